@@ -103,7 +103,8 @@ impl Error {
     /// The error that `rank` sent to every rank.
     pub(crate) fn from_bytes(bytes: &[u8], rank: usize) -> Self {
         let (facts, message) = bytes.split_at(size_of::<Facts>());
-        let facts = Facts { shared_by: rank as u64, ..bytemuck::checked::pod_read_unaligned(facts) };
+        let facts =
+            Facts { shared_by: rank as u64, ..bytemuck::checked::pod_read_unaligned(facts) };
         Self(Box::new((facts, String::from_utf8_lossy(message).into_owned())))
     }
 }

@@ -1,0 +1,103 @@
+// What the library's own kernels share. It is not public.
+#pragma once
+
+#include "sparsemble.cuh"
+
+using namespace sparsemble;
+
+constexpr unsigned whole_warp = ~0u;
+
+// The block size of `Grid::covering`.
+constexpr int block_size = 256;
+
+template <class T>
+__device__ __forceinline__ T lesser(T a, T b) { return b < a ? b : a; }
+template <class T>
+__device__ __forceinline__ T greater(T a, T b) { return a < b ? b : a; }
+
+// A sum that the compiler may not fuse with a multiplication before it, so that it rounds as the
+// host's does.
+__device__ __forceinline__ float add(float a, float b) { return __fadd_rn(a, b); }
+__device__ __forceinline__ double add(double a, double b) { return __dadd_rn(a, b); }
+template <class Real>
+__device__ __forceinline__ Complex<Real> add(Complex<Real> a, Complex<Real> b) {
+    return {add(a.re, b.re), add(a.im, b.im)};
+}
+
+template <class Real>
+__device__ __forceinline__ Real conjugate(Real a) { return a; }
+template <class Real>
+__device__ __forceinline__ Complex<Real> conjugate(Complex<Real> a) { return {a.re, -a.im}; }
+
+template <class Real>
+__device__ __forceinline__ Complex<double> widen(Real a) { return {double(a), 0}; }
+template <class Real>
+__device__ __forceinline__ Complex<double> widen(Complex<Real> a) { return {double(a.re), double(a.im)}; }
+
+template <class Real>
+__device__ __forceinline__ double modulus(Real a) { return fabs(double(a)); }
+template <class Real>
+__device__ __forceinline__ double modulus(Complex<Real> a) { return hypot(double(a.re), double(a.im)); }
+
+// The value of the lane whose number differs in the bits of `mask`.
+template <class T>
+__device__ __forceinline__ T from_partner(T value, int mask) { return __shfl_xor_sync(whole_warp, value, mask); }
+template <class Real>
+__device__ __forceinline__ Complex<Real> from_partner(Complex<Real> value, int mask) {
+    return {from_partner(value.re, mask), from_partner(value.im, mask)};
+}
+
+// Combines the values of each group of `lanes` neighbouring lanes. The whole warp must call it.
+template <int lanes = warp_size, class T, class Combine>
+__device__ __forceinline__ T combine_lanes(T value, Combine combine) {
+#pragma unroll
+    for (int mask = lanes / 2; mask > 0; mask /= 2) value = combine(value, from_partner(value, mask));
+    return value;
+}
+
+template <int lanes = warp_size, class T>
+__device__ __forceinline__ T sum_lanes(T value) {
+    return combine_lanes<lanes>(value, [](T a, T b) { return a + b; });
+}
+
+template <int lanes = warp_size, class T>
+__device__ __forceinline__ T max_lanes(T value) {
+    return combine_lanes<lanes>(value, [](T a, T b) { return greater(a, b); });
+}
+
+// The sum of the values of this lane and those before it. The whole warp must call it.
+template <class T>
+__device__ __forceinline__ T running_sum_lanes(T value) {
+#pragma unroll
+    for (int distance = 1; distance < warp_size; distance *= 2) {
+        const T before = __shfl_up_sync(whole_warp, value, distance);
+        if (threadIdx.x % warp_size >= distance) value += before;
+    }
+    return value;
+}
+
+// Raises `*highest` to `value`. Looking first spares nearly all of the atomics.
+template <class T>
+__device__ __forceinline__ void raise_to(T* highest, T value) {
+    if (*const_cast<volatile T*>(highest) < value) atomicMax(highest, value);
+}
+
+// Sorts any number of items in place with a bitonic network. The whole block must call it.
+template <class T, class Less>
+__device__ void sort_in_block(T* items, Offset count, Less less) {
+    for (Offset run = 1; run < count; run *= 2) {
+        for (Offset distance = run; distance > 0; distance /= 2) {
+            __syncthreads();
+            for (Offset pair = threadIdx.x;; pair += blockDim.x) {
+                const Offset low = 2 * pair - (pair & (distance - 1));
+                if (low >= count) break;
+                // Every exchange moves the lesser item down, so items past the end may be imagined.
+                const Offset high = low ^ (distance == run ? 2 * run - 1 : distance);
+                if (high >= count) continue;
+                const T a = items[low], b = items[high];
+                if (less(b, a)) items[low] = b, items[high] = a;
+            }
+        }
+    }
+    __syncthreads();
+}

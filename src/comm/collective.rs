@@ -1,0 +1,196 @@
+//! Collectives, built from messages so that both transports give the same bits.
+//! Each takes a number of rounds logarithmic in the number of ranks.
+
+use std::slice;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Comm;
+use crate::error::{Error, Result};
+
+impl Comm {
+    /// Waits for every rank. Collective.
+    pub fn barrier(&self) {
+        self.all_reduce(0u8, |a, _| a);
+    }
+
+    /// Combines every rank's value in rank order, and gives all ranks the same result. `combine`
+    /// should be associative; the grouping depends only on the number of ranks. Collective.
+    pub fn all_reduce<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let mut values = [value];
+        self.all_reduce_each(&mut values, combine);
+        values[0]
+    }
+
+    /// [`all_reduce`](Self::all_reduce) for each position of a slice, whose length must be the
+    /// same on all ranks. Collective.
+    pub fn all_reduce_each<T: Pod>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
+        let step = self.next_step();
+        let (rank, size) = (self.rank(), self.size());
+        if size == 1 {
+            return;
+        }
+        let mut theirs = values.to_vec();
+        let merge = |values: &mut [T], theirs: &[T], peer: usize| {
+            for (own, &other) in values.iter_mut().zip(theirs) {
+                *own = if peer < rank { combine(other, *own) } else { combine(*own, other) };
+            }
+        };
+
+        // Recursive doubling needs a power of two, so the first ranks play as pairs.
+        let players = 1 << size.ilog2();
+        let pairs = size - players;
+        let is_paired = rank < 2 * pairs;
+        if is_paired && rank % 2 == 1 {
+            self.transfer(step, [(rank - 1, &*values)], []);
+            return self.transfer(step, [], [(rank - 1, values)]);
+        }
+        if is_paired {
+            self.transfer(step, [], [(rank + 1, &mut theirs[..])]);
+            merge(values, &theirs, rank + 1);
+        }
+        let player = if is_paired { rank / 2 } else { rank - pairs };
+        for other in strides(players).map(|stride| player ^ stride) {
+            let peer = other + other.min(pairs);
+            self.transfer(step, [(peer, &*values)], [(peer, &mut theirs[..])]);
+            merge(values, &theirs, peer);
+        }
+        if is_paired {
+            self.transfer(step, [(rank + 1, &*values)], []);
+        }
+    }
+
+    /// Every rank's value, in rank order. Collective.
+    pub fn all_gather<T: Pod>(&self, value: T) -> Vec<T> {
+        let step = self.next_step();
+        let (rank, size) = (self.rank(), self.size());
+        // Until the rotation, position `i` stands for rank `rank + i`.
+        let mut values = vec![value; size];
+        for stride in strides(size) {
+            let (known, unknown) = values.split_at_mut(stride);
+            let count = stride.min(size - stride);
+            let (before, after) = ((rank + size - stride) % size, (rank + stride) % size);
+            self.transfer(step, [(before, &known[..count])], [(after, &mut unknown[..count])]);
+        }
+        values.rotate_right(rank);
+        values
+    }
+
+    /// The values of rank `root`; those of other ranks are ignored. Collective.
+    ///
+    /// # Panics
+    /// If there is no such rank.
+    pub fn broadcast<T: Pod>(&self, root: usize, mut values: Vec<T>) -> Vec<T> {
+        let step = self.next_step();
+        let (rank, size) = (self.rank(), self.size());
+        assert!(root < size, "broadcast from rank {root} of {size}");
+        let distance = (rank + size - root) % size;
+        for stride in strides(size) {
+            if distance < stride && distance + stride < size {
+                let child = (rank + stride) % size;
+                self.transfer(step, [(child, &[values.len()][..])], []);
+                self.transfer(step, [(child, &values[..])], []);
+            } else if (stride..2 * stride).contains(&distance) {
+                let (parent, mut len) = ((rank + size - stride) % size, 0);
+                self.transfer(step, [], [(parent, slice::from_mut(&mut len))]);
+                values = vec![T::zeroed(); len];
+                self.transfer(step, [], [(parent, &mut values[..])]);
+            }
+        }
+        values
+    }
+
+    /// Sends each list to the rank beside it, and returns the non-empty lists sent to this rank,
+    /// by source. No rank needs to know who will write to it. Collective.
+    ///
+    /// # Panics
+    /// If a destination is not a rank.
+    pub fn exchange<T: Pod>(&self, outgoing: Vec<(usize, Vec<T>)>) -> Vec<(usize, Vec<T>)> {
+        let counts = self.announce(outgoing.iter().map(|(rank, items)| (*rank, items.len())));
+        let mut incoming: Vec<_> =
+            counts.into_iter().map(|(rank, count)| (rank, vec![T::zeroed(); count])).collect();
+        self.transfer(
+            self.next_step(),
+            outgoing.iter().map(|(rank, items)| (*rank, &items[..])),
+            incoming.iter_mut().map(|(rank, items)| (*rank, &mut items[..])),
+        );
+        incoming
+    }
+
+    /// Turns a failure on any rank into the same error on every rank: that of the lowest failing
+    /// cell id if cells failed, else that of the lowest rank. Collective.
+    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        const NO_FAILURE: [u64; 2] = [u64::MAX; 2];
+        let error = result.as_ref().err();
+        let claim = error.map(|error| [error.cell_id().unwrap_or(0), self.rank() as u64]);
+        let winner = self.all_reduce(claim.unwrap_or(NO_FAILURE), Ord::min);
+        if winner == NO_FAILURE {
+            return result;
+        }
+        let root = winner[1] as usize;
+        let mut bytes = error.map(Error::to_bytes).unwrap_or_default();
+        if self.size() > 1 && error.is_some_and(|error| !error.is_shared()) {
+            bytes.extend(format!(" (raised on rank {root})").bytes());
+        }
+        Err(Error::from_bytes(&self.broadcast(root, bytes), root))
+    }
+
+    /// Turns (destination, count) into (source, count), by source, leaving out zero counts.
+    /// A notice hops by each power of two in its distance.
+    pub(super) fn announce(
+        &self,
+        counts: impl IntoIterator<Item = (usize, usize)>,
+    ) -> Vec<(usize, usize)> {
+        let step = self.next_step();
+        let (rank, size) = (self.rank(), self.size());
+        let mut held = Vec::new();
+        for (to, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
+            assert!(to < size, "message for rank {to} of {size}");
+            held.push(Notice { from: rank, serial: held.len(), to, count });
+        }
+        for stride in strides(size) {
+            let hops = |notice: &mut Notice| ((notice.to + size - rank) % size) & stride != 0;
+            let leaving: Vec<_> = held.extract_if(.., hops).collect();
+            let (before, after) = ((rank + size - stride) % size, (rank + stride) % size);
+            let (kept, mut arriving) = (held.len(), [0]);
+            self.transfer(step, [(after, &[leaving.len()][..])], [(before, &mut arriving[..])]);
+            held.resize(kept + arriving[0], Notice::zeroed());
+            self.transfer(step, [(after, &leaving[..])], [(before, &mut held[kept..])]);
+        }
+        held.sort_unstable_by_key(|notice| (notice.from, notice.serial));
+        held.iter().map(|notice| (notice.from, notice.count)).collect()
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Notice {
+    from: usize,
+    serial: usize,
+    to: usize,
+    count: usize,
+}
+
+/// The powers of two below `size`.
+fn strides(size: usize) -> impl Iterator<Item = usize> {
+    (0..usize::BITS).map(|bit| 1 << bit).take_while(move |&stride| stride < size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::MAX_MESSAGE_BYTES;
+    use crate::run_in_process;
+
+    #[test]
+    fn a_message_past_the_limit_travels_in_pieces() {
+        let long: Vec<u32> = (0..MAX_MESSAGE_BYTES as u32 + 1).collect();
+        run_in_process(2, |comm| {
+            let peer = 1 - comm.rank();
+            assert_eq!(comm.exchange(vec![(peer, long.clone())]), [(peer, long.clone())]);
+            let announcements = 2;
+            assert_eq!(comm.traffic().messages, announcements + 5);
+            Ok(())
+        })
+        .unwrap();
+    }
+}

@@ -1,0 +1,78 @@
+//! Starting and ending a job.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread;
+
+use super::Comm;
+use super::in_process::{Stranded, World};
+use crate::error::{Result, ensure, error};
+
+/// Runs `job` as this process's rank: under MPI with the feature `mpi`, else as the only rank.
+///
+/// MPI is started before and ended after, so call this once. An error that every rank has is
+/// returned. If one of several ranks panics, returns an error of its own, or returns while the
+/// others still communicate, the job is aborted with a message.
+///
+/// # Errors
+/// Besides those of `job`: if a build without `mpi` is started as one of several ranks.
+pub fn run<T>(job: impl FnOnce(&Comm) -> Result<T>) -> Result<T> {
+    #[cfg(feature = "mpi")]
+    return super::mpi::run(job);
+    #[cfg(not(feature = "mpi"))]
+    {
+        refuse_launcher()?;
+        job(&World::new(1).join(0))
+    }
+}
+
+/// Without MPI the ranks would be unrelated copies, each solving the whole problem.
+#[cfg(not(feature = "mpi"))]
+fn refuse_launcher() -> Result<()> {
+    const RANK_COUNTS: [&str; 4] =
+        ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
+    match RANK_COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok()) {
+        Some(ranks @ 2..) => Err(error!(
+            Comm,
+            "started as one of {ranks} ranks, but built without MPI; \
+             build with `--features mpi`, or start it without mpirun"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Runs `job` on `ranks` threads of this process, each a rank, and returns their results in rank
+/// order. It needs no MPI, which suits tests of distributed code.
+///
+/// The job ends as under [`run`], except that the error is returned, or the panic resumed, in
+/// place of an abort.
+pub fn run_in_process<T: Send>(
+    ranks: usize,
+    job: impl Fn(&Comm) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    ensure!(ranks > 0, "run_in_process: a job needs at least one rank");
+    let world = World::new(ranks);
+    let run_rank = |rank| {
+        let comm = world.join(rank);
+        let outcome = catch_unwind(AssertUnwindSafe(|| job(&comm)));
+        match &outcome {
+            Ok(Err(error)) if !error.is_shared() => world.abort(error.clone()),
+            Ok(_) => world.leave(&comm),
+            Err(_) => world.abort(error!(Comm, "rank {rank} panicked")),
+        }
+        outcome
+    };
+    let outcomes: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = (0..ranks).map(|rank| scope.spawn(move || run_rank(rank))).collect();
+        threads.into_iter().map(|thread| thread.join().flatten()).collect()
+    });
+
+    let mut results = Vec::new();
+    for outcome in outcomes {
+        match outcome {
+            Ok(result) => results.push(result),
+            Err(panic) if panic.is::<Stranded>() => {}
+            Err(panic) => resume_unwind(panic),
+        }
+    }
+    world.failure().map_or_else(|| results.into_iter().collect(), Err)
+}

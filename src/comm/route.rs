@@ -1,0 +1,94 @@
+//! A pattern of messages between neighbours, found once and used many times.
+
+use bytemuck::Pod;
+
+use super::{Comm, Pending};
+
+/// How many items this rank sends to, and receives from, each of its neighbours. Items lie in
+/// one array per direction, grouped by ascending rank.
+#[derive(Clone)]
+pub(crate) struct Route {
+    comm: Comm,
+    sends: Vec<(usize, usize)>,
+    receives: Vec<(usize, usize)>,
+}
+
+impl Route {
+    /// From (destination, count) pairs in ascending order of destination. Collective.
+    pub fn new(comm: &Comm, counts: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let mut sends: Vec<(usize, usize)> = Vec::new();
+        for (rank, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
+            match sends.last_mut() {
+                Some((last, total)) if *last == rank => *total += count,
+                _ => sends.push((rank, count)),
+            }
+        }
+        debug_assert!(sends.is_sorted());
+        let receives = comm.announce(sends.iter().copied());
+        Self { comm: comm.clone(), sends, receives }
+    }
+
+    /// The route for items with these destinations, and the stable order in which to send them.
+    /// Collective.
+    pub fn sorting(comm: &Comm, destinations: &[usize]) -> (Self, Vec<usize>) {
+        let mut next = vec![0; comm.size()];
+        destinations.iter().for_each(|&rank| next[rank] += 1);
+        let route = Self::new(comm, next.iter().copied().enumerate());
+        next.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
+        let mut order = vec![0; destinations.len()];
+        for (item, &rank) in destinations.iter().enumerate() {
+            order[next[rank]] = item;
+            next[rank] += 1;
+        }
+        (route, order)
+    }
+
+    /// The route of the replies.
+    pub fn reversed(&self) -> Self {
+        Self { comm: self.comm.clone(), sends: self.receives.clone(), receives: self.sends.clone() }
+    }
+
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    pub fn outgoing_len(&self) -> usize {
+        self.sends.iter().map(|&(_, count)| count).sum()
+    }
+
+    pub fn incoming_len(&self) -> usize {
+        self.receives.iter().map(|&(_, count)| count).sum()
+    }
+
+    /// The rank that each incoming item comes from.
+    pub fn sources(&self) -> impl Iterator<Item = usize> {
+        self.receives.iter().flat_map(|&(rank, count)| std::iter::repeat_n(rank, count))
+    }
+
+    /// Sends one value per item and returns those received. Collective.
+    pub fn deliver<T: Pod>(&self, outgoing: &[T]) -> Vec<T> {
+        let mut incoming = vec![T::zeroed(); self.incoming_len()];
+        // SAFETY: both arrays outlive the wait.
+        unsafe { self.post(1, outgoing, &mut incoming) }.wait();
+        incoming
+    }
+
+    /// Starts sending `width` values per item. Collective.
+    ///
+    /// # Safety
+    /// Until the result has been waited for, both arrays must stay allocated and untouched.
+    pub unsafe fn post<T: Pod>(
+        &self,
+        width: usize,
+        mut outgoing: &[T],
+        mut incoming: &mut [T],
+    ) -> Box<dyn Pending> {
+        const FITS: &str = "the arrays match the route";
+        let sends = (self.sends.iter())
+            .map(|&(rank, count)| (rank, outgoing.split_off(..count * width).expect(FITS)));
+        let receives = (self.receives.iter())
+            .map(|&(rank, count)| (rank, incoming.split_off_mut(..count * width).expect(FITS)));
+        // SAFETY: the caller's promise.
+        unsafe { self.comm.post(self.comm.next_step(), sends, receives) }
+    }
+}

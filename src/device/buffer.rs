@@ -1,0 +1,257 @@
+//! An array on the host or on a GPU.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::Device;
+use super::cuda::{Gpu, GpuMemory};
+use crate::error::{Error, Result, ensure, error};
+
+/// An array of plain values on the host or on a GPU. Copies between the two are explicit.
+pub struct Buffer<T>(Storage<T>);
+
+enum Storage<T> {
+    Host(Vec<T>),
+    Gpu { memory: GpuMemory, len: usize },
+}
+
+/// A host buffer, without a copy.
+impl<T> From<Vec<T>> for Buffer<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self(Storage::Host(items))
+    }
+}
+
+impl<T> Buffer<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Storage::Host(items) => items.len(),
+            Storage::Gpu { len, .. } => *len,
+        }
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the items live on `device`.
+    pub fn is_on(&self, device: &Device) -> bool {
+        self.gpu().map(Arc::as_ptr) == device.gpu().map(Arc::as_ptr)
+    }
+
+    /// The items, if they are on the host.
+    pub fn as_slice(&self) -> Option<&[T]> {
+        match &self.0 {
+            Storage::Host(items) => Some(items),
+            Storage::Gpu { .. } => None,
+        }
+    }
+
+    /// The items' `CUdeviceptr`, if they are on a GPU.
+    pub fn device_pointer(&self) -> Option<u64> {
+        self.memory().map(|memory| *memory.address())
+    }
+
+    pub(super) fn memory(&self) -> Option<&GpuMemory> {
+        match &self.0 {
+            Storage::Host(_) => None,
+            Storage::Gpu { memory, .. } => Some(memory),
+        }
+    }
+
+    pub(super) fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.memory().map(GpuMemory::gpu)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
+    /// For host back ends, which are only given host buffers.
+    #[inline]
+    pub(crate) fn on_host(&self) -> &[T] {
+        self.as_slice().expect("a host back end was given a GPU buffer")
+    }
+
+    #[inline]
+    pub(crate) fn on_host_mut(&mut self) -> &mut [T] {
+        match &mut self.0 {
+            Storage::Host(items) => items,
+            Storage::Gpu { .. } => panic!("a host back end was given a GPU buffer"),
+        }
+    }
+
+    /// The address of an item, for CUDA back ends, which are only given GPU buffers.
+    pub(crate) fn address(&self, index: usize) -> u64 {
+        assert!(index <= self.len());
+        let start = self.device_pointer().expect("a CUDA back end was given a host buffer");
+        start + (index * size_of::<T>()) as u64
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A buffer of zero bytes.
+    pub fn zeros(len: usize, device: &Device) -> Result<Self> {
+        let buffer = Self::for_overwrite(len, device)?;
+        if let Some(gpu) = buffer.gpu() {
+            gpu.zero(buffer.address(0), buffer.bytes())?;
+        }
+        Ok(buffer)
+    }
+
+    /// A buffer whose items will be written before they are read.
+    pub(crate) fn for_overwrite(len: usize, device: &Device) -> Result<Self> {
+        Ok(Self(match device.gpu() {
+            None => Storage::Host(zeroed_vec(len)?),
+            Some(gpu) => {
+                Storage::Gpu { memory: gpu.allocate(len.saturating_mul(size_of::<T>()))?, len }
+            }
+        }))
+    }
+
+    /// A copy of `items` on `device`.
+    pub fn from_slice(items: &[T], device: &Device) -> Result<Self> {
+        let mut buffer = Self::for_overwrite(items.len(), device)?;
+        buffer.write(0, items)?;
+        Ok(buffer)
+    }
+
+    /// `items` on `device`, copied only if that is a GPU.
+    pub(crate) fn from_vec(items: Vec<T>, device: &Device) -> Result<Self> {
+        if device.is_cuda() { Self::from_slice(&items, device) } else { Ok(items.into()) }
+    }
+
+    /// Borrows GPU memory that the calling program owns, without a copy. It is never freed.
+    ///
+    /// # Safety
+    /// `pointer` must be a `CUdeviceptr` to `len` aligned items in the device's context. They must
+    /// outlive the buffer and its queued work, and any other use of them must be ordered with
+    /// the device's stream.
+    pub unsafe fn from_device_pointer(pointer: u64, len: usize, device: &Device) -> Result<Self> {
+        let gpu = device.gpu().ok_or_else(|| {
+            error!(InvalidInput, "Buffer::from_device_pointer: the device is the host, not a GPU")
+        })?;
+        Ok(Self(Storage::Gpu { memory: GpuMemory::borrowed(gpu, pointer), len }))
+    }
+
+    /// Overwrites the items from position `start` on.
+    pub fn write(&mut self, start: usize, items: &[T]) -> Result<()> {
+        self.check_range("Buffer::write", start, items.len())?;
+        match self.gpu() {
+            None => self.on_host_mut()[start..][..items.len()].copy_from_slice(items),
+            Some(gpu) => gpu.upload(self.address(start), bytemuck::cast_slice(items))?,
+        }
+        Ok(())
+    }
+
+    /// Copies out the items from position `start` on. Waits for the GPU.
+    pub fn read(&self, start: usize, items: &mut [T]) -> Result<()> {
+        self.check_range("Buffer::read", start, items.len())?;
+        match self.gpu() {
+            None => items.copy_from_slice(&self.on_host()[start..][..items.len()]),
+            Some(gpu) => gpu.download(bytemuck::cast_slice_mut(items), self.address(start))?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, index: usize) -> Result<T> {
+        let mut item = [T::zeroed()];
+        self.read(index, &mut item)?;
+        Ok(item[0])
+    }
+
+    /// A copy on the host. Waits for the GPU.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut items = zeroed_vec(self.len())?;
+        self.read(0, &mut items)?;
+        Ok(items)
+    }
+
+    /// The items on the host: borrowed if they are there, else copied. Waits for the GPU.
+    pub fn host(&self) -> Result<Cow<'_, [T]>> {
+        self.as_slice().map_or_else(|| self.to_vec().map(Cow::Owned), |items| Ok(items.into()))
+    }
+
+    /// A copy on `device`.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        match self.gpu() {
+            Some(gpu) if self.is_on(device) => {
+                let copy = Self::for_overwrite(self.len(), device)?;
+                gpu.copy(copy.address(0), self.address(0), self.bytes())?;
+                Ok(copy)
+            }
+            Some(_) => Self::from_vec(self.to_vec()?, device),
+            None => Self::from_slice(self.on_host(), device),
+        }
+    }
+
+    /// This buffer if it is on `device`, else a copy there.
+    pub(crate) fn shared_on(self: &Arc<Self>, device: &Device) -> Result<Arc<Self>> {
+        Ok(if self.is_on(device) { self.clone() } else { Arc::new(self.to_device(device)?) })
+    }
+
+    fn check_range(&self, operation: &str, start: usize, count: usize) -> Result<()> {
+        let len = self.len();
+        ensure!(
+            start <= len && count <= len - start,
+            "{operation}: {count} items from position {start} do not fit a buffer of {len}"
+        );
+        Ok(())
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} items on {})", self.len(), self.gpu().map_or("host", |gpu| gpu.name()))
+    }
+}
+
+/// A vector of zeros, whose pages cost nothing until they are touched.
+pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let items = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_host_memory::<T>(len))?;
+    ask_for_huge_pages(&items);
+    Ok(items)
+}
+
+/// An empty vector with room for `capacity` items.
+pub(crate) fn reserved_vec<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(capacity).map_err(|_| out_of_host_memory::<T>(capacity))?;
+    ask_for_huge_pages(&items);
+    Ok(items)
+}
+
+pub(crate) fn filled_vec<T: Clone>(len: usize, item: T) -> Result<Vec<T>> {
+    let mut items = reserved_vec(len)?;
+    items.resize(len, item);
+    Ok(items)
+}
+
+fn out_of_host_memory<T>(len: usize) -> Error {
+    error!(
+        OutOfMemory,
+        "cannot allocate {} bytes on the host",
+        len as u128 * size_of::<T>() as u128
+    )
+}
+
+/// Faulting in small pages can take longer than filling them.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages<T>(items: &Vec<T>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, bytes) = (items.as_ptr().cast::<u8>(), items.capacity() * size_of::<T>());
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = start.align_offset(HUGE_PAGE);
+        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped) as *mut _, whole_pages, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages<T>(_: &Vec<T>) {}

@@ -1,0 +1,188 @@
+//! Loading and launching kernels.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bytemuck::Pod;
+use cudarc::driver::sys;
+use rustc_hash::FxHashMap;
+
+use super::{Gpu, Program, driver};
+use crate::device::Buffer;
+use crate::error::{Result, error};
+
+pub(crate) const WARP: usize = 32;
+
+/// The block size of kernels that do not care.
+const DEFAULT_THREADS: usize = 256;
+
+/// A kernel must ask before it uses more shared memory than this.
+const FREELY_SHARED_BYTES: usize = 48 << 10;
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    blocks: usize,
+    threads: usize,
+    shared_bytes: usize,
+}
+
+impl Grid {
+    /// `blocks` blocks of `threads` threads each.
+    pub fn new(blocks: usize, threads: usize) -> Self {
+        Self { blocks, threads, shared_bytes: 0 }
+    }
+
+    /// At least `threads` threads in all, in blocks of 256. `sparsemble::thread_index()` numbers them.
+    pub fn covering(threads: usize) -> Self {
+        Self::new(threads.div_ceil(DEFAULT_THREADS), DEFAULT_THREADS)
+    }
+
+    /// Gives each block dynamic shared memory.
+    pub fn with_shared_bytes(self, shared_bytes: usize) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.blocks == 0
+    }
+}
+
+/// What can be passed to a kernel: plain values by value, a GPU [`Buffer`] as a pointer, and
+/// views as their structs in `sparsemble.cuh`. A `usize` is a `sparsemble::Offset`.
+pub trait KernelArg {
+    /// The parameter's bytes.
+    fn parameter(&self) -> &[u8];
+
+    /// The parameter's alignment.
+    fn alignment(&self) -> usize {
+        align_of::<u64>()
+    }
+}
+
+impl<T: Pod> KernelArg for T {
+    fn parameter(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+
+    fn alignment(&self) -> usize {
+        align_of::<T>()
+    }
+}
+
+/// # Panics
+/// If the buffer is on the host.
+impl<T> KernelArg for Buffer<T> {
+    fn parameter(&self) -> &[u8] {
+        let memory = self.memory().expect("a host buffer was passed to a kernel; use `to_device`");
+        bytemuck::bytes_of(memory.address())
+    }
+}
+
+/// A compiled CUDA function, from [`Program::kernel`].
+#[derive(Clone)]
+pub struct Kernel {
+    gpu: Arc<Gpu>,
+    function: Handle,
+}
+
+/// A module or a function of the driver.
+#[derive(Clone, Copy)]
+struct Handle(*mut c_void);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+type Loading = Arc<OnceLock<Result<Handle>>>;
+
+/// The programs loaded on one GPU, by fingerprint. Threads compile different ones at once.
+#[derive(Default)]
+pub(super) struct Modules(Mutex<FxHashMap<u128, Loading>>);
+
+impl Modules {
+    fn lock(&self) -> std::sync::MutexGuard<'_, FxHashMap<u128, Loading>> {
+        self.0.lock().expect("nothing panics while the modules are locked")
+    }
+
+    fn get(&self, program: &Program<'_>, architecture: usize) -> Result<Handle> {
+        let fingerprint = program.fingerprint();
+        let loading = self.lock().entry(fingerprint).or_default().clone();
+        let module = loading.get_or_init(|| {
+            let (cubin, mut module) = (program.cubin(architecture)?, null_mut());
+            // SAFETY: NVRTC made the image, and the context is current.
+            unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
+            Ok(Handle(module.cast()))
+        });
+        // A failure for want of memory need not happen again.
+        module.clone().inspect_err(|_| drop(self.lock().remove(&fingerprint)))
+    }
+
+    /// # Safety
+    /// The context must be current, and none of the kernels in use.
+    pub unsafe fn unload(&self) {
+        for module in self.lock().values().filter_map(|loading| loading.get()?.as_ref().ok()) {
+            // SAFETY: the caller's promise.
+            unsafe { sys::cuModuleUnload(module.0.cast()) };
+        }
+    }
+}
+
+impl Kernel {
+    pub(super) fn load(gpu: &Arc<Gpu>, program: &Program<'_>, entry: &str) -> Result<Self> {
+        gpu.bind()?;
+        let module = gpu.modules.get(program, gpu.architecture)?;
+        let (name, mut function) = (CString::new(entry).unwrap_or_default(), null_mut());
+        // SAFETY: the module lives as long as the `Gpu`.
+        unsafe { driver!(cuModuleGetFunction(&mut function, module.0.cast(), name.as_ptr())) }
+            .map_err(|cause| {
+                error!(
+                    Compile,
+                    "no kernel `{entry}`; is it declared `extern \"C\" __global__`? {cause}"
+                )
+            })?;
+        Ok(Self { gpu: gpu.clone(), function: Handle(function.cast()) })
+    }
+
+    /// Queues the kernel on the device's stream. An empty grid does nothing.
+    ///
+    /// # Safety
+    /// This runs code that Rust cannot check. The arguments must match the kernel's parameters,
+    /// and the kernel must stay inside the memory it is given and change only what the caller
+    /// may change.
+    pub unsafe fn launch(&self, grid: Grid, arguments: &[&dyn KernelArg]) -> Result<()> {
+        if grid.is_empty() {
+            return Ok(());
+        }
+        let narrow = |count: usize| {
+            let fits = i32::try_from(count).map(i32::cast_unsigned);
+            fits.map_err(|_| error!(Overflow, "Kernel::launch: {grid:?} is too large for CUDA"))
+        };
+        let (blocks, threads) = (narrow(grid.blocks)?, narrow(grid.threads)?);
+        let shared = narrow(grid.shared_bytes)?;
+        let mut parameters: Vec<*mut c_void> =
+            arguments.iter().map(|argument| argument.parameter().as_ptr() as _).collect();
+        let (function, stream) = (self.function.0.cast(), self.gpu.stream);
+        self.gpu.bind()?;
+        // SAFETY: the driver copies the parameters before it returns; the rest is the caller's promise.
+        unsafe {
+            if grid.shared_bytes > FREELY_SHARED_BYTES {
+                let limit =
+                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                driver!(cuFuncSetAttribute(function, limit, shared.cast_signed()))?;
+            }
+            let (list, extra) = (parameters.as_mut_ptr(), null_mut());
+            driver!(cuLaunchKernel(
+                function, blocks, 1, 1, threads, 1, 1, shared, stream, list, extra
+            ))
+        }
+    }
+}
+
+impl std::fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Kernel(on {})", self.gpu.name())
+    }
+}

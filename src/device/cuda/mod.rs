@@ -1,0 +1,34 @@
+//! The CUDA driver and NVRTC, both loaded at run time.
+
+mod gpu;
+mod kernel;
+mod memory;
+mod nvrtc;
+mod program;
+
+pub(crate) use gpu::Gpu;
+pub(crate) use kernel::WARP;
+pub use kernel::{Grid, Kernel, KernelArg};
+pub(crate) use memory::{GpuMemory, Pinned};
+pub(crate) use program::kernel_file;
+pub use program::{HEADER, Program};
+
+use cudarc::driver::sys::CUresult;
+
+use crate::error::{Result, error};
+
+/// Turns the status of a driver call into an error that names the call.
+fn check(call: &str, status: CUresult) -> Result<()> {
+    status.result().map_err(|cause| {
+        let meaning = cause.error_string().unwrap_or_default().to_string_lossy();
+        error!(Device, "CUDA: {call} failed: {meaning} ({status:?})")
+    })
+}
+
+/// Calls the driver and checks the status. Needs an `unsafe` block.
+macro_rules! driver {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::device::cuda::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+use driver;

@@ -1,0 +1,127 @@
+//! NVIDIA's run-time compiler. It is loaded here, not through cudarc, so that one build finds the
+//! library of CUDA 12 or 13, and can hand it headers from memory.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+use crate::error::{Result, error};
+
+const LIBRARY_NAMES: [&str; 5] =
+    ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
+
+type Handle = *mut c_void;
+type Status = c_int;
+type Text = *const c_char;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> Status;
+type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> Status;
+
+pub(super) struct Nvrtc {
+    pub version: [c_int; 2],
+    create:
+        unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> Status,
+    compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> Status,
+    destroy: unsafe extern "C" fn(*mut Handle) -> Status,
+    log: (GetSize, GetBytes),
+    cubin: (GetSize, GetBytes),
+    _library: Library,
+}
+
+/// A file's name and contents.
+pub(super) type File<'a> = (&'a str, &'a str);
+
+impl Nvrtc {
+    pub fn get() -> Result<&'static Self> {
+        static LOADED: OnceLock<Option<Nvrtc>> = OnceLock::new();
+        let loaded =
+            LOADED.get_or_init(|| LIBRARY_NAMES.iter().find_map(|name| Self::load(name).ok()));
+        loaded.as_ref().ok_or_else(|| {
+            error!(
+                Device,
+                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found; install the \
+                 CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and add its lib folder to \
+                 LD_LIBRARY_PATH"
+            )
+        })
+    }
+
+    fn load(name: &str) -> Result<Self, libloading::Error> {
+        // SAFETY: the signatures are those of nvrtc.h, and the library lives as long as they do.
+        unsafe {
+            let library = Library::new(name)?;
+            let (mut major, mut minor) = (0, 0);
+            type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
+            library.get::<GetVersion>("nvrtcVersion")?(&mut major, &mut minor);
+            Ok(Self {
+                version: [major, minor],
+                create: *library.get("nvrtcCreateProgram")?,
+                compile: *library.get("nvrtcCompileProgram")?,
+                destroy: *library.get("nvrtcDestroyProgram")?,
+                log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
+                cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
+                _library: library,
+            })
+        }
+    }
+
+    /// Compiles `main` to machine code. The error holds the compiler's log.
+    pub fn compile(
+        &self,
+        main: File<'_>,
+        headers: &[File<'_>],
+        options: &[String],
+    ) -> Result<Vec<u8>> {
+        let name_and_source = Strings::new([main.0, main.1])?;
+        let names = Strings::new(headers.iter().map(|header| header.0))?;
+        let sources = Strings::new(headers.iter().map(|header| header.1))?;
+        let options = Strings::new(options.iter().map(String::as_str))?;
+        let (name, source) = (name_and_source.pointers[0], name_and_source.pointers[1]);
+
+        let mut program = null_mut();
+        // SAFETY: all strings outlive the program, and `fetch` makes the room that NVRTC asks for.
+        unsafe {
+            (self.create)(&mut program, source, name, names.count(), sources.list(), names.list());
+            let status = (self.compile)(program, options.count(), options.list());
+            let fetch = |(get_size, get_bytes): (GetSize, GetBytes)| {
+                let mut size = 0;
+                get_size(program, &mut size);
+                let mut bytes = vec![0; size];
+                get_bytes(program, bytes.as_mut_ptr());
+                bytes
+            };
+            let result = if status == 0 {
+                Ok(fetch(self.cubin))
+            } else {
+                let log = fetch(self.log);
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                Err(error!(Compile, "CUDA source does not compile:\n{}", log.trim_end()))
+            };
+            (self.destroy)(&mut program);
+            result
+        }
+    }
+}
+
+/// An array of C strings.
+struct Strings {
+    pointers: Vec<Text>,
+    _owners: Vec<CString>,
+}
+
+impl Strings {
+    fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let owners: Result<Vec<_>, _> = texts.into_iter().map(CString::new).collect();
+        let owners = owners.map_err(|cause| error!(Compile, "CUDA source: {cause}"))?;
+        Ok(Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners })
+    }
+
+    fn count(&self) -> c_int {
+        self.pointers.len() as c_int
+    }
+
+    fn list(&self) -> *const Text {
+        self.pointers.as_ptr()
+    }
+}

@@ -1,0 +1,163 @@
+//! CUDA source, and its way to machine code.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::nvrtc::{File, Nvrtc};
+use super::{Grid, Kernel, KernelArg};
+use crate::device::Device;
+use crate::error::{Result, error};
+use crate::ordinal::LocalOrdinal;
+use crate::scalar::Scalar;
+
+/// The text of `sparsemble.cuh`, for builds that compile their kernels with nvcc.
+pub const HEADER: &str = include_str!("../../../kernels/sparsemble.cuh");
+
+const HEADERS: [File<'static>; 2] =
+    [("sparsemble.cuh", HEADER), ("common.cuh", include_str!("../../../kernels/common.cuh"))];
+
+/// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.
+const OLDEST_ARCHITECTURE: usize = 75;
+
+/// The program in a file of `kernels/`.
+macro_rules! kernel_file {
+    ($name:literal) => {
+        $crate::device::cuda::Program::new(
+            $name,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)),
+        )
+    };
+}
+pub(crate) use kernel_file;
+
+/// CUDA C++17 source, which may include `sparsemble.cuh`.
+///
+/// It is compiled by NVRTC when a kernel is first asked for. The result is kept in memory, and on
+/// disk in `SPARSEMBLE_CACHE`, by default the folder `sparsemble` in the user's cache.
+#[derive(Clone, Debug)]
+pub struct Program<'a> {
+    main: File<'a>,
+    headers: Vec<File<'a>>,
+    options: Vec<String>,
+}
+
+impl<'a> Program<'a> {
+    /// `name` is the file name that compile errors show.
+    pub fn new(name: &'a str, source: &'a str) -> Self {
+        let program = Self { main: (name, source), headers: Vec::new(), options: Vec::new() };
+        program.define("SPARSEMBLE_LOCAL_ORDINAL_BITS", LocalOrdinal::BITS)
+    }
+
+    /// Defines a macro.
+    pub fn define(mut self, name: &str, value: impl Display) -> Self {
+        self.options.push(format!("-D{name}={value}"));
+        self
+    }
+
+    /// Makes `S` the type that the header calls `sparsemble::Scalar`; the default is `double`.
+    pub fn scalar<S: Scalar>(self) -> Self {
+        self.define("SPARSEMBLE_SCALAR", S::CUDA_NAME)
+    }
+
+    /// Offers a file to `#include`.
+    pub fn header(mut self, name: &'a str, source: &'a str) -> Self {
+        self.headers.push((name, source));
+        self
+    }
+
+    /// Compiles the program and discards the result. This needs NVRTC but no GPU.
+    pub fn check(&self) -> Result<()> {
+        self.compile(OLDEST_ARCHITECTURE).map(drop)
+    }
+
+    /// The `extern "C" __global__` function `entry`, ready to launch on `device`.
+    pub fn kernel(&self, device: &Device, entry: &str) -> Result<Kernel> {
+        let gpu = device.gpu().ok_or_else(|| {
+            error!(InvalidInput, "kernel `{entry}` needs a GPU, but the device is the host")
+        })?;
+        Kernel::load(gpu, self, entry)
+    }
+
+    /// Launches `entry`. An empty grid does not even compile it.
+    ///
+    /// # Safety
+    /// As for [`Kernel::launch`].
+    pub(crate) unsafe fn launch(
+        &self,
+        device: &Device,
+        entry: &str,
+        grid: Grid,
+        arguments: &[&dyn KernelArg],
+    ) -> Result<()> {
+        if grid.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.kernel(device, entry)?.launch(grid, arguments) }
+    }
+
+    /// Tells this program from others within one build of the library.
+    pub(super) fn fingerprint(&self) -> u128 {
+        let files = [self.main].into_iter().chain(self.headers.iter().copied());
+        digest(files.flat_map(<[&str; 2]>::from).chain(self.options.iter().map(String::as_str)))
+    }
+
+    /// The machine code, from the disk if it is there and whole.
+    pub(super) fn cubin(&self, architecture: usize) -> Result<Vec<u8>> {
+        let path = self.cache_path(architecture)?;
+        if let Some(cubin) = path.as_deref().and_then(read_cached) {
+            return Ok(cubin);
+        }
+        let cubin = self.compile(architecture)?;
+        // A cache that cannot be written only costs time.
+        let _ = path.map(|path| write_cached(&path, &cubin));
+        Ok(cubin)
+    }
+
+    fn compile(&self, architecture: usize) -> Result<Vec<u8>> {
+        let target = ["--std=c++17".to_owned(), format!("--gpu-architecture=sm_{architecture}")];
+        let headers = [&HEADERS[..], &self.headers].concat();
+        Nvrtc::get()?.compile(self.main, &headers, &[&target[..], &self.options].concat())
+    }
+
+    fn cache_path(&self, architecture: usize) -> Result<Option<PathBuf>> {
+        let build = format!("{} {architecture} {:?}", self.fingerprint(), Nvrtc::get()?.version);
+        let key = digest(HEADERS.iter().map(|header| header.1).chain([build.as_str()]));
+        let chosen = env::var_os("SPARSEMBLE_CACHE").map(PathBuf::from);
+        let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("sparsemble")));
+        Ok(folder.map(|folder| folder.join(format!("{key:032x}.cubin"))))
+    }
+}
+
+fn digest<'a>(texts: impl Iterator<Item = &'a str>) -> u128 {
+    let mut hasher = Xxh3::new();
+    for text in texts {
+        hasher.update(text.as_bytes());
+        hasher.update(&[0]);
+    }
+    hasher.digest128()
+}
+
+/// Ends a cached file, since the driver would trust a damaged one.
+fn checksum(cubin: &[u8]) -> [u8; 8] {
+    xxhash_rust::xxh3::xxh3_64(cubin).to_le_bytes()
+}
+
+fn read_cached(path: &Path) -> Option<Vec<u8>> {
+    let bytes = fs::read(path).ok()?;
+    let (cubin, stored) = bytes.split_last_chunk()?;
+    (checksum(cubin) == *stored).then(|| cubin.to_vec())
+}
+
+fn write_cached(path: &Path, cubin: &[u8]) -> io::Result<()> {
+    let folder = path.parent().expect("a cached file lies in a folder");
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&[cubin, &checksum(cubin)].concat())?;
+    file.persist(path)?;
+    Ok(())
+}

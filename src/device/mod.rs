@@ -1,0 +1,166 @@
+//! Where objects live and work runs: this rank's threads, and perhaps a GPU.
+
+mod buffer;
+pub(crate) mod cuda;
+mod node;
+mod threads;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+pub use buffer::Buffer;
+pub(crate) use buffer::{filled_vec, reserved_vec, zeroed_vec};
+use cuda::Gpu;
+use node::NodeShare;
+pub(crate) use threads::{Disjoint, Threads};
+
+use crate::comm::Comm;
+use crate::error::{Result, ensure, error};
+
+const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
+
+/// The host or one GPU, with the host threads that this rank may use.
+///
+/// An object lives on the device it was made with. Calls on a GPU are queued on one stream, and
+/// return before they have run unless they give the host a result.
+#[derive(Clone)]
+pub struct Device {
+    threads: Threads,
+    gpu: Option<Arc<Gpu>>,
+    scratch_budget: usize,
+}
+
+impl Device {
+    /// The host. Ranks that may run on the same cores divide them. Collective.
+    pub fn host(comm: &Comm) -> Result<Self> {
+        let share = NodeShare::find(comm);
+        comm.agree(Self::new(share.threads, None))
+    }
+
+    /// A GPU. The ranks of a node take its GPUs in turn. Collective.
+    ///
+    /// # Errors
+    /// If any rank lacks a GPU, its driver or NVRTC.
+    pub fn cuda(comm: &Comm) -> Result<Self> {
+        let share = NodeShare::find(comm);
+        let open = || {
+            let count = Gpu::count().map_err(|why| error!(Device, "no CUDA GPU: {why}"))?;
+            Self::new(share.threads, Some(Gpu::open(share.rank_on_node % count)?))
+        };
+        comm.agree(open())
+    }
+
+    /// A GPU if every rank has one, else the host. Collective.
+    ///
+    /// # Errors
+    /// A GPU without NVRTC is an error, not a reason to use the host.
+    pub fn auto(comm: &Comm) -> Result<Self> {
+        let all_have_one = comm.all_reduce(u8::from(Gpu::count().is_ok()), u8::min) == 1;
+        if all_have_one { Self::cuda(comm) } else { Self::host(comm) }
+    }
+
+    /// The GPU of a program that uses CUDA itself. All work is queued on its `stream`, and
+    /// neither that nor its `context` is ever destroyed. Collective.
+    ///
+    /// # Safety
+    /// `context` must be a `CUcontext` and `stream` null or one of its `CUstream`s. Both must
+    /// outlive the device and all that is made with it.
+    pub unsafe fn from_cuda(
+        comm: &Comm,
+        context: *mut c_void,
+        stream: *mut c_void,
+    ) -> Result<Self> {
+        let share = NodeShare::find(comm);
+        // SAFETY: the caller's promise.
+        let gpu = unsafe { Gpu::adopt(context.cast(), stream.cast()) };
+        comm.agree(gpu.and_then(|gpu| Self::new(share.threads, Some(Arc::new(gpu)))))
+    }
+
+    fn new(threads: usize, gpu: Option<Arc<Gpu>>) -> Result<Self> {
+        Ok(Self { threads: Threads::new(threads)?, gpu, scratch_budget: DEFAULT_SCRATCH_BUDGET })
+    }
+
+    /// The same device with another number of host threads.
+    pub fn with_threads(&self, threads: usize) -> Result<Self> {
+        ensure!(threads > 0, "Device::with_threads: the number of threads must be at least 1");
+        Ok(Self { threads: Threads::new(threads)?, ..self.clone() })
+    }
+
+    /// The same device with another limit on the scratch memory of one operation; the default is
+    /// 128 MiB. Work that needs more is done in pieces, and gives the same bits.
+    pub fn with_scratch_budget(&self, bytes: usize) -> Self {
+        Self { scratch_budget: bytes, ..self.clone() }
+    }
+
+    /// The host, with this device's threads and budget.
+    pub fn to_host(&self) -> Self {
+        Self { gpu: None, ..self.clone() }
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_cuda(&self) -> bool {
+        self.gpu.is_some()
+    }
+
+    /// The number of host threads.
+    pub fn threads(&self) -> usize {
+        self.threads.count()
+    }
+
+    /// The limit on the scratch memory of one operation, in bytes.
+    pub fn scratch_budget(&self) -> usize {
+        self.scratch_budget
+    }
+
+    /// Waits for all queued work.
+    pub fn synchronize(&self) -> Result<()> {
+        self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+
+    /// Runs rayon code on this rank's threads. It must make no collective call.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(work)
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.gpu.as_ref()
+    }
+
+    pub(crate) fn pool(&self) -> &Threads {
+        &self.threads
+    }
+
+    /// Checks that an operand lives here.
+    pub(crate) fn check_holds<T>(
+        &self,
+        operation: &str,
+        operand: &str,
+        buffer: &Buffer<T>,
+    ) -> Result<()> {
+        let place = |is_gpu| if is_gpu { "a GPU" } else { "the host" };
+        ensure!(
+            buffer.is_on(self),
+            "{operation}: {operand} is on another device ({}) than the operation ({}); \
+             move it with `to_device`",
+            place(buffer.gpu().is_some()),
+            place(self.is_cuda())
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.gpu {
+            Some(gpu) => write!(f, "cuda ({})", gpu.name()),
+            None => f.write_str("host"),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self}, {} threads)", self.threads())
+    }
+}

@@ -1,0 +1,156 @@
+//! A rank's host threads.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Result, error};
+
+/// Less work than this, counted in array elements, does not repay waking a thread.
+const GRAIN: usize = 1 << 14;
+
+/// The calling thread and a pool. The caller always takes the first part of the work, so that it
+/// can keep messages moving, and so that one thread means no hand-over at all.
+#[derive(Clone)]
+pub(crate) struct Threads {
+    count: usize,
+    pool: Arc<OnceLock<ThreadPool>>,
+}
+
+impl Threads {
+    pub fn new(count: usize) -> Result<Self> {
+        let pool = if count > 1 { OnceLock::from(start_pool(count)?) } else { OnceLock::new() };
+        Ok(Self { count, pool: Arc::new(pool) })
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.pool().install(work)
+    }
+
+    fn pool(&self) -> &ThreadPool {
+        self.pool.get_or_init(|| start_pool(self.count).expect("one thread can be started"))
+    }
+
+    /// Runs `work` on every part at once, and returns the results in order.
+    pub fn each<P: Send, R: Send>(
+        &self,
+        parts: impl IntoIterator<Item = P>,
+        work: impl Fn(P) -> R + Sync,
+    ) -> Vec<R> {
+        self.each_beside(parts, &work, &work)
+    }
+
+    /// As [`each`](Self::each), but the first part goes to `own`, on the calling thread.
+    pub fn each_beside<P: Send, R: Send>(
+        &self,
+        parts: impl IntoIterator<Item = P>,
+        own: impl FnOnce(P) -> R,
+        others: impl Fn(P) -> R + Sync,
+    ) -> Vec<R> {
+        let mut parts = parts.into_iter();
+        let Some(first) = parts.next() else { return Vec::new() };
+        let rest: Vec<P> = parts.collect();
+        if self.count == 1 || rest.is_empty() {
+            return [own(first)].into_iter().chain(rest.into_iter().map(others)).collect();
+        }
+        let mut results: Vec<Option<R>> = (0..=rest.len()).map(|_| None).collect();
+        let (own_result, other_results) = results.split_at_mut(1);
+        self.pool().in_place_scope(|scope| {
+            for (part, result) in rest.into_iter().zip(other_results) {
+                scope.spawn(|_| *result = Some(others(part)));
+            }
+            own_result[0] = Some(own(first));
+        });
+        results.into_iter().flatten().collect()
+    }
+
+    /// Cuts `0..len` into equal ranges, one for each thread that is worth waking.
+    pub fn split(&self, len: usize) -> Vec<Range<usize>> {
+        self.split_by(len, |index| index)
+    }
+
+    /// Cuts `0..len` into ranges of equal work, given the work that lies before each index.
+    pub fn split_by(&self, len: usize, work_before: impl Fn(usize) -> usize) -> Vec<Range<usize>> {
+        let total = work_before(len);
+        let parts = (total / GRAIN).clamp(1, self.count);
+        let cut = |part: usize| {
+            let (mut low, mut high) = (if part == parts { len } else { 0 }, len);
+            while low < high {
+                let middle = low.midpoint(high);
+                if work_before(middle) < total / parts * part {
+                    low = middle + 1;
+                } else {
+                    high = middle;
+                }
+            }
+            low
+        };
+        (0..parts).map(|part| cut(part)..cut(part + 1)).collect()
+    }
+
+    /// Runs `work` on each of the adjoining `ranges` with its piece of `items`. The piece of a
+    /// range `a..b` is `start(a)..start(b)`.
+    pub fn each_piece<T: Send, R: Send>(
+        &self,
+        ranges: Vec<Range<usize>>,
+        mut items: &mut [T],
+        start: impl Fn(usize) -> usize,
+        work: impl Fn(Range<usize>, &mut [T]) -> R + Sync,
+    ) -> Vec<R> {
+        let pieces = ranges.into_iter().map(|range| {
+            let len = start(range.end) - start(range.start);
+            (range, items.split_off_mut(..len).expect("the pieces lie within the items"))
+        });
+        self.each(pieces, |(range, piece)| work(range, piece))
+    }
+
+    /// Runs `work` on equal pieces of `items`, each with its range.
+    pub fn each_mut<T: Send, R: Send>(
+        &self,
+        items: &mut [T],
+        work: impl Fn(Range<usize>, &mut [T]) -> R + Sync,
+    ) -> Vec<R> {
+        self.each_piece(self.split(items.len()), items, |index| index, work)
+    }
+}
+
+fn start_pool(count: usize) -> Result<ThreadPool> {
+    let pool = ThreadPoolBuilder::new().num_threads(count).build();
+    pool.map_err(|cause| error!(Device, "cannot start {count} threads: {cause}"))
+}
+
+/// A slice that several threads write at scattered places, which a plan keeps apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Disjoint<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it stands for a `&mut [T]` of which each thread uses its own part.
+unsafe impl<T: Send> Send for Disjoint<'_, T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
+
+impl<'a, T> Disjoint<'a, T> {
+    pub fn new(items: &'a mut [T]) -> Self {
+        Self { start: items.as_mut_ptr(), len: items.len(), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// Nothing else may use these items while the result lives.
+    #[inline(always)]
+    pub unsafe fn slice(&self, range: Range<usize>) -> &'a mut [T] {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: in bounds by the assertion, and unshared by the caller's promise.
+        unsafe {
+            std::slice::from_raw_parts_mut(self.start.add(range.start), range.end - range.start)
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs each case, written once, on both transports and both devices.
+//!
+//! A case becomes the tests `group::case::host` and `group::case::cuda`, which run it on 1, 2, 3
+//! and 5 in-process ranks. A group also becomes `group::mpirun_N::host` and `::cuda`, which start
+//! this binary again under `mpirun` to run all of the group's cases.
+//!
+//! A test whose [`Need`] is not met shows as ignored, or fails if `SPARSEMBLE_REQUIRE` names it.
+
+mod needs;
+mod process;
+
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::{env, thread};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+pub use needs::Need;
+pub use process::{Outcome, TIME_LIMIT, launch, program};
+use sparsemble::{Comm, Device, Result};
+
+pub const RANK_COUNTS: [usize; 4] = [1, 2, 3, 5];
+
+/// Makes this binary a child process of a test: the name of its job follows.
+const CHILD_FLAG: &str = "--child";
+
+pub type Case = fn(&Comm, &Device) -> Result<()>;
+
+/// Names functions after themselves.
+macro_rules! named {
+    ($($function:expr),* $(,)?) => { &[$((stringify!($function), $function as _)),*] };
+}
+pub(crate) use named;
+
+type Child = Box<dyn Fn() -> Result<()>>;
+
+#[derive(Default)]
+pub struct Suite {
+    trials: Vec<(Vec<Need>, Trial)>,
+    children: Vec<(String, Child)>,
+}
+
+impl Suite {
+    /// Adds distributed cases for the host and the GPU.
+    pub fn cases(&mut self, group: &str, cases: &[(&'static str, Case)]) {
+        self.cases_on("host", &[], group, cases);
+        self.gpu_cases(group, cases);
+    }
+
+    /// Adds distributed cases that have nothing to do with the device.
+    pub fn host_cases(&mut self, group: &str, cases: &[(&'static str, Case)]) {
+        self.cases_on("host", &[], group, cases);
+    }
+
+    /// Adds distributed cases that only make sense on a GPU.
+    pub fn gpu_cases(&mut self, group: &str, cases: &[(&'static str, Case)]) {
+        self.cases_on("cuda", &[Need::Gpu], group, cases);
+    }
+
+    /// Adds a test that runs once and fails by panicking.
+    pub fn test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
+        let trial = Trial::test(name, || within_time_limit(test));
+        self.trials.push((needs.to_vec(), trial));
+    }
+
+    /// Adds tests that need nothing and run once.
+    pub fn tests(&mut self, group: &str, tests: &[(&'static str, fn())]) {
+        for &(name, test) in tests {
+            self.test(&format!("{group}::{name}"), &[], test);
+        }
+    }
+
+    /// Adds a job for [`launch_child`] to run as the whole of a process.
+    pub fn child(&mut self, name: &str, job: impl Fn() -> Result<()> + 'static) {
+        self.children.push((name.to_owned(), Box::new(job)));
+    }
+
+    fn cases_on(
+        &mut self,
+        device: &'static str,
+        needs: &[Need],
+        group: &str,
+        cases: &[(&'static str, Case)],
+    ) {
+        let open = if device == "cuda" { Device::cuda } else { Device::host };
+        for &(name, case) in cases {
+            self.test(&format!("{group}::{name}::{device}"), needs, move || {
+                for ranks in RANK_COUNTS {
+                    let outcome =
+                        sparsemble::run_in_process(ranks, |comm| case(comm, &open(comm)?));
+                    outcome.unwrap_or_else(|error| panic!("on {ranks} ranks: {error:?}"));
+                }
+            });
+        }
+
+        let (child, cases) = (format!("{group}::{device}"), cases.to_vec());
+        let last_words = format!("{} cases ran", cases.len());
+        for ranks in RANK_COUNTS {
+            let (child, last_words) = (child.clone(), last_words.clone());
+            let name = format!("{group}::mpirun_{ranks}::{device}");
+            self.test(&name, &[needs, &[Need::Mpi]].concat(), move || {
+                let output = launch_child(ranks, &child).expect_success();
+                assert_eq!(output.matches(&last_words).count(), ranks, "{output}");
+            });
+        }
+        self.child(&child, move || {
+            sparsemble::run(|comm| {
+                let device = open(comm)?;
+                for (name, case) in &cases {
+                    println!("rank {}: {name}", comm.rank());
+                    case(comm, &device)?;
+                }
+                println!("{last_words}");
+                Ok(())
+            })
+        });
+    }
+
+    pub fn main(self) -> ExitCode {
+        if let [_, flag, name] = &env::args().collect::<Vec<_>>()[..]
+            && flag == CHILD_FLAG
+        {
+            let (_, job) =
+                self.children.iter().find(|child| child.0 == *name).expect("a known child");
+            return job()
+                .inspect_err(|error| eprintln!("error: {error}"))
+                .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        }
+        let trials = self.trials.into_iter().map(|(needs, trial)| {
+            let unmet: Vec<_> = needs.into_iter().filter(|need| !need.is_met()).collect();
+            match unmet.first().copied() {
+                None => trial,
+                Some(need) => {
+                    Trial::test(trial.name(), move || Err(format!("needs {need:?}").into()))
+                        .with_ignored_flag(!unmet.iter().all(|need| need.is_required()))
+                }
+            }
+        });
+        libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+    }
+}
+
+/// Runs the job that [`Suite::child`] was given, under `mpirun`.
+pub fn launch_child(ranks: usize, name: &str) -> Outcome {
+    launch(Some(ranks), &env::current_exe().expect("the suite has a path"), &[CHILD_FLAG, name])
+}
+
+/// A hang must fail the test, not stall the run.
+fn within_time_limit(test: impl FnOnce() + Send + 'static) -> Result<(), Failed> {
+    let (still_running, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _still_running = still_running;
+        test();
+    });
+    if ended.recv_timeout(2 * TIME_LIMIT) == Err(mpsc::RecvTimeoutError::Timeout) {
+        return Err("the test hangs".into());
+    }
+    thread.join().map_err(|panic| std::panic::resume_unwind(panic))
+}
