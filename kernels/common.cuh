@@ -10,6 +10,15 @@ constexpr unsigned whole_warp = ~0u;
 // The block size of `Grid::covering`.
 constexpr int block_size = 256;
 
+// Compressed rows, with ascending columns.
+struct Pattern {
+    const Offset* __restrict__ offsets;
+    const LocalOrdinal* __restrict__ columns;
+    Offset rows;
+
+    __device__ LocalOrdinal length(Offset row) const { return LocalOrdinal(offsets[row + 1] - offsets[row]); }
+};
+
 template <class T>
 __device__ __forceinline__ T lesser(T a, T b) { return b < a ? b : a; }
 template <class T>
@@ -100,4 +109,20 @@ __device__ void sort_in_block(T* items, Offset count, Less less) {
         }
     }
     __syncthreads();
+}
+
+// Calls `use(position, item)` for this thread's share of `items`: `count` of them, a block apart.
+// All are loaded first, since one load in flight per thread does not saturate the memory.
+template <int count, class T, class Use>
+__device__ __forceinline__ void for_own_items(const T* __restrict__ items, Offset length, Use use) {
+    const Offset first = Offset(blockIdx.x) * block_size * count + threadIdx.x;
+    T own[count];
+#pragma unroll
+    for (int k = 0; k < count; ++k) {
+        if (first + k * block_size < length) own[k] = items[first + k * block_size];
+    }
+#pragma unroll
+    for (int k = 0; k < count; ++k) {
+        if (first + k * block_size < length) use(first + k * block_size, own[k]);
+    }
 }

@@ -6,12 +6,26 @@ mod comm;
 pub mod cuda;
 mod device;
 mod error;
+mod graph;
+pub mod local;
+mod map;
+mod matrix;
 mod ordinal;
 mod scalar;
+mod vector;
 
 pub use comm::{Comm, Traffic, run, run_in_process};
 pub use device::{Buffer, Device};
 pub use error::{Error, ErrorKind, Result};
+pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};
+pub use local::entries::NO_DIAGONAL;
+pub use local::find_rel_offset;
+pub use local::indexed::CombineMode;
+pub use map::{Import, Map};
+pub use matrix::{
+    CrsMatrix, CrsMatrixBuilder, Dirichlet, HostRows, Lifting, Op, RowEdit, RowEditor,
+};
 pub use num_complex::Complex;
 pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
 pub use scalar::Scalar;
+pub use vector::{PendingImport, Vector};

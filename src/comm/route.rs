@@ -1,5 +1,7 @@
 //! A pattern of messages between neighbours, found once and used many times.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 
 use super::{Comm, Pending};
@@ -60,9 +62,17 @@ impl Route {
         self.receives.iter().map(|&(_, count)| count).sum()
     }
 
-    /// The rank that each incoming item comes from.
-    pub fn sources(&self) -> impl Iterator<Item = usize> {
-        self.receives.iter().flat_map(|&(rank, count)| std::iter::repeat_n(rank, count))
+    /// The ranks that items come from, each with the place of its items.
+    pub fn sources(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        places(&self.receives)
+    }
+
+    /// The places, outgoing and incoming, of the items that this rank sends to itself.
+    pub fn own(&self) -> [Range<usize>; 2] {
+        let rank = self.comm.rank();
+        [&self.sends, &self.receives].map(|counts| {
+            places(counts).find(|place| place.0 == rank).map_or(0..0, |place| place.1)
+        })
     }
 
     /// Sends one value per item and returns those received. Collective.
@@ -70,10 +80,13 @@ impl Route {
         let mut incoming = vec![T::zeroed(); self.incoming_len()];
         // SAFETY: both arrays outlive the wait.
         unsafe { self.post(1, outgoing, &mut incoming) }.wait();
+        let [from, to] = self.own();
+        incoming[to].copy_from_slice(&outgoing[from]);
         incoming
     }
 
-    /// Starts sending `width` values per item. Collective.
+    /// Starts sending `width` values per item. The rank's [`own`](Self::own) items are left for the
+    /// caller to copy. Collective.
     ///
     /// # Safety
     /// Until the result has been waited for, both arrays must stay allocated and untouched.
@@ -85,10 +98,19 @@ impl Route {
     ) -> Box<dyn Pending> {
         const FITS: &str = "the arrays match the route";
         let sends = (self.sends.iter())
-            .map(|&(rank, count)| (rank, outgoing.split_off(..count * width).expect(FITS)));
+            .map(|&(rank, count)| (rank, outgoing.split_off(..count * width).expect(FITS)))
+            .filter(|message| message.0 != self.comm.rank());
         let receives = (self.receives.iter())
-            .map(|&(rank, count)| (rank, incoming.split_off_mut(..count * width).expect(FITS)));
+            .map(|&(rank, count)| (rank, incoming.split_off_mut(..count * width).expect(FITS)))
+            .filter(|message| message.0 != self.comm.rank());
         // SAFETY: the caller's promise.
         unsafe { self.comm.post(self.comm.next_step(), sends, receives) }
     }
+}
+
+fn places(counts: &[(usize, usize)]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    counts.iter().scan(0, |end, &(rank, count)| {
+        *end += count;
+        Some((rank, *end - count..*end))
+    })
 }

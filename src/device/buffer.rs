@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -190,6 +191,22 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
+    /// Copies a part of a buffer on the same device to position `start`.
+    pub(crate) fn copy_from(
+        &mut self,
+        start: usize,
+        from: &Self,
+        part: Range<usize>,
+    ) -> Result<()> {
+        assert!(part.end <= from.len() && start + part.len() <= self.len());
+        match self.gpu() {
+            None => self.write(start, &from.on_host()[part]),
+            Some(gpu) => {
+                gpu.copy(self.address(start), from.address(part.start), part.len() * size_of::<T>())
+            }
+        }
+    }
+
     /// This buffer if it is on `device`, else a copy there.
     pub(crate) fn shared_on(self: &Arc<Self>, device: &Device) -> Result<Arc<Self>> {
         Ok(if self.is_on(device) { self.clone() } else { Arc::new(self.to_device(device)?) })
@@ -223,12 +240,6 @@ pub(crate) fn reserved_vec<T>(capacity: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(capacity).map_err(|_| out_of_host_memory::<T>(capacity))?;
     ask_for_huge_pages(&items);
-    Ok(items)
-}
-
-pub(crate) fn filled_vec<T: Clone>(len: usize, item: T) -> Result<Vec<T>> {
-    let mut items = reserved_vec(len)?;
-    items.resize(len, item);
     Ok(items)
 }
 

@@ -1,8 +1,10 @@
 //! Where objects live and work runs: this rank's threads, and perhaps a GPU.
 
 mod buffer;
+mod channel;
 pub(crate) mod cuda;
 mod node;
+mod spares;
 mod threads;
 
 use std::ffi::c_void;
@@ -10,9 +12,11 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use buffer::Buffer;
-pub(crate) use buffer::{filled_vec, reserved_vec, zeroed_vec};
+pub(crate) use buffer::{reserved_vec, zeroed_vec};
+pub(crate) use channel::{Channel, Link, Transfer};
 use cuda::Gpu;
 use node::NodeShare;
+pub(crate) use spares::{Lease, Spares};
 pub(crate) use threads::{Disjoint, Threads};
 
 use crate::comm::Comm;

@@ -1,0 +1,54 @@
+// Groups the positions of an array by their keys. Atomics give each position a place in its
+// group; sorting each group then makes the order the same on every run.
+#include "common.cuh"
+
+constexpr int keys_per_thread = 4;
+constexpr int lanes_per_group = 8;
+constexpr int longest_short_group = 128;
+
+extern "C" __global__ void draw_tickets(const LocalOrdinal* keys, Offset length, Offset groups, LocalOrdinal* counts,
+                                        LocalOrdinal* tickets) {
+    for_own_items<keys_per_thread>(keys, length, [&](Offset k, LocalOrdinal key) {
+        if (key < groups) tickets[k] = atomicAdd(counts + key, LocalOrdinal(1));
+    });
+}
+
+extern "C" __global__ void place(const LocalOrdinal* keys, Offset length, Offset groups,
+                                 const LocalOrdinal* __restrict__ starts, const LocalOrdinal* __restrict__ tickets,
+                                 LocalOrdinal* __restrict__ members) {
+    for_own_items<keys_per_thread>(keys, length, [&](Offset k, LocalOrdinal key) {
+        if (key < groups) members[starts[key] + tickets[k]] = LocalOrdinal(k);
+    });
+}
+
+// A few lanes own a group, and move each member to the place given by the number of smaller ones.
+// Groups too long for that are listed.
+extern "C" __global__ void sort_short(const LocalOrdinal* starts, Offset groups, LocalOrdinal* members,
+                                      LocalOrdinal* long_groups, LocalOrdinal* long_count) {
+    // The odd length spreads the groups over the banks.
+    __shared__ LocalOrdinal copies[block_size / lanes_per_group][longest_short_group + 1];
+    LocalOrdinal* copy = copies[threadIdx.x / lanes_per_group];
+    const Offset group = thread_index() / lanes_per_group;
+    const int lane = threadIdx.x % lanes_per_group;
+    const LocalOrdinal start = starts[lesser(group, groups)], length = starts[lesser(group + 1, groups)] - start;
+    const int count = length <= longest_short_group ? int(length) : 0;
+    if (length > longest_short_group && lane == 0) long_groups[atomicAdd(long_count, LocalOrdinal(1))] = LocalOrdinal(group);
+
+    for (int k = lane; k < count; k += lanes_per_group) copy[k] = members[start + k];
+    __syncwarp();
+    for (int k = lane; k < count; k += lanes_per_group) {
+        const LocalOrdinal member = copy[k];
+        int smaller = 0;
+        for (int other = 0; other < count; ++other) smaller += copy[other] < member;
+        members[start + smaller] = member;
+    }
+}
+
+// The blocks take the listed groups in turn.
+extern "C" __global__ void sort_long(const LocalOrdinal* starts, LocalOrdinal* members, const LocalOrdinal* long_groups,
+                                     const LocalOrdinal* long_count) {
+    for (LocalOrdinal k = blockIdx.x; k < *long_count; k += gridDim.x) {
+        const LocalOrdinal start = starts[long_groups[k]], end = starts[long_groups[k] + 1];
+        sort_in_block(members + start, end - start, [](LocalOrdinal a, LocalOrdinal b) { return a < b; });
+    }
+}

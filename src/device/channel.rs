@@ -1,0 +1,109 @@
+//! Moving values between the devices of neighbouring ranks, while other work goes on.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use super::cuda::Pinned;
+use super::{Buffer, Device, Lease, Spares};
+use crate::comm::{Pending, Route};
+use crate::error::Result;
+
+/// A route, with the buffers that earlier transfers along it have left.
+pub(crate) struct Link {
+    pub route: Route,
+    device: Device,
+    spares: Spares,
+}
+
+/// The two ends of one transfer on this rank.
+pub(crate) struct Channel<T> {
+    pub outgoing: Buffer<T>,
+    pub incoming: Buffer<T>,
+    width: usize,
+    /// MPI need not be able to read GPU memory, so both directions pass through the host.
+    staging: Option<[Pinned<T>; 2]>,
+}
+
+/// A transfer under way. Dropping it leaks its buffers, since MPI may still be using them.
+pub(crate) struct Transfer<T: Pod + Send> {
+    channel: Option<Lease<Channel<T>>>,
+    pending: Box<dyn Pending>,
+    own: [Range<usize>; 2],
+    staged: Result<()>,
+}
+
+impl Link {
+    pub fn new(route: Route, device: &Device) -> Self {
+        Self { route, device: device.clone(), spares: Spares::default() }
+    }
+
+    /// Buffers for `width` values per item.
+    pub fn channel<T: Pod + Send>(&self, width: usize) -> Result<Lease<Channel<T>>> {
+        let make = || {
+            let lens = [self.route.outgoing_len() * width, self.route.incoming_len() * width];
+            let remote = lens != self.route.own().map(|own| own.len() * width);
+            let staging = match self.device.gpu().filter(|_| remote) {
+                Some(gpu) => Some([Pinned::zeros(gpu, lens[0])?, Pinned::zeros(gpu, lens[1])?]),
+                None => None,
+            };
+            let (outgoing, incoming) =
+                (Buffer::zeros(lens[0], &self.device)?, Buffer::zeros(lens[1], &self.device)?);
+            Ok(Channel { outgoing, incoming, width, staging })
+        };
+        self.spares.lease(|channel: &Channel<T>| channel.width == width, make)
+    }
+
+    /// Starts sending `channel.outgoing`. Even if the GPU fails the messages go out, so that no
+    /// neighbour is left waiting; the error comes from [`Transfer::finish`]. Collective.
+    pub fn send<T: Pod + Send>(&self, mut channel: Lease<Channel<T>>) -> Transfer<T> {
+        let Channel { outgoing, incoming, width, staging } = &mut *channel;
+        let own = self.route.own().map(|own| own.start * *width..own.end * *width);
+        let mut staged = Ok(());
+        let (outgoing, incoming): (&[T], &mut [T]) = match staging {
+            Some([to_send, to_receive]) => {
+                staged = around(&own[0], outgoing.len())
+                    .try_for_each(|part| outgoing.read(part.start, &mut to_send.items()[part]));
+                (to_send.items(), to_receive.items())
+            }
+            None if self.device.is_cuda() => (&[], &mut []),
+            None => (outgoing.on_host(), incoming.on_host_mut()),
+        };
+        let width = if outgoing.is_empty() && incoming.is_empty() { 0 } else { *width };
+        // SAFETY: the transfer owns the arrays, and frees or lends them only after the wait.
+        let pending = unsafe { self.route.post(width, outgoing, incoming) };
+        Transfer { channel: Some(channel), pending, own, staged }
+    }
+}
+
+impl<T: Pod + Send> Transfer<T> {
+    /// Keeps long messages moving.
+    pub fn poll(&mut self) {
+        self.pending.poll();
+    }
+
+    /// Waits until `incoming` is complete.
+    pub fn finish(mut self) -> Result<Lease<Channel<T>>> {
+        self.pending.wait();
+        let mut channel = self.channel.take().expect("a transfer finishes once");
+        self.staged.clone()?;
+        let Channel { outgoing, incoming, staging, .. } = &mut *channel;
+        if let Some([_, received]) = staging {
+            around(&self.own[1], incoming.len())
+                .try_for_each(|part| incoming.write(part.start, &received.items()[part]))?;
+        }
+        incoming.copy_from(self.own[1].start, outgoing, self.own[0].clone())?;
+        Ok(channel)
+    }
+}
+
+impl<T: Pod + Send> Drop for Transfer<T> {
+    fn drop(&mut self) {
+        std::mem::forget(self.channel.take());
+    }
+}
+
+/// The parts of `0..len` before and after `gap`.
+fn around(gap: &Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    [0..gap.start, gap.end..len].into_iter()
+}

@@ -1,0 +1,62 @@
+//! The column map, and the import that fills its ghosts.
+
+use crate::device::Device;
+use crate::error::{Result, error};
+use crate::map::{Import, Map};
+use crate::ordinal::{GlobalOrdinal, LocalOrdinal, check_local_count};
+
+pub(crate) struct ColumnLayout {
+    /// From the domain map to the ghosts alone, which arrive in the order of the column map.
+    pub halo: Import,
+}
+
+impl ColumnLayout {
+    /// `ghosts` are the columns that this rank's rows have and that it does not own, in any order
+    /// and with repeats. `row_with` finds a row that has one, for an error. Collective.
+    pub fn new(
+        operation: &str,
+        domain_map: &Map,
+        mut ghosts: Vec<GlobalOrdinal>,
+        row_with: impl Fn(GlobalOrdinal) -> GlobalOrdinal,
+        device: &Device,
+    ) -> Result<Self> {
+        let (comm, rank, owned) = (domain_map.comm(), domain_map.comm().rank(), domain_map.len());
+        ghosts.sort_unstable();
+        ghosts.dedup();
+        comm.agree(check_local_count(owned + ghosts.len(), "columns", rank))?;
+        let request = domain_map.request_or(&ghosts, |k| {
+            error!(
+                Unowned,
+                "{operation}: row {} on rank {rank} has column {}, which is outside the domain map; \
+                 a rectangular matrix needs a domain map of its own",
+                row_with(ghosts[k]), ghosts[k]
+            )
+        })?;
+
+        let by_owner: Vec<_> = request.order.iter().map(|&k| ghosts[k]).collect();
+        let is_one_to_one = comm.all_reduce(ghosts.len(), usize::max) == 0;
+        let column_map = Map::new(comm, domain_map.id_list().followed_by(&by_owner), is_one_to_one);
+        let positions = (owned..column_map.len()).map(|local| local as LocalOrdinal).collect();
+        Ok(Self {
+            halo: comm.agree(Import::from_request(
+                domain_map,
+                &column_map,
+                request,
+                positions,
+                device,
+            ))?,
+        })
+    }
+
+    pub fn domain_map(&self) -> &Map {
+        self.halo.source()
+    }
+
+    pub fn column_map(&self) -> &Map {
+        self.halo.target()
+    }
+
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        Ok(Self { halo: self.halo.to_device(device)? })
+    }
+}

@@ -1,0 +1,85 @@
+//! Sending recorded calls to the owners of their rows.
+
+use std::collections::BTreeMap;
+
+use bytemuck::Pod;
+
+use crate::comm::Comm;
+use crate::error::{Error, Result, error};
+use crate::local::edit::Batch;
+use crate::map::Map;
+use crate::ordinal::GlobalOrdinal;
+
+/// Batches, each with the rank that made the calls, in rank order.
+pub(crate) type Received<V> = Vec<(usize, Batch<V>)>;
+
+/// Delivers all calls whose row has an owner. The result, not yet shared, reports any other.
+/// Collective.
+pub(crate) fn send_to_owners<V: Pod>(
+    operation: &str,
+    row_map: &Map,
+    batch: &Batch<V>,
+) -> (Received<V>, Result<()>) {
+    let owners = row_map.owners(&batch.calls.iter().map(|call| call.row).collect::<Vec<_>>());
+    let mut outgoing = BTreeMap::<usize, Batch<V>>::new();
+    let mut all_owned = Ok(());
+    for (call, owner) in batch.calls.iter().zip(owners) {
+        match owner {
+            Some(owner) => {
+                outgoing.entry(owner).or_default().push(call.row, call.action, batch.entries(call))
+            }
+            None if all_owned.is_ok() => {
+                all_owned = Err(unowned_row(
+                    operation,
+                    call.row,
+                    batch.columns[call.start],
+                    row_map.comm().rank(),
+                ));
+            }
+            None => {}
+        }
+    }
+    (exchange(row_map.comm(), outgoing), all_owned)
+}
+
+/// Collective.
+pub(super) fn exchange<V: Pod>(
+    comm: &Comm,
+    outgoing: impl IntoIterator<Item = (usize, Batch<V>)>,
+) -> Received<V> {
+    let parts = outgoing
+        .into_iter()
+        .map(|(rank, batch)| ((rank, batch.calls), (rank, batch.columns), (rank, batch.values)));
+    let (calls, columns, values): (Vec<_>, Vec<_>, Vec<_>) = parts.collect();
+    // A batch has all three parts or none, so they arrive from the same ranks.
+    let parts =
+        comm.exchange(calls).into_iter().zip(comm.exchange(columns)).zip(comm.exchange(values));
+    parts
+        .map(|(((rank, calls), (_, columns)), (_, values))| {
+            (rank, Batch { calls, columns, values })
+        })
+        .collect()
+}
+
+fn unowned_row(operation: &str, row: GlobalOrdinal, column: GlobalOrdinal, rank: usize) -> Error {
+    error!(
+        Unowned,
+        "{operation}: rank {rank} names row {row}, column {column}, but no rank owns that row; add it to the row map"
+    )
+}
+
+/// `giver` aimed a value at an entry that the row's `owner` does not have.
+pub(crate) fn missing_entry(
+    operation: &str,
+    (row, column): (GlobalOrdinal, GlobalOrdinal),
+    giver: usize,
+    owner: usize,
+    cure: &str,
+) -> Error {
+    let whose = if giver == owner { String::new() } else { format!(" on rank {owner}") };
+    error!(
+        MissingEntry,
+        "{operation}: rank {giver} has a value for row {row}, column {column}, but the graph{whose} has no such entry; {cure}"
+    )
+    .at_entry(row, column)
+}

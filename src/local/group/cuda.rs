@@ -1,0 +1,57 @@
+use super::Groups;
+use crate::device::cuda::{Grid, kernel_file};
+use crate::device::{Buffer, Device};
+use crate::error::Result;
+use crate::local::counts_to_starts;
+use crate::ordinal::LocalOrdinal;
+
+/// As in `group.cu`.
+const KEYS_PER_THREAD: usize = 4;
+const LANES_PER_GROUP: usize = 8;
+const LONGEST_SHORT_GROUP: usize = 128;
+
+/// Blocks that share the sorting of the long groups.
+const SORTING_BLOCKS: usize = 512;
+
+pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Result<Groups> {
+    let (program, len) = (kernel_file!("group.cu"), keys.len());
+    let over_keys = Grid::covering(len.div_ceil(KEYS_PER_THREAD));
+    let mut starts = Buffer::<LocalOrdinal>::zeros(groups + 1, device)?;
+    let tickets = Buffer::<LocalOrdinal>::for_overwrite(len, device)?;
+    let most_long = len / LONGEST_SHORT_GROUP;
+    let long_groups = Buffer::<LocalOrdinal>::for_overwrite(most_long, device)?;
+    let long_count = Buffer::<LocalOrdinal>::zeros(1, device)?;
+
+    // SAFETY: the kernels leave out keys past `groups`, and the arrays have room for all others.
+    unsafe {
+        program.launch(
+            device,
+            "draw_tickets",
+            over_keys,
+            &[keys, &len, &groups, &starts, &tickets],
+        )?;
+        counts_to_starts(device, &mut starts)?;
+        let members = Buffer::for_overwrite(starts.get(groups)? as usize, device)?;
+        program.launch(
+            device,
+            "place",
+            over_keys,
+            &[keys, &len, &groups, &starts, &tickets, &members],
+        )?;
+        let grid = Grid::covering(groups * LANES_PER_GROUP);
+        program.launch(
+            device,
+            "sort_short",
+            grid,
+            &[&starts, &groups, &members, &long_groups, &long_count],
+        )?;
+        let grid = Grid::new(most_long.min(SORTING_BLOCKS), 1024);
+        program.launch(
+            device,
+            "sort_long",
+            grid,
+            &[&starts, &members, &long_groups, &long_count],
+        )?;
+        Ok(Groups { starts, members })
+    }
+}

@@ -1,0 +1,95 @@
+//! Which entries of one rank's rows exist.
+
+use std::ops::Range;
+
+use crate::device::{Buffer, Device, Threads, zeroed_vec};
+use crate::error::Result;
+use crate::ordinal::{LocalOrdinal, Offset};
+
+/// Compressed rows. The columns of a row ascend strictly and are less than `width`.
+pub(crate) struct Pattern {
+    pub offsets: Buffer<Offset>,
+    pub columns: Buffer<LocalOrdinal>,
+    pub width: usize,
+}
+
+/// A pattern by columns, with the position that each entry has by rows.
+pub(crate) struct Transposed {
+    pub pattern: Pattern,
+    pub entries: Buffer<Offset>,
+}
+
+impl Pattern {
+    pub fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn entries(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// The entries of a row of a pattern on the host.
+    #[inline]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        let offsets = self.offsets.on_host();
+        offsets[row] as usize..offsets[row + 1] as usize
+    }
+
+    /// The columns of a row of a pattern on the host.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[LocalOrdinal] {
+        &self.columns.on_host()[self.span(row)]
+    }
+
+    /// Cuts the rows of a pattern on the host into ranges of equal work.
+    pub fn split(&self, threads: &Threads) -> Vec<Range<usize>> {
+        threads.split_by(self.rows(), |row| row + self.offsets.on_host()[row] as usize)
+    }
+
+    /// Runs `work` on every row of a pattern on the host, with the row's part of `values`.
+    pub fn each_row<T: Send>(
+        &self,
+        threads: &Threads,
+        values: &mut [T],
+        work: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let start = |row: usize| self.offsets.on_host()[row] as usize;
+        threads.each_piece(self.split(threads), values, start, |rows, values| {
+            let first = start(rows.start);
+            rows.for_each(|row| work(row, &mut values[start(row) - first..start(row + 1) - first]));
+        });
+    }
+
+    /// `Pattern` in `common.cuh`, for a pattern on a GPU.
+    pub fn view(&self) -> [u64; 3] {
+        [self.offsets.address(0), self.columns.address(0), self.rows() as u64]
+    }
+
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        let (offsets, columns) = (self.offsets.to_device(device)?, self.columns.to_device(device)?);
+        Ok(Self { offsets, columns, width: self.width })
+    }
+
+    /// Computed on the host, and left on `device`.
+    pub fn transposed(&self, device: &Device) -> Result<Transposed> {
+        let (offsets, columns) = (self.offsets.host()?, self.columns.host()?);
+        // Shifted by one, so that the cursors end as the offsets.
+        let mut cursors = zeroed_vec::<Offset>(self.width + 2)?;
+        columns.iter().for_each(|&column| cursors[column as usize + 2] += 1);
+        (2..cursors.len()).for_each(|column| cursors[column] += cursors[column - 1]);
+
+        let (mut rows, mut entries) = (zeroed_vec(columns.len())?, zeroed_vec(columns.len())?);
+        for (row, span) in offsets.windows(2).enumerate() {
+            for entry in span[0]..span[1] {
+                let cursor = &mut cursors[columns[entry as usize] as usize + 1];
+                (rows[*cursor as usize], entries[*cursor as usize]) = (row as LocalOrdinal, entry);
+                *cursor += 1;
+            }
+        }
+        cursors.pop();
+        let (offsets, columns) =
+            (Buffer::from_vec(cursors, device)?, Buffer::from_vec(rows, device)?);
+        let pattern = Self { offsets, columns, width: self.rows() };
+        Ok(Transposed { pattern, entries: Buffer::from_vec(entries, device)? })
+    }
+}

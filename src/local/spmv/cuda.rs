@@ -1,0 +1,67 @@
+use std::ops::Range;
+
+use super::{Operand, Product, Rows, Strided};
+use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
+use crate::device::{Buffer, Device};
+use crate::error::Result;
+use crate::scalar::Scalar;
+
+/// As in `spmv.cu`.
+const ENTRIES_PER_LANE: usize = 4;
+
+/// The program, with enough lanes for an average row to take one step.
+fn program<S: Scalar>(matrix: Operand<'_, S>) -> (Program<'static>, usize) {
+    let mean_length = matrix.pattern.entries().div_ceil(matrix.pattern.rows().max(1));
+    let lanes = mean_length.div_ceil(ENTRIES_PER_LANE).next_power_of_two().clamp(4, WARP);
+    let program = kernel_file!("spmv.cu").scalar::<S>().define("LANES", lanes);
+    (program.define("TRANSPOSED", matrix.entries.is_some()), lanes)
+}
+
+/// `Matrix` in `spmv.cu`.
+fn view<S>(matrix: Operand<'_, S>) -> [u64; 5] {
+    let Operand { pattern, values, entries, conjugate } = matrix;
+    let entries = entries.map_or(0, |entries| entries.address(0));
+    [
+        pattern.offsets.address(0),
+        pattern.columns.address(0),
+        values.address(0),
+        entries,
+        conjugate.into(),
+    ]
+}
+
+pub fn multiply<S: Scalar>(
+    device: &Device,
+    product: &Product<'_, S>,
+    x: Strided<&Buffer<S>>,
+    y: Strided<&mut Buffer<S>>,
+) -> Result<()> {
+    let (first, count, listed) = match &product.rows {
+        Rows::Range(rows) => (rows.start, rows.len(), 0),
+        Rows::Listed(rows) => (0, rows.len(), rows.address(0)),
+    };
+    let strided = |buffer: &Buffer<S>, start: usize, stride: usize| {
+        [buffer.address(start.min(buffer.len())), stride as u64]
+    };
+    let (x, y) = (strided(x.buffer, x.start, x.stride), strided(y.buffer, y.start, y.stride));
+    let (matrix, columns) = (view(product.matrix), [product.columns.start, product.columns.len()]);
+    let arguments: [&dyn KernelArg; _] =
+        [&matrix, &first, &count, &listed, &columns, &product.alpha, &x, &product.beta, &y];
+    let (program, lanes) = program(product.matrix);
+    // SAFETY: the pattern is valid, and `x` and `y` cover the chosen columns and rows.
+    unsafe { program.launch(device, "multiply", Grid::covering(count * lanes), &arguments) }
+}
+
+pub fn sum_moduli<S: Scalar>(
+    device: &Device,
+    matrix: Operand<'_, S>,
+    rows: Range<usize>,
+    sums: &mut Buffer<f64>,
+) -> Result<()> {
+    let (program, lanes) = program(matrix);
+    let grid = Grid::covering(rows.len() * lanes);
+    // SAFETY: the pattern is valid, and there is a sum for each row.
+    unsafe {
+        program.launch(device, "sum_moduli", grid, &[&view(matrix), &rows.start, &rows.len(), sums])
+    }
+}

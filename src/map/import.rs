@@ -1,0 +1,158 @@
+//! The plan for moving values between two maps.
+
+use std::fmt;
+
+use super::{Map, Request};
+use crate::device::{Buffer, Channel, Device, Link, Transfer};
+use crate::error::Result;
+use crate::local::indexed::{self, CombineMode};
+use crate::ordinal::LocalOrdinal;
+use crate::scalar::Scalar;
+
+/// Moves vectors from a one-to-one source map to any target map, and back.
+///
+/// Forward, each id of the target gets its owner's value. In reverse, which Tpetra calls an
+/// export, each owner combines the values of all ranks that hold its id, in rank order.
+pub struct Import {
+    pub(crate) device: Device,
+    source: Side,
+    target: Side,
+}
+
+/// One map's end of an import.
+pub(crate) struct Side {
+    pub map: Map,
+    /// The local ordinal of each item that leaves from, or arrives at, this side.
+    positions: Buffer<LocalOrdinal>,
+    /// The way from this side to the other.
+    pub link: Link,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Forward,
+    Reverse,
+}
+
+impl Import {
+    /// Plans the move for vectors on `device`. Collective.
+    pub fn new(source: &Map, target: &Map, device: &Device) -> Result<Self> {
+        const OPERATION: &str = "Import::new";
+        let checked = source
+            .check_one_to_one(OPERATION, "source")
+            .and(source.check_same_comm(OPERATION, target));
+        source.comm().agree(checked)?;
+        let request = source.request(OPERATION, &target.ids().collect::<Vec<_>>())?;
+        let positions = request.order.iter().map(|&position| position as LocalOrdinal).collect();
+        source.comm().agree(Self::from_request(source, target, request, positions, device))
+    }
+
+    /// `positions` are the places in `target` of the requested ids, in the order sent.
+    pub(crate) fn from_request(
+        source: &Map,
+        target: &Map,
+        request: Request,
+        positions: Vec<LocalOrdinal>,
+        device: &Device,
+    ) -> Result<Self> {
+        let side = |map: &Map, positions, route| -> Result<_> {
+            Ok(Side {
+                map: map.clone(),
+                positions: Buffer::from_vec(positions, device)?,
+                link: Link::new(route, device),
+            })
+        };
+        Ok(Self {
+            device: device.clone(),
+            source: side(source, request.locals, request.route.reversed())?,
+            target: side(target, positions, request.route)?,
+        })
+    }
+
+    /// The one-to-one map.
+    pub fn source(&self) -> &Map {
+        &self.source.map
+    }
+
+    /// The map that may overlap.
+    pub fn target(&self) -> &Map {
+        &self.target.map
+    }
+
+    pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
+        let side = |side: &Side| -> Result<_> {
+            let link = Link::new(side.link.route.clone(), device);
+            Ok(Side { map: side.map.clone(), positions: side.positions.to_device(device)?, link })
+        };
+        Ok(Self {
+            device: device.clone(),
+            source: side(&self.source)?,
+            target: side(&self.target)?,
+        })
+    }
+
+    /// The side that sends, and the side that receives.
+    pub(crate) fn sides(&self, direction: Direction) -> (&Side, &Side) {
+        match direction {
+            Direction::Forward => (&self.source, &self.target),
+            Direction::Reverse => (&self.target, &self.source),
+        }
+    }
+
+    /// Starts sending the `width` columns of `values`. Collective.
+    pub(crate) fn send<S: Scalar>(
+        &self,
+        direction: Direction,
+        values: &Buffer<S>,
+        width: usize,
+    ) -> Result<Transfer<S>> {
+        let (from, _) = self.sides(direction);
+        let mut channel = from.link.channel(width)?;
+        indexed::pack(&self.device, values, width, &from.positions, &mut channel.outgoing)?;
+        Ok(from.link.send(channel))
+    }
+
+    /// Combines what has arrived into the `width` columns of `values`.
+    pub(crate) fn combine<S: Scalar>(
+        &self,
+        direction: Direction,
+        channel: &Channel<S>,
+        mode: CombineMode,
+        values: &mut Buffer<S>,
+        width: usize,
+    ) -> Result<()> {
+        let (from, to) = self.sides(direction);
+        let mut unpack = |part| {
+            indexed::unpack(
+                &self.device,
+                &channel.incoming,
+                part,
+                mode,
+                values,
+                width,
+                &to.positions,
+            )
+        };
+        match direction {
+            Direction::Forward => unpack(0..to.positions.len()),
+            // Several ranks may name one id, but each names it once.
+            Direction::Reverse => from.link.route.sources().try_for_each(|(_, part)| unpack(part)),
+        }
+    }
+
+    /// The source's `marks` for the target's ids, in the order in which they arrive. Collective.
+    pub(crate) fn forward_marks(&self, marks: &[u8]) -> Result<Vec<u8>> {
+        let positions = self.source().comm().agree(self.source.positions.host())?;
+        Ok(self
+            .source
+            .link
+            .route
+            .deliver(&positions.iter().map(|&local| marks[local as usize]).collect::<Vec<_>>()))
+    }
+}
+
+impl fmt::Debug for Import {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Import({:?} to {:?})", self.source(), self.target())
+    }
+}

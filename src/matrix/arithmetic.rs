@@ -1,0 +1,167 @@
+//! Operations on a matrix's values that keep its graph.
+
+use super::CrsMatrix;
+use crate::device::Buffer;
+use crate::error::{Result, error};
+use crate::local::dense::{self, Total, Update};
+use crate::local::entries::{self, Factors, NO_DIAGONAL};
+use crate::local::indexed::{self, CombineMode, Wanted};
+use crate::local::spmv;
+use crate::map::Direction;
+use crate::ordinal::LocalOrdinal;
+use crate::scalar::Scalar;
+use crate::vector::Vector;
+
+impl<S: Scalar> CrsMatrix<S> {
+    /// Sets every stored entry.
+    pub fn fill(&mut self, value: S) -> Result<()> {
+        self.update(Update::Fill(value))
+    }
+
+    /// `self = alpha * self`
+    pub fn scale(&mut self, alpha: S) -> Result<()> {
+        self.update(Update::Scale(alpha))
+    }
+
+    /// `self = x`, for a matrix on the same graph.
+    pub fn copy_from(&mut self, x: &Self) -> Result<()> {
+        self.graph.check_is("CrsMatrix::copy_from", "the other matrix", &x.graph)?;
+        self.update(Update::Copy(&x.values))
+    }
+
+    /// `self = alpha * x + self`, for a matrix on the same graph.
+    pub fn axpy(&mut self, alpha: S, x: &Self) -> Result<()> {
+        self.graph.check_is("CrsMatrix::axpy", "the other matrix", &x.graph)?;
+        self.update(Update::Axpby(alpha, &x.values, S::one()))
+    }
+
+    /// Multiplies each row by its value in `factors`, which is on the row map.
+    pub fn left_scale(&mut self, factors: &Vector<S>) -> Result<()> {
+        let graph = &self.graph;
+        factors.check_fits(
+            "CrsMatrix::left_scale",
+            "the vector",
+            ("the row map", graph.row_map()),
+            1,
+            graph.device(),
+        )?;
+        entries::scale(
+            graph.device(),
+            graph.pattern(),
+            &mut self.values,
+            Factors::Rows(&factors.values),
+        )
+    }
+
+    /// Multiplies each column by its value in `factors`, which is on the domain map. Collective.
+    pub fn right_scale(&mut self, factors: &Vector<S>) -> Result<()> {
+        let (graph, comm) = (&self.graph, self.graph.row_map().comm());
+        comm.agree(factors.check_fits(
+            "CrsMatrix::right_scale",
+            "the vector",
+            ("the domain map", graph.domain_map()),
+            1,
+            graph.device(),
+        ))?;
+        let ghosts = graph.halo().send(Direction::Forward, &factors.values, 1)?.finish()?;
+        let factors = Factors::Columns(&factors.values, &ghosts.incoming);
+        comm.agree(entries::scale(graph.device(), graph.pattern(), &mut self.values, factors))
+    }
+
+    /// The entries whose row and column have the same id, on the row map; zero where there is none.
+    pub fn diagonal(&self) -> Result<Vector<S>> {
+        let (graph, device) = (&self.graph, self.device());
+        let diagonal = entries::copy_diagonal(
+            device,
+            graph.pattern(),
+            graph.diagonal_offsets()?,
+            &self.values,
+        )?;
+        Vector::from_buffer(graph.row_map(), 1, diagonal, device)
+    }
+
+    /// Overwrites the diagonal with a vector on the row map. Collective; waits for the GPU.
+    ///
+    /// # Errors
+    /// If a row without a diagonal entry is given anything but zero. Nothing changes then.
+    pub fn replace_diagonal(&mut self, diagonal: &Vector<S>) -> Result<()> {
+        const OPERATION: &str = "CrsMatrix::replace_diagonal";
+        let (graph, device, comm) = (&self.graph, self.graph.device(), self.graph.row_map().comm());
+        let check = || {
+            diagonal.check_fits(
+                OPERATION,
+                "the vector",
+                ("the row map", graph.row_map()),
+                1,
+                device,
+            )?;
+            let lacking = indexed::find_all(device, graph.diagonal_offsets()?, Wanted::Absent)?;
+            let values = indexed::take(device, &diagonal.values, &lacking)?;
+            let needed = lacking.into_iter().zip(values).filter(|(_, value)| !value.is_zero());
+            self.check_has_diagonal(OPERATION, &needed.map(|(row, _)| row).collect::<Vec<_>>())
+        };
+        comm.agree(check())?;
+        comm.agree(entries::replace_diagonal(
+            device,
+            graph.pattern(),
+            graph.diagonal_offsets()?,
+            &mut self.values,
+            &diagonal.values,
+        ))
+    }
+
+    /// The root of the sum of the squared absolute values. Collective; waits for the GPU.
+    pub fn norm_frobenius(&self) -> Result<f64> {
+        self.comm().euclidean_norm(self.device(), &self.values)
+    }
+
+    /// The greatest sum of absolute values in a row. Collective; waits for the GPU.
+    pub fn norm_inf(&self) -> Result<f64> {
+        let rows = 0..self.graph.row_map().len();
+        let sums = Buffer::for_overwrite(rows.len(), self.device()).and_then(|mut sums| {
+            spmv::sum_moduli(self.device(), self.operand(), rows, &mut sums).map(|()| sums)
+        });
+        self.largest(sums)
+    }
+
+    /// The greatest sum of absolute values in a column. Collective; waits for the GPU.
+    pub fn norm_1(&self) -> Result<f64> {
+        let (halo, device, owned) =
+            (self.graph.halo(), self.device(), self.graph.domain_map().len());
+        let link = &halo.sides(Direction::Reverse).0.link;
+        let sum_columns = || {
+            let (matrix, mut channel) = (self.transposed_operand(false)?, link.channel(1)?);
+            let mut sums = Buffer::for_overwrite(owned, device)?;
+            spmv::sum_moduli(device, matrix, 0..owned, &mut sums)?;
+            spmv::sum_moduli(device, matrix, owned..matrix.pattern.rows(), &mut channel.outgoing)?;
+            Ok((sums, channel))
+        };
+        let (mut sums, channel) = self.comm().agree(sum_columns())?;
+        let arrived = link.send(channel).finish();
+        let added = arrived.and_then(|channel| {
+            halo.combine(Direction::Reverse, &channel, CombineMode::Add, &mut sums, 1)
+        });
+        self.largest(added.map(|()| sums))
+    }
+
+    pub(super) fn check_has_diagonal(&self, operation: &str, rows: &[LocalOrdinal]) -> Result<()> {
+        let positions = indexed::take(self.device(), self.graph.diagonal_offsets()?, rows)?;
+        let Some(k) = positions.iter().position(|&position| position == NO_DIAGONAL) else {
+            return Ok(());
+        };
+        let (row, rank) = (self.graph.row_map().local_to_global(rows[k]), self.comm().rank());
+        let error = error!(
+            MissingEntry,
+            "{operation}: the graph has no entry at row {row}, column {row} on rank {rank}; insert the diagonal when building it"
+        );
+        Err(error.at_entry(row, row))
+    }
+
+    fn largest(&self, sums: Result<Buffer<f64>>) -> Result<f64> {
+        Ok(self.comm().total(self.device(), &self.comm().agree(sums)?, Ok(Total::Largest))?[0])
+    }
+
+    fn update(&mut self, update: Update<'_, S>) -> Result<()> {
+        dense::update(self.graph.device(), &mut self.values, update)
+    }
+}

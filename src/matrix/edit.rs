@@ -1,0 +1,319 @@
+//! Sum-into and replace after `fill_complete`.
+
+use super::CrsMatrix;
+use crate::device::Buffer;
+use crate::error::{Error, Result, ensure, error};
+use crate::graph::{CrsGraph, check_lengths, missing_entry, send_to_owners};
+use crate::local::edit::{self, Action, Batch, Columns, Miss, Misses, Triplets, Writer};
+use crate::map::Map;
+use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
+use crate::scalar::Scalar;
+
+/// The calls that work before and after `fill_complete`, so that one loop serves both.
+///
+/// Columns may come in any order and repeat. [`SKIP`](crate::SKIP) leaves out a row or a column.
+/// An entry that does not exist is reported when the builder or the edit ends.
+pub trait RowEdit<S> {
+    /// Adds the values to entries of any rank's row.
+    fn sum_into_global_values(
+        &mut self,
+        row: GlobalOrdinal,
+        columns: &[GlobalOrdinal],
+        values: &[S],
+    ) -> Result<()>;
+
+    /// Overwrites entries of any rank's row.
+    fn replace_global_values(
+        &mut self,
+        row: GlobalOrdinal,
+        columns: &[GlobalOrdinal],
+        values: &[S],
+    ) -> Result<()>;
+}
+
+/// The rows of a finished matrix, during [`CrsMatrix::edit`].
+///
+/// On a GPU the calls are recorded in batches, which a kernel searches and applies there.
+pub struct RowEditor<'a, S> {
+    row_map: &'a Map,
+    writer: Writer<'a, S>,
+    /// Calls for other ranks' rows, if those are allowed.
+    foreign: Option<&'a mut Batch<S>>,
+}
+
+impl<S: Scalar> RowEditor<'_, S> {
+    /// Adds the values to entries of an owned row, by the graph's row and column maps.
+    #[inline]
+    pub fn sum_into_local_values(
+        &mut self,
+        row: LocalOrdinal,
+        columns: &[LocalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        self.local_call("sum_into_local_values", Action::SUM, row, columns, values)
+    }
+
+    /// Overwrites entries of an owned row, by the graph's row and column maps.
+    #[inline]
+    pub fn replace_local_values(
+        &mut self,
+        row: LocalOrdinal,
+        columns: &[LocalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        self.local_call("replace_local_values", Action::REPLACE, row, columns, values)
+    }
+
+    #[inline(always)]
+    fn local_call(
+        &mut self,
+        operation: &str,
+        action: Action,
+        row: LocalOrdinal,
+        columns: &[LocalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        check_lengths(operation, row as _, columns.len(), values.len(), self.row_map)?;
+        if row as usize >= self.row_map.len() {
+            return if row == LOCAL_SKIP {
+                Ok(())
+            } else {
+                Err(not_own_row(operation, "local row", row as _, self.row_map))
+            };
+        }
+        self.writer.call(row, action, Columns::Local(columns), values)
+    }
+
+    #[inline(always)]
+    fn global_call(
+        &mut self,
+        operation: &str,
+        action: Action,
+        row: GlobalOrdinal,
+        columns: &[GlobalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        check_lengths(operation, row, columns.len(), values.len(), self.row_map)?;
+        match (self.row_map.id_list().find(row), &mut self.foreign) {
+            (LOCAL_SKIP, _) => {}
+            (ABSENT, Some(foreign)) => {
+                foreign.push(row, action, columns.iter().copied().zip(values.iter().copied()))
+            }
+            (ABSENT, None) => return Err(not_own_row(operation, "row", row, self.row_map)),
+            (local, _) => return self.writer.call(local, action, Columns::Global(columns), values),
+        }
+        Ok(())
+    }
+}
+
+impl<S: Scalar> RowEdit<S> for RowEditor<'_, S> {
+    #[inline]
+    fn sum_into_global_values(
+        &mut self,
+        row: GlobalOrdinal,
+        columns: &[GlobalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        self.global_call("sum_into_global_values", Action::SUM, row, columns, values)
+    }
+
+    #[inline]
+    fn replace_global_values(
+        &mut self,
+        row: GlobalOrdinal,
+        columns: &[GlobalOrdinal],
+        values: &[S],
+    ) -> Result<()> {
+        self.global_call("replace_global_values", Action::REPLACE, row, columns, values)
+    }
+}
+
+impl<S> std::fmt::Debug for RowEditor<'_, S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "RowEditor({:?})", self.row_map)
+    }
+}
+
+impl<S: Scalar> CrsMatrix<S> {
+    /// Changes values of any rank's rows. An entry takes its owner's calls in order, then those of
+    /// the other ranks in rank order. Collective; waits for the GPU.
+    ///
+    /// # Errors
+    /// On every rank, if `calls` fails or a value has no entry. All values that have one are
+    /// applied even then.
+    pub fn edit<T>(&mut self, calls: impl FnOnce(&mut RowEditor<'_, S>) -> Result<T>) -> Result<T> {
+        const OPERATION: &str = "CrsMatrix::edit";
+        let mut foreign = Batch::default();
+        let own = self.edit_own_rows(OPERATION, Some(&mut foreign), calls);
+        self.finish_edit(OPERATION, own, &foreign)
+    }
+
+    /// As [`edit`](Self::edit), but for this rank's rows alone, and not collective.
+    pub fn edit_local<T>(
+        &mut self,
+        calls: impl FnOnce(&mut RowEditor<'_, S>) -> Result<T>,
+    ) -> Result<T> {
+        self.edit_own_rows("CrsMatrix::edit_local", None, calls)
+    }
+
+    /// Adds (row, column, value) triplets in global ordinals that are on the matrix's device, as
+    /// [`edit`](Self::edit) would one by one. Only those for other ranks pass through the host.
+    /// Collective; waits for the GPU.
+    pub fn sum_into_triplets(
+        &mut self,
+        rows: &Buffer<GlobalOrdinal>,
+        columns: &Buffer<GlobalOrdinal>,
+        values: &Buffer<S>,
+    ) -> Result<()> {
+        self.edit_triplets(
+            "CrsMatrix::sum_into_triplets",
+            Action::SUM,
+            Triplets { rows, columns, values, part: 0..values.len() },
+        )
+    }
+
+    /// As [`sum_into_triplets`](Self::sum_into_triplets), but the last value wins.
+    pub fn replace_triplets(
+        &mut self,
+        rows: &Buffer<GlobalOrdinal>,
+        columns: &Buffer<GlobalOrdinal>,
+        values: &Buffer<S>,
+    ) -> Result<()> {
+        self.edit_triplets(
+            "CrsMatrix::replace_triplets",
+            Action::REPLACE,
+            Triplets { rows, columns, values, part: 0..values.len() },
+        )
+    }
+
+    fn edit_own_rows<T>(
+        &mut self,
+        operation: &str,
+        foreign: Option<&mut Batch<S>>,
+        calls: impl FnOnce(&mut RowEditor<'_, S>) -> Result<T>,
+    ) -> Result<T> {
+        let graph = &self.graph;
+        let writer = Writer::new(graph.device(), graph.rows(), &mut self.values)?;
+        let mut editor = RowEditor { row_map: graph.row_map(), writer, foreign };
+        let (result, misses) = (calls(&mut editor), editor.writer.finish()?);
+        result.and_then(|value| {
+            report_misses(operation, graph, graph.row_map().comm().rank(), misses).map(|()| value)
+        })
+    }
+
+    fn edit_triplets(
+        &mut self,
+        operation: &str,
+        action: Action,
+        triplets: Triplets<'_, S>,
+    ) -> Result<()> {
+        // Grouping a triplet by row takes this many local ordinals.
+        const SCRATCH_PER_TRIPLET: usize = 3 * size_of::<LocalOrdinal>();
+        const LONGEST_PART: usize = 1 << 30;
+        let (graph, device, mut foreign) = (&self.graph, self.graph.device(), Batch::default());
+        let Triplets { rows, columns, values, .. } = triplets;
+        let mut apply_own = || {
+            let len = values.len();
+            ensure!(
+                rows.len() == len && columns.len() == len,
+                "{operation}: {} rows, {} columns and {len} values; give as many of each",
+                rows.len(),
+                columns.len()
+            );
+            device.check_holds(operation, "the buffer of rows", rows)?;
+            device.check_holds(operation, "the buffer of columns", columns)?;
+            device.check_holds(operation, "the buffer of values", values)?;
+            let step = (device.scratch_budget() / SCRATCH_PER_TRIPLET).clamp(1, LONGEST_PART);
+            let mut misses = Misses::default();
+            for start in (0..len).step_by(step) {
+                let part = Triplets { part: start..len.min(start + step), ..triplets };
+                misses.join(edit::apply_triplets(
+                    device,
+                    graph.rows(),
+                    &mut self.values,
+                    action,
+                    part,
+                    &mut foreign,
+                )?);
+            }
+            report_misses(operation, graph, graph.row_map().comm().rank(), misses)
+        };
+        let own = apply_own();
+        self.finish_edit(operation, own, &foreign)
+    }
+
+    /// Delivers and applies the calls for other ranks, however this rank's own went. Collective.
+    pub(super) fn finish_edit<T>(
+        &mut self,
+        operation: &str,
+        own: Result<T>,
+        foreign: &Batch<S>,
+    ) -> Result<T> {
+        let graph = &self.graph;
+        let (received, mut outcome) = send_to_owners(operation, graph.row_map(), foreign);
+        for (giver, batch) in received {
+            let applied = Writer::new(graph.device(), graph.rows(), &mut self.values).and_then(
+                |mut writer| {
+                    for call in &batch.calls {
+                        let (row, span) =
+                            (graph.row_map().id_list().find(call.row), call.start..call.end);
+                        writer.call(
+                            row,
+                            call.action,
+                            Columns::Global(&batch.columns[span.clone()]),
+                            &batch.values[span],
+                        )?;
+                    }
+                    report_misses(operation, graph, giver, writer.finish()?)
+                },
+            );
+            outcome = outcome.and(applied);
+        }
+        self.comm().agree(own.and_then(|value| outcome.map(|()| value)))
+    }
+}
+
+/// The error, if there is one, for the values of rank `giver` that this rank found no entry for.
+pub(super) fn report_misses(
+    operation: &str,
+    graph: &CrsGraph,
+    giver: usize,
+    misses: Misses,
+) -> Result<()> {
+    let Some(Miss { mut row, mut column, is_local }) = misses.least else { return Ok(()) };
+    let (row_map, column_map, rank) =
+        (graph.row_map(), graph.column_map(), graph.row_map().comm().rank());
+    let in_all = if misses.count > 1 {
+        format!(" ({} values in all had no place)", misses.count)
+    } else {
+        String::new()
+    };
+    if is_local == 1 {
+        ensure!(
+            row < row_map.len() as u64 && column < column_map.len() as u64,
+            "{operation}: rank {rank} has a value for local row {row}, local column {column}, but has only {} rows and {} columns{in_all}; \
+             translate ids with the graph's row and column maps",
+            row_map.len(),
+            column_map.len()
+        );
+        (row, column) =
+            (row_map.local_to_global(row as _), column_map.local_to_global(column as _));
+    }
+    let cure = match row_map.global_to_local(row) {
+        Some(_) => "insert it before `fill_complete`, or after `resume_fill`",
+        None => {
+            "a kernel reaches another rank's row only if this rank named it when the graph was built"
+        }
+    };
+    Err(missing_entry(operation, (row, column), giver, rank, &format!("{cure}{in_all}")))
+}
+
+#[cold]
+fn not_own_row(operation: &str, kind: &str, row: u64, row_map: &Map) -> Error {
+    error!(
+        Unowned,
+        "{operation}: {kind} {row} is not among the {} rows of rank {}; other ranks' rows need global ordinals and `edit`",
+        row_map.len(),
+        row_map.comm().rank()
+    )
+}
