@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+mod assembly;
 mod comm;
 pub mod cuda;
 mod device;
@@ -14,6 +15,9 @@ mod ordinal;
 mod scalar;
 mod vector;
 
+pub use assembly::{
+    Assembler, Cell, CellFunction, CellOutcome, CellValues, Cells, Fill, HostCellValues, Target,
+};
 pub use comm::{Comm, Traffic, run, run_in_process};
 pub use device::{Buffer, Device};
 pub use error::{Error, ErrorKind, Result};

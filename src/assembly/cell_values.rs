@@ -1,0 +1,96 @@
+//! The values of a distributed vector, cell by cell.
+
+use std::borrow::Cow;
+
+use super::Cells;
+use super::shape::Extents;
+use crate::device::{Buffer, Device};
+use crate::error::Result;
+use crate::local::ids::{distinct, localize};
+use crate::local::indexed::{self, CombineMode};
+use crate::map::{Import, Map};
+use crate::ordinal::{LocalOrdinal, check_local_count};
+use crate::scalar::Scalar;
+use crate::vector::Vector;
+
+/// A vector's values at each cell's columns, whoever owns them, as a nonlinear form needs them.
+/// A skipped column gets zero.
+pub struct CellValues<S> {
+    import: Import,
+    overlapping: Vector<S>,
+    extents: Extents,
+    positions: Buffer<LocalOrdinal>,
+    values: Buffer<S>,
+}
+
+/// [`CellValues`] on the host, indexed by [`Cell::index`](crate::Cell::index).
+#[derive(Debug)]
+pub struct HostCellValues<'a, S: Scalar> {
+    extents: &'a Extents,
+    values: Cow<'a, [S]>,
+}
+
+impl<S: Scalar> CellValues<S> {
+    /// Plans the gathering from vectors on the one-to-one `map`. Collective.
+    pub fn new(cells: &Cells, map: &Map, device: &Device) -> Result<Self> {
+        let comm = map.comm();
+        let number = || {
+            let ids = cells.columns.ids.shared_on(device)?;
+            let named = distinct(device, &ids)?;
+            check_local_count(named.len(), "unknowns in its cells", comm.rank())?;
+            Ok((localize(device, &named, &ids)?, named))
+        };
+        let (positions, named) = comm.agree(number())?;
+        let target = Map::new(comm, named, false);
+        let import = Import::new(map, &target, device)?;
+        let allocate = || {
+            let (overlapping, values) =
+                (Vector::zeros(&target, device)?, Buffer::zeros(positions.len(), device)?);
+            Ok(Self {
+                import,
+                overlapping,
+                extents: cells.columns.extents.clone(),
+                positions,
+                values,
+            })
+        };
+        comm.agree(allocate())
+    }
+
+    /// Takes the values of `x`. Collective.
+    pub fn gather(&mut self, x: &Vector<S>) -> Result<()> {
+        self.import.forward(x, &mut self.overlapping, CombineMode::Replace)?;
+        indexed::pack(
+            &self.import.device,
+            self.overlapping.values(),
+            1,
+            &self.positions,
+            &mut self.values,
+        )
+    }
+
+    /// The values on the device, laid out as the cells' lists of columns are.
+    pub fn values(&self) -> &Buffer<S> {
+        &self.values
+    }
+
+    /// The values for a closure: borrowed on the host, copied from a GPU.
+    pub fn host(&self) -> Result<HostCellValues<'_, S>> {
+        Ok(HostCellValues { extents: &self.extents, values: self.values.host()? })
+    }
+}
+
+impl<S: Scalar> std::ops::Index<usize> for HostCellValues<'_, S> {
+    type Output = [S];
+
+    #[inline]
+    fn index(&self, cell: usize) -> &[S] {
+        &self.values[self.extents.span(cell)]
+    }
+}
+
+impl<S> std::fmt::Debug for CellValues<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "CellValues({:?})", self.values)
+    }
+}

@@ -1,0 +1,92 @@
+//! The host's plan: cells are taken in order of id and added through their slots.
+
+mod schedule;
+mod slots;
+mod sweep;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use schedule::Schedule;
+use slots::Slots;
+
+use super::Incomplete;
+use crate::assembly::incidence::Incidence;
+use crate::assembly::sequence::Sequence;
+use crate::assembly::shape::IndexedShape;
+use crate::device::{Buffer, Spares, zeroed_vec};
+use crate::error::Result;
+use crate::graph::CrsGraph;
+use crate::ordinal::LocalOrdinal;
+
+/// What is special about a cell row, as flags. Most have none.
+mod mark {
+    /// It is the first for its row, which is zeroed just before, while in cache.
+    pub const FIRST: u8 = 1;
+    /// Some of its columns are skipped.
+    pub const PARTIAL: u8 = 2;
+    /// Its row needs wide slots.
+    pub const WIDE: u8 = 4;
+    /// It waits for the end of the round; see `Schedule`.
+    pub const DEFERRED: u8 = 8;
+}
+
+/// Rows, columns and values are counted in blocks, and cell rows numbered as the caller's.
+pub(in crate::assembly) struct Plan {
+    block: usize,
+    sequence: Arc<Sequence>,
+    shape: IndexedShape,
+    rows: Arc<Buffer<LocalOrdinal>>,
+    marks: Vec<u8>,
+    slots: Slots,
+    schedule: Schedule,
+    /// The rows that no cell names.
+    untouched: Vec<Range<usize>>,
+    spares: Spares,
+}
+
+impl Plan {
+    pub fn new(set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
+        let mut marks = zeroed_vec(set.rows.len())?;
+        let slots = match Slots::find(&set, graph, &mut marks)? {
+            Ok(slots) => slots,
+            Err(incomplete) => return Ok(Err(incomplete)),
+        };
+        let schedule = Schedule::new(&set, graph.device(), &mut marks);
+        let mut untouched: Vec<Range<usize>> = Vec::new();
+        for (row, _) in set
+            .by_row
+            .starts
+            .on_host()
+            .windows(2)
+            .enumerate()
+            .filter(|(_, pair)| pair[0] == pair[1])
+        {
+            match untouched.last_mut() {
+                Some(run) if run.end == row => run.end += 1,
+                _ => untouched.push(row..row + 1),
+            }
+        }
+        let Incidence { block, sequence, shape, rows, .. } = set;
+        Ok(Ok(Self {
+            block,
+            sequence,
+            shape,
+            rows,
+            marks,
+            slots,
+            schedule,
+            untouched,
+            spares: Spares::default(),
+        }))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.rows.bytes()
+            + self.marks.len()
+            + self.slots.bytes()
+            + self.schedule.bytes()
+            + self.shape.bytes()
+            + self.sequence.bytes()
+    }
+}

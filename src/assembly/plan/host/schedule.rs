@@ -1,0 +1,161 @@
+//! Sharing the cells among threads, without atomics or colours and without changing a bit.
+//!
+//! The cells, in order of id, are cut into chunks, and a *round* gives one chunk to each thread.
+//! Of the chunks of a round that name a row, the first adds to it at once, since its cells come
+//! first anyway. The others *defer*: they stash those cell rows, which are added in order when the
+//! round ends. With any locality that is a thin layer and one round does. Otherwise rounds are
+//! made small enough for the stashes to fit the budget.
+
+use std::ops::Range;
+
+use super::mark;
+use crate::assembly::incidence::Incidence;
+use crate::device::{Device, Disjoint};
+use crate::ordinal::LocalOrdinal;
+
+/// The plan serves every scalar, so it budgets for the largest.
+const LARGEST_SCALAR_BYTES: usize = 16;
+
+/// A smaller chunk does not repay a thread.
+const SMALLEST_CHUNK: usize = 16;
+
+/// Deferred rows are dealt to the threads in runs, so that they seldom share a cache line.
+const ROWS_PER_RUN: usize = 16;
+
+pub(super) struct Schedule {
+    pub threads: usize,
+    cells: usize,
+    cells_per_chunk: usize,
+    /// For each chunk, by the thread that adds them and then in order.
+    deferred: Vec<Vec<Deferred>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Deferred {
+    pub row: LocalOrdinal,
+    pub cell_row: LocalOrdinal,
+    /// How many cell rows, and how many blocks of values, its chunk stashes before it.
+    pub rows_before: u32,
+    pub values_before: u32,
+}
+
+impl Schedule {
+    /// Sets the mark `DEFERRED` too.
+    pub fn new(set: &Incidence, device: &Device, marks: &mut [u8]) -> Self {
+        let (cells, sizes) = (set.sequence.len(), &set.sequence.shape);
+        let with = |threads: usize, cells_per_chunk: usize| Self {
+            threads,
+            cells,
+            cells_per_chunk: cells_per_chunk.max(1),
+            deferred: Vec::new(),
+        };
+        let threads = device.threads().min(cells / SMALLEST_CHUNK).max(1);
+        let mut schedule = with(threads, cells.div_ceil(threads));
+
+        let affordable = (device.scratch_budget() / LARGEST_SCALAR_BYTES).min(u32::MAX as usize);
+        if schedule.visit_deferred(set, device, |_| {}) > affordable {
+            let cells_per_round = affordable / (sizes.values.longest() + sizes.rows.longest());
+            schedule = match threads.min(cells_per_round / SMALLEST_CHUNK) {
+                0 | 1 => with(1, cells),
+                threads => with(threads, cells_per_round / threads),
+            };
+        }
+        let shared_marks = Disjoint::new(marks);
+        schedule.visit_deferred(set, device, |cell_row| {
+            // SAFETY: a cell row belongs to one row, and a row to one thread.
+            let marks = unsafe { shared_marks.slice(cell_row..cell_row + 1) };
+            marks[0] |= mark::DEFERRED;
+        });
+        let chunks = 0..schedule.rounds() * schedule.threads;
+        schedule.deferred =
+            device.pool().each(chunks, |chunk| schedule.list_deferred(set, marks, chunk));
+        schedule
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.cells.div_ceil(self.cells_per_chunk * self.threads)
+    }
+
+    /// The turns of a chunk's cells. Thread `t` has chunk `round * threads + t`.
+    pub fn turns(&self, chunk: usize) -> Range<usize> {
+        let start = |chunk: usize| self.cells.min(chunk * self.cells_per_chunk);
+        start(chunk)..start(chunk + 1)
+    }
+
+    /// What a chunk has deferred for `thread` to add. No two threads get the same row.
+    pub fn deferred(&self, chunk: usize, thread: usize) -> &[Deferred] {
+        let all = &self.deferred[chunk];
+        let start = |thread| all.partition_point(|deferred| self.adder(deferred.row) < thread);
+        &all[start(thread)..start(thread + 1)]
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.deferred.iter().map(|chunk| size_of_val(&chunk[..])).sum()
+    }
+
+    fn adder(&self, row: LocalOrdinal) -> usize {
+        row as usize / ROWS_PER_RUN % self.threads
+    }
+
+    /// Calls `found` for each deferred cell row, and returns how many scalars they have in all.
+    fn visit_deferred(
+        &self,
+        set: &Incidence,
+        device: &Device,
+        found: impl Fn(usize) + Sync,
+    ) -> usize {
+        if self.threads == 1 {
+            return 0;
+        }
+        let locate =
+            |cell_row: LocalOrdinal| set.shape.locate(set.shape.shape.uniform(), cell_row as usize);
+        let chunk_of = |cell_row: &LocalOrdinal| {
+            set.sequence.turn(locate(*cell_row).cell) / self.cells_per_chunk
+        };
+        let counts = device.pool().each(device.pool().split(set.by_row.len()), |rows| {
+            let mut scalars = 0;
+            for members in rows
+                .map(|row| set.by_row.of(row))
+                .filter(|members| members.first().map(chunk_of) != members.last().map(chunk_of))
+            {
+                let mut leader = chunk_of(&members[0]);
+                for cell_row in members {
+                    let chunk = chunk_of(cell_row);
+                    if chunk / self.threads != leader / self.threads {
+                        leader = chunk;
+                    } else if chunk != leader {
+                        found(*cell_row as usize);
+                        scalars += (locate(*cell_row).width * set.block + 1) * set.block;
+                    }
+                }
+            }
+            scalars
+        });
+        counts.iter().sum()
+    }
+
+    fn list_deferred(&self, set: &Incidence, marks: &[u8], chunk: usize) -> Vec<Deferred> {
+        if chunk % self.threads == 0 {
+            return Vec::new();
+        }
+        let (shape, rows) = (&set.shape.shape, set.rows.on_host());
+        let mut by_adder = vec![Vec::new(); self.threads];
+        let (mut rows_before, mut values_before) = (0, 0);
+        for cell in self.turns(chunk).map(|turn| set.sequence.cell(turn)) {
+            for cell_row in
+                shape.rows.span(cell).filter(|&cell_row| marks[cell_row] & mark::DEFERRED != 0)
+            {
+                let row = rows[cell_row];
+                by_adder[self.adder(row)].push(Deferred {
+                    row,
+                    cell_row: cell_row as LocalOrdinal,
+                    rows_before,
+                    values_before,
+                });
+                (rows_before, values_before) =
+                    (rows_before + 1, values_before + shape.columns.length(cell) as u32);
+            }
+        }
+        by_adder.concat()
+    }
+}

@@ -1,0 +1,157 @@
+//! Finding each contribution's slot, row by row.
+
+use std::ops::Range;
+
+use super::mark;
+use crate::assembly::incidence::Incidence;
+use crate::assembly::plan::{Incomplete, LONGEST_NARROW_ROW, NARROW_SKIP};
+use crate::assembly::shape::with_constant_size;
+use crate::device::{Disjoint, zeroed_vec};
+use crate::error::Result;
+use crate::graph::CrsGraph;
+use crate::local::{Pattern, find_rel_offset};
+use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal};
+
+/// Each is less than the number of blocks in its row, or marks a skipped column.
+pub(super) struct Slots {
+    /// Laid out as the cell matrices are.
+    pub narrow: Vec<u8>,
+    pub wide: Vec<LocalOrdinal>,
+    /// Where each cell row's wide slots start. Empty if no row is wide.
+    pub wide_starts: Vec<usize>,
+}
+
+impl Slots {
+    /// Sets the marks `FIRST`, `PARTIAL` and `WIDE` too.
+    pub fn find(
+        set: &Incidence,
+        graph: &CrsGraph,
+        marks: &mut [u8],
+    ) -> Result<Result<Self, Incomplete>> {
+        let (threads, pattern, shape) = (graph.device().pool(), graph.pattern(), &set.shape.shape);
+        let mut narrow = zeroed_vec(shape.value_count())?;
+        let search =
+            Search { set, pattern, slots: Disjoint::new(&mut narrow), marks: Disjoint::new(marks) };
+        let shares = threads
+            .split_by(set.by_row.len(), |row| row + set.by_row.starts.on_host()[row] as usize);
+        let found = threads.each(shares, |rows| -> Result<_> {
+            let mut places = vec![NARROW_SKIP; pattern.width / set.block + 2];
+            Ok(with_constant_size!(shape.uniform(), |size| search.narrow_rows(
+                size,
+                rows,
+                &mut places
+            )))
+        });
+
+        let mut slots = Self { narrow, wide: Vec::new(), wide_starts: Vec::new() };
+        for wide_rows in found {
+            let all_found = wide_rows?.and_then(|rows| {
+                rows.into_iter().try_for_each(|row| slots.add_wide_row(set, pattern, row))
+            });
+            if let Err(incomplete) = all_found {
+                return Ok(Err(incomplete));
+            }
+        }
+        Ok(Ok(slots))
+    }
+
+    fn add_wide_row(
+        &mut self,
+        set: &Incidence,
+        pattern: &Pattern,
+        row: usize,
+    ) -> Result<(), Incomplete> {
+        let (present, block, mut hint) = (pattern.row(row * set.block), set.block, 0);
+        self.wide_starts.resize(set.rows.len(), 0);
+        for &cell_row in set.by_row.of(row) {
+            self.wide_starts[cell_row as usize] = self.wide.len();
+            let at = set.shape.locate(set.shape.shape.uniform(), cell_row as usize);
+            for &column in &set.columns.on_host()[at.first_column..][..at.width] {
+                let position = match column {
+                    LOCAL_SKIP => {
+                        self.wide.push(LOCAL_SKIP);
+                        continue;
+                    }
+                    ABSENT => present.len(),
+                    node => find_rel_offset(present, node * block as LocalOrdinal, hint, true),
+                };
+                if position == present.len() {
+                    return Err(Incomplete(row));
+                }
+                self.wide.push((position / block) as LocalOrdinal);
+                hint = position + block;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.narrow.len() + size_of_val(&self.wide[..]) + size_of_val(&self.wide_starts[..])
+    }
+}
+
+struct Search<'a> {
+    set: &'a Incidence,
+    pattern: &'a Pattern,
+    slots: Disjoint<'a, u8>,
+    marks: Disjoint<'a, u8>,
+}
+
+impl Search<'_> {
+    /// Fills in the narrow ones of `rows`, and returns the wide ones. `places` has `NARROW_SKIP`
+    /// for each column and for the markers, and holds the current row's slots meanwhile, so that
+    /// no search is needed at all.
+    #[inline(always)]
+    fn narrow_rows(
+        &self,
+        size: Option<(usize, usize)>,
+        rows: Range<usize>,
+        places: &mut [u8],
+    ) -> Result<Vec<usize>, Incomplete> {
+        let (set, block, mut wide_rows) = (self.set, self.set.block, Vec::new());
+        let (all_columns, spare) = (set.columns.on_host(), places.len() - 1);
+        let node = |column: LocalOrdinal| {
+            if block == 1 { column as usize } else { (column / block as LocalOrdinal) as usize }
+        };
+        for row in rows.filter(|&row| !set.by_row.of(row).is_empty()) {
+            let present = self.pattern.row(row * block);
+            let is_wide = present.len() > LONGEST_NARROW_ROW * block;
+            let nodes = present[..if is_wide { 0 } else { present.len() }].iter().step_by(block);
+            nodes.clone().enumerate().for_each(|(slot, &column)| places[node(column)] = slot as u8);
+
+            let mut first = mark::FIRST;
+            for &cell_row in set.by_row.of(row) {
+                let (cell_row, at) = (cell_row as usize, set.shape.locate(size, cell_row as usize));
+                let columns = &all_columns[at.first_column..][..at.width];
+                // SAFETY: a cell row belongs to one row, and a row to one thread.
+                let (slots, marks) = unsafe {
+                    (
+                        self.slots.slice(at.first_value..at.first_value + at.width),
+                        self.marks.slice(cell_row..cell_row + 1),
+                    )
+                };
+                let mut is_partial = false;
+                for (slot, &column) in slots.iter_mut().zip(columns) {
+                    *slot = places[(column as usize).min(spare)];
+                    is_partial |= *slot == NARROW_SKIP;
+                }
+                marks[0] = std::mem::take(&mut first);
+                if is_wide {
+                    marks[0] |= mark::WIDE;
+                } else if is_partial {
+                    marks[0] |= mark::PARTIAL;
+                    if slots
+                        .iter()
+                        .zip(columns)
+                        .any(|(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP)
+                    {
+                        return Err(Incomplete(row));
+                    }
+                }
+            }
+            nodes.for_each(|&column| places[node(column)] = NARROW_SKIP);
+            wide_rows.extend(is_wide.then_some(row));
+        }
+        Ok(wide_rows)
+    }
+}

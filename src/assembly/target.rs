@@ -1,0 +1,165 @@
+//! What a refill fills, and what its closure sees and returns.
+
+use std::fmt::Display;
+
+use super::plan::Pair;
+use crate::device::Buffer;
+use crate::matrix::CrsMatrix;
+use crate::scalar::Scalar;
+use crate::vector::Vector;
+
+/// What the sums start from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// From +0.0, also in entries that no cell names.
+    Overwrite,
+    /// From the stored values.
+    Add,
+}
+
+/// The cell that a closure is called for.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    pub(super) index: usize,
+    pub(super) id: u64,
+}
+
+impl Cell {
+    /// Its position in this rank's [`Cells`](crate::Cells).
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its id; see [`Cells::with_ids`](crate::Cells::with_ids).
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+}
+
+/// What a cell's closure returns: `()`, or a `Result` if it can fail.
+pub trait CellOutcome {
+    /// Why the cell failed, if it did.
+    fn failure(self) -> Option<String>;
+}
+
+impl CellOutcome for () {
+    #[inline]
+    fn failure(self) -> Option<String> {
+        None
+    }
+}
+
+impl<E: Display> CellOutcome for Result<(), E> {
+    #[inline]
+    fn failure(self) -> Option<String> {
+        self.err().map(|cause| cause.to_string())
+    }
+}
+
+/// What can be assembled: `&mut matrix`, `&mut vector`, or `(&mut matrix, &mut vector)`.
+pub trait Target: sealed::Sealed {
+    /// The type of the values.
+    type Scalar: Scalar;
+
+    /// One cell's zeroed values: its row-major matrix, its vector, or the two as a pair.
+    type Local<'c>;
+
+    /// All cells' values, one cell after the other: a `&Buffer`, or two as a pair.
+    type Stored<'b>;
+
+    #[doc(hidden)]
+    fn parts(
+        &mut self,
+    ) -> (Option<&mut CrsMatrix<Self::Scalar>>, Option<&mut Vector<Self::Scalar>>);
+
+    #[doc(hidden)]
+    fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
+    -> Self::Local<'c>;
+
+    #[doc(hidden)]
+    fn stored<'b>(stored: Self::Stored<'b>) -> [Option<&'b Buffer<Self::Scalar>>; 2];
+}
+
+mod sealed {
+    pub trait Sealed {
+        const HAS_MATRIX: bool;
+        const HAS_VECTOR: bool;
+    }
+}
+
+/// Which parts a target has.
+#[inline(always)]
+pub(super) fn parts_of<T: Target>() -> Pair<()> {
+    Pair { matrix: T::HAS_MATRIX.then_some(()), vector: T::HAS_VECTOR.then_some(()) }
+}
+
+impl<S> sealed::Sealed for &mut CrsMatrix<S> {
+    const HAS_MATRIX: bool = true;
+    const HAS_VECTOR: bool = false;
+}
+
+impl<S: Scalar> Target for &mut CrsMatrix<S> {
+    type Scalar = S;
+    type Local<'c> = &'c mut [S];
+    type Stored<'b> = &'b Buffer<S>;
+
+    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+        (Some(self), None)
+    }
+
+    fn local<'c>(matrix: &'c mut [S], _: &'c mut [S]) -> Self::Local<'c> {
+        matrix
+    }
+
+    fn stored<'b>(matrices: Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
+        [Some(matrices), None]
+    }
+}
+
+impl<S> sealed::Sealed for &mut Vector<S> {
+    const HAS_MATRIX: bool = false;
+    const HAS_VECTOR: bool = true;
+}
+
+impl<S: Scalar> Target for &mut Vector<S> {
+    type Scalar = S;
+    type Local<'c> = &'c mut [S];
+    type Stored<'b> = &'b Buffer<S>;
+
+    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+        (None, Some(self))
+    }
+
+    fn local<'c>(_: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
+        vector
+    }
+
+    fn stored<'b>(vectors: Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
+        [None, Some(vectors)]
+    }
+}
+
+impl<S> sealed::Sealed for (&mut CrsMatrix<S>, &mut Vector<S>) {
+    const HAS_MATRIX: bool = true;
+    const HAS_VECTOR: bool = true;
+}
+
+impl<S: Scalar> Target for (&mut CrsMatrix<S>, &mut Vector<S>) {
+    type Scalar = S;
+    type Local<'c> = (&'c mut [S], &'c mut [S]);
+    type Stored<'b> = (&'b Buffer<S>, &'b Buffer<S>);
+
+    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+        (Some(self.0), Some(self.1))
+    }
+
+    fn local<'c>(matrix: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
+        (matrix, vector)
+    }
+
+    fn stored<'b>((matrices, vectors): Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
+        [Some(matrices), Some(vectors)]
+    }
+}
