@@ -50,10 +50,6 @@ impl Route {
         Self { comm: self.comm.clone(), sends: self.receives.clone(), receives: self.sends.clone() }
     }
 
-    pub fn comm(&self) -> &Comm {
-        &self.comm
-    }
-
     pub fn outgoing_len(&self) -> usize {
         self.sends.iter().map(|&(_, count)| count).sum()
     }

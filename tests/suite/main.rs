@@ -2,11 +2,24 @@
 //! `harness` explains how a case is run.
 
 mod harness;
+mod model;
 
+mod assembly;
 mod comm;
+mod map;
+mod matrix;
+mod search;
+mod sources;
+mod vector;
 
 fn main() -> std::process::ExitCode {
     let mut suite = harness::Suite::default();
+    sources::register(&mut suite);
     comm::register(&mut suite);
+    search::register(&mut suite);
+    map::register(&mut suite);
+    vector::register(&mut suite);
+    matrix::register(&mut suite);
+    assembly::register(&mut suite);
     suite.main()
 }

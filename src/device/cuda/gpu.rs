@@ -19,7 +19,6 @@ pub(crate) struct Gpu {
     /// Such as 90 for `sm_90`.
     pub(super) architecture: usize,
     name: String,
-    multiprocessors: usize,
 }
 
 // SAFETY: the driver's handles may be used from any thread, and `bind` comes before each use.
@@ -85,7 +84,6 @@ impl Gpu {
                     * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                     + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
                 name: cudarc::driver::result::device::get_name(device).unwrap_or_default(),
-                multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
                 pool: create_pool(device)?,
             })
         }
@@ -93,10 +91,6 @@ impl Gpu {
 
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn multiprocessors(&self) -> usize {
-        self.multiprocessors
     }
 
     /// Makes the context the calling thread's.

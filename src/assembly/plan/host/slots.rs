@@ -34,21 +34,23 @@ impl Slots {
             Search { set, pattern, slots: Disjoint::new(&mut narrow), marks: Disjoint::new(marks) };
         let shares = threads
             .split_by(set.by_row.len(), |row| row + set.by_row.starts.on_host()[row] as usize);
-        let found = threads.each(shares, |rows| -> Result<_> {
-            let mut places = vec![NARROW_SKIP; pattern.width / set.block + 2];
-            Ok(with_constant_size!(shape.uniform(), |size| search.narrow_rows(
+        let found = threads.each(shares, |rows| {
+            let (mut places, mut wide_rows) =
+                (vec![NARROW_SKIP; pattern.width / set.block + 1], Vec::new());
+            let all_found = with_constant_size!(shape.uniform(), |size| search.narrow_rows(
                 size,
                 rows,
-                &mut places
-            )))
+                &mut places,
+                &mut wide_rows
+            ));
+            (wide_rows, all_found)
         });
 
         let mut slots = Self { narrow, wide: Vec::new(), wide_starts: Vec::new() };
-        for wide_rows in found {
-            let all_found = wide_rows?.and_then(|rows| {
-                rows.into_iter().try_for_each(|row| slots.add_wide_row(set, pattern, row))
-            });
-            if let Err(incomplete) = all_found {
+        for (wide_rows, narrow_found) in found {
+            let wide_found =
+                wide_rows.into_iter().try_for_each(|row| slots.add_wide_row(set, pattern, row));
+            if let Err(incomplete) = wide_found.and(narrow_found) {
                 return Ok(Err(incomplete));
             }
         }
@@ -98,7 +100,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Fills in the narrow ones of `rows`, and returns the wide ones. `places` has `NARROW_SKIP`
+    /// Fills in the narrow ones of `rows`, and lists the wide ones. `places` has `NARROW_SKIP`
     /// for each column and for the markers, and holds the current row's slots meanwhile, so that
     /// no search is needed at all.
     #[inline(always)]
@@ -107,8 +109,9 @@ impl Search<'_> {
         size: Option<(usize, usize)>,
         rows: Range<usize>,
         places: &mut [u8],
-    ) -> Result<Vec<usize>, Incomplete> {
-        let (set, block, mut wide_rows) = (self.set, self.set.block, Vec::new());
+        wide_rows: &mut Vec<usize>,
+    ) -> Result<(), Incomplete> {
+        let (set, block) = (self.set, self.set.block);
         let (all_columns, spare) = (set.columns.on_host(), places.len() - 1);
         let node = |column: LocalOrdinal| {
             if block == 1 { column as usize } else { (column / block as LocalOrdinal) as usize }
@@ -152,6 +155,6 @@ impl Search<'_> {
             nodes.for_each(|&column| places[node(column)] = NARROW_SKIP);
             wide_rows.extend(is_wide.then_some(row));
         }
-        Ok(wide_rows)
+        Ok(())
     }
 }

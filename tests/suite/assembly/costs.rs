@@ -1,0 +1,173 @@
+//! What a plan and a refill cost, in bytes.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use sparsemble::{Assembler, Cells, Comm, CrsMatrix, Device, Result, run_in_process};
+
+use super::problem::{Problem, hexahedra, interleaved};
+use crate::harness::{Suite, named};
+
+pub fn register(suite: &mut Suite) {
+    suite.cases(
+        "costs",
+        named![
+            a_refill_sends_values_only,
+            whole_blocks_are_planned_once,
+            one_long_row_does_not_widen_the_others
+        ],
+    );
+    suite
+        .tests("costs", named![a_refill_allocates_nothing_that_grows, scratch_keeps_to_the_budget]);
+}
+
+thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
+
+/// Counts the bytes that each thread asks for.
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn slab_of(comm: &Comm, cells: Vec<Vec<u64>>) -> Result<Cells> {
+    Problem::<f32>::square(cells).slab(comm).cells()
+}
+
+fn a_refill_sends_values_only(comm: &Comm, device: &Device) -> Result<()> {
+    const SIDE: u64 = 6;
+    let assembler = Assembler::new(
+        comm,
+        &slab_of(comm, hexahedra([SIDE, SIDE, 2 * comm.size() as u64]))?,
+        device,
+    )?;
+    let mut a = CrsMatrix::<f64>::zeros(assembler.graph())?;
+    let start = comm.traffic();
+    comm.agree(Ok(())).and(comm.agree(Ok(())))?;
+    let agreed = comm.traffic();
+    assembler.assemble(&mut a, |_, ke| ke.fill(1.0))?;
+    let done = comm.traffic();
+
+    // Each cell of a slab's bottom layer has four rows of eight values for the rank below.
+    let neighbours = u64::from(comm.rank() > 0);
+    assert_eq!(done.messages - agreed.messages, agreed.messages - start.messages + neighbours);
+    assert_eq!(
+        done.bytes - agreed.bytes,
+        agreed.bytes - start.bytes + neighbours * SIDE * SIDE * 4 * 8 * 8
+    );
+    Ok(())
+}
+
+/// The plan's bytes per contribution, for a copy of the cells on each rank.
+fn plan_density(comm: &Comm, device: &Device, cells: Vec<Vec<u64>>) -> Result<f64> {
+    let (size, first) = (cells[0].len(), 3_000_000 * comm.rank() as u64);
+    let unknowns: Vec<_> = cells.concat().iter().map(|id| first + id).collect();
+    let contributions = unknowns.len() * size;
+    Ok(Assembler::new(comm, &Cells::uniform(size, unknowns)?, &device.with_threads(1)?)?
+        .plan_bytes() as f64
+        / contributions as f64)
+}
+
+/// What a cell row costs besides its slots: a local ordinal, and on the host a byte of marks.
+const PER_CELL_ROW: f64 = size_of::<sparsemble::LocalOrdinal>() as f64 + 1.5;
+
+fn whole_blocks_are_planned_once(comm: &Comm, device: &Device) -> Result<()> {
+    let scalar = plan_density(comm, device, hexahedra([8; 3]))?;
+    assert!(scalar < 1.0 + PER_CELL_ROW / 8.0, "{scalar}");
+    assert!(
+        (9.0 * plan_density(comm, device, interleaved(hexahedra([8; 3]), 3))? - scalar).abs()
+            < 1e-9
+    );
+    Ok(())
+}
+
+fn one_long_row_does_not_widen_the_others(comm: &Comm, device: &Device) -> Result<()> {
+    let mut cells = hexahedra([12; 3]);
+    cells.iter_mut().step_by(20).for_each(|nodes| nodes[0] = 5000);
+    let density = plan_density(comm, device, cells)?;
+    assert!(density < 2.1 + PER_CELL_ROW / 8.0, "{density}");
+    Ok(())
+}
+
+/// The bytes that the calling thread allocates in a first refill, and in a second.
+fn allocated_by_refills(comm: &Comm, cells: &Cells, device: &Device) -> Result<[usize; 2]> {
+    let assembler = Assembler::new(comm, cells, device)?;
+    let mut a = CrsMatrix::<f64>::zeros(assembler.graph())?;
+    let mut refill = || {
+        let before = ALLOCATED.get();
+        assembler
+            .assemble(&mut a, |_, ke| ke.fill(1.0))
+            .map(|()| ALLOCATED.get().wrapping_sub(before))
+    };
+    Ok([refill()?, refill()?])
+}
+
+/// In-process ranks copy their messages, so the boxes differ only in length.
+fn a_refill_allocates_nothing_that_grows() {
+    for ranks in [1, 2] {
+        let of_box = |length| {
+            let job = |comm: &Comm| {
+                Ok(allocated_by_refills(
+                    comm,
+                    &slab_of(comm, hexahedra([4, 4, length]))?,
+                    &Device::host(comm)?.with_threads(1)?,
+                )?[1])
+            };
+            run_in_process(ranks, job).unwrap()
+        };
+        let (small, large) = (of_box(10), of_box(400));
+        // A mailbox may grow, depending on which rank is first.
+        assert!(
+            small.iter().zip(&large).all(|(small, large)| *large < small + 1000),
+            "{small:?} against {large:?}"
+        );
+    }
+}
+
+/// With cells in random order nearly every cell row waits in a stash, which the first refill makes.
+fn scratch_keeps_to_the_budget() {
+    const BUDGET: usize = 200_000;
+    run_in_process(1, |comm| {
+        let own = Problem::<f32>::square(hexahedra([20; 3])).shuffled(comm);
+        let device = Device::host(comm)?.with_threads(2)?.with_scratch_budget(BUDGET);
+        let assembler = Assembler::new(comm, &own.cells()?, &device)?;
+        let mut a = CrsMatrix::<f64>::zeros(assembler.graph())?;
+        let mut allocated = vec![0; own.0.len()];
+        assembler.assemble_with(
+            &mut a,
+            sparsemble::Fill::Overwrite,
+            &mut allocated,
+            || None,
+            |_, so_far, last: &mut Option<_>, _| {
+                let now = (std::thread::current().id(), ALLOCATED.get());
+                *so_far = last
+                    .replace(now)
+                    .filter(|last| last.0 == now.0 && now.1 - last.1 > 4096)
+                    .map_or(0, |last| now.1 - last.1);
+            },
+        )?;
+        let total: usize = allocated.iter().sum();
+        assert!(total > 0 && total < BUDGET, "{total}");
+        Ok(())
+    })
+    .unwrap();
+}

@@ -1,0 +1,14 @@
+//! The assembler.
+
+mod closures;
+mod costs;
+mod errors;
+mod problem;
+mod same_bits;
+
+pub fn register(suite: &mut crate::harness::Suite) {
+    closures::register(suite);
+    costs::register(suite);
+    errors::register(suite);
+    same_bits::register(suite);
+}

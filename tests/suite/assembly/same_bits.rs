@@ -1,0 +1,228 @@
+//! The first promise: the bits of a serial loop, on any ranks, threads, budget and device.
+
+use fastrand::Rng;
+use sparsemble::{
+    Assembler, Cells, Comm, CrsGraph, CrsMatrix, CrsMatrixBuilder, Device, Result, SKIP, Scalar,
+};
+
+use super::problem::{Problem, hexahedra, interleaved};
+use crate::harness::{Suite, named};
+use crate::model::*;
+
+pub fn register(suite: &mut Suite) {
+    suite.cases("same_bits", all_scalars![on_hexahedra, on_ragged_rectangular_cells]);
+    suite.cases(
+        "same_bits_at_the_edges",
+        named![
+            on_triangles_and_tetrahedra,
+            on_uniform_rectangular_cells,
+            on_rows_around_the_narrow_limit,
+            on_a_row_of_70_000_entries,
+            on_collapsed_hexahedra,
+            on_blocks_of_unknowns,
+            on_roller_boundaries,
+            on_zeros_infinities_and_subnormals,
+            on_more_ranks_than_cells,
+            on_a_graph_of_several_sets,
+            on_a_graph_from_the_builder,
+        ],
+    );
+}
+
+/// Slabs with default ids on one thread; a shuffled partition on three; that with a tiny budget.
+fn check<S: Scalar>(problem: &Problem<S>, comm: &Comm, device: &Device) -> Result<()> {
+    let (slab, shuffled, threaded) =
+        (problem.slab(comm), problem.shuffled(comm), device.with_threads(3)?);
+    let largest_cell =
+        problem.0.iter().map(|cell| cell.matrix.len() + cell.vector.len()).max().unwrap_or(0);
+    let tiny = threaded.with_scratch_budget(16 * largest_cell * (problem.0.len() / 8).max(50));
+    for (own, cells, device) in [
+        (&slab, slab.cells()?, device.with_threads(1)?),
+        (&shuffled, shuffled.cells_with_ids()?, threaded),
+        (&shuffled, shuffled.cells_with_ids()?, tiny),
+    ] {
+        let assembler = Assembler::new(comm, &cells, &device)?;
+        let mut named = Entries::new();
+        problem.add_to(&mut named, &mut Values::new());
+        assert_eq!(assembler.graph().global_entries(), named.len() as u64);
+        assert_same_graph(
+            assembler.graph(),
+            Assembler::new(comm, &cells, &device.to_host())?.graph(),
+        )?;
+        problem.check_refills(own, &assembler)?;
+    }
+    Ok(())
+}
+
+fn assert_same_graph(graph: &CrsGraph, other: &CrsGraph) -> Result<()> {
+    assert!(
+        graph.row_map().is_same_as(other.row_map())
+            && graph.column_map().is_same_as(other.column_map())
+    );
+    assert!(
+        graph.offsets().to_vec()? == other.offsets().to_vec()?
+            && graph.columns().to_vec()? == other.columns().to_vec()?
+    );
+    Ok(())
+}
+
+fn on_hexahedra<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    check(&Problem::<S>::square(hexahedra([5, 4, 11])), comm, device)
+}
+
+fn random_lists(rng: &mut Rng, ids: &[u64], lengths: std::ops::RangeInclusive<usize>) -> Vec<u64> {
+    (0..rng.usize(lengths)).map(|_| if rng.u8(..10) == 0 { SKIP } else { pick(rng, ids) }).collect()
+}
+
+fn on_ragged_rectangular_cells<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let mut rng = Rng::with_seed(60);
+    let (rows, columns) = (scattered_ids(&mut rng, 60), scattered_ids(&mut rng, 150));
+    let cells = (0..200)
+        .map(|_| (random_lists(&mut rng, &rows, 0..=5), random_lists(&mut rng, &columns, 0..=11)));
+    check(&Problem::<S>::new(cells, rough), comm, device)
+}
+
+fn on_triangles_and_tetrahedra(comm: &Comm, device: &Device) -> Result<()> {
+    for corners in [
+        &[[0, 1, 3], [0, 2, 3]].map(Vec::from)[..],
+        &[[0, 1, 3, 7], [0, 2, 3, 7], [0, 4, 5, 7]].map(Vec::from),
+    ] {
+        let cut = |nodes: Vec<u64>| {
+            corners.iter().map(move |corners| corners.iter().map(|&k| nodes[k]).collect())
+        };
+        check(
+            &Problem::<f64>::square(hexahedra([4, 4, 6]).into_iter().flat_map(cut).collect()),
+            comm,
+            device,
+        )?;
+    }
+    Ok(())
+}
+
+fn on_uniform_rectangular_cells(comm: &Comm, device: &Device) -> Result<()> {
+    let cells = hexahedra([4, 3, 10])
+        .into_iter()
+        .map(|nodes| (nodes[..3].to_vec(), interleaved(vec![nodes], 5).remove(0)));
+    check(&Problem::<f64>::new(cells, rough), comm, device)
+}
+
+/// Hub `h` gets a row of `lengths[h]` entries, each of which has two contributions.
+fn stars(lengths: &[u64]) -> Vec<Vec<u64>> {
+    let first_leaf = lengths.len() as u64;
+    let fan = |(&length, hub): (&u64, u64)| {
+        (0..length - 1).map(move |k| vec![first_leaf + k, hub, first_leaf + (k + 1) % (length - 1)])
+    };
+    lengths.iter().zip(0..).flat_map(fan).collect()
+}
+
+fn on_rows_around_the_narrow_limit(comm: &Comm, device: &Device) -> Result<()> {
+    check(&Problem::<f64>::square(stars(&[255])), comm, device)?;
+    check(&Problem::<f64>::square(stars(&[255, 256, 257])), comm, device)?;
+    check(&Problem::<f64>::square(interleaved(stars(&[255, 256]), 2)), comm, device)
+}
+
+fn on_a_row_of_70_000_entries(comm: &Comm, device: &Device) -> Result<()> {
+    let cells = (0..70_000 / 10)
+        .map(|k| (vec![0, 1 + k % 5000], (0..20).map(|j| (10 * k + j) % 70_000).collect()));
+    let problem = Problem::<f64>::new(cells, rough);
+    let own = problem.shuffled(comm);
+    problem.check_refills(
+        &own,
+        &Assembler::new(comm, &own.cells_with_ids()?, &device.with_threads(2)?)?,
+    )
+}
+
+fn on_collapsed_hexahedra(comm: &Comm, device: &Device) -> Result<()> {
+    let mut cells = hexahedra([4, 4, 8]);
+    for nodes in cells.iter_mut().step_by(5) {
+        (nodes[3], nodes[7]) = (nodes[2], nodes[2]);
+    }
+    check(&Problem::<f64>::square(cells.clone()), comm, device)?;
+    check(&Problem::<f64>::square(interleaved(cells[..40].to_vec(), 3)), comm, device)
+}
+
+fn on_blocks_of_unknowns(comm: &Comm, device: &Device) -> Result<()> {
+    let clamp = |nodes: Vec<u64>| {
+        nodes.into_iter().map(|node| if node % 4 == 0 { SKIP } else { node }).collect()
+    };
+    for (nodes, block) in
+        [(hexahedra([3, 3, 7]), 3), (hexahedra([3, 2, 9]).into_iter().map(clamp).collect(), 2)]
+    {
+        check(&Problem::<f64>::square(interleaved(nodes, block)), comm, device)?;
+    }
+    Ok(())
+}
+
+/// Some nodes lose one unknown, so their blocks are not whole; the first cells' still are.
+fn on_roller_boundaries(comm: &Comm, device: &Device) -> Result<()> {
+    let mut cells = interleaved(hexahedra([3, 2, 9]), 3);
+    cells
+        .iter_mut()
+        .flatten()
+        .filter(|unknown| **unknown / 3 >= 108 && **unknown % 3 == 2)
+        .for_each(|unknown| *unknown = SKIP);
+    check(&Problem::<f64>::square(cells), comm, device)
+}
+
+fn on_zeros_infinities_and_subnormals(comm: &Comm, device: &Device) -> Result<()> {
+    let cells = || hexahedra([4, 4, 5]).into_iter().map(|nodes| (nodes.clone(), nodes));
+    let doubles = [
+        -0.0,
+        -0.0,
+        -0.0,
+        0.0,
+        5e-324,
+        -3e-310,
+        f64::MIN_POSITIVE,
+        f64::MAX,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+    ];
+    check(&Problem::new(cells(), |rng| doubles[rng.usize(..doubles.len())]), comm, device)?;
+    let singles = [-0.0, -0.0, 1e-45, -2e-40, f32::MIN_POSITIVE, f32::INFINITY];
+    check(&Problem::new(cells(), |rng| singles[rng.usize(..singles.len())]), comm, device)
+}
+
+fn on_more_ranks_than_cells(comm: &Comm, device: &Device) -> Result<()> {
+    for cells in [vec![], vec![vec![SKIP; 3]], vec![vec![9, 4, 7], vec![7, 2, 4]]] {
+        check(&Problem::<f64>::square(cells), comm, device)?;
+    }
+    Ok(())
+}
+
+/// Cells, boundary facets and interior facets, on a row map and a domain map of the user's.
+fn on_a_graph_of_several_sets(comm: &Comm, device: &Device) -> Result<()> {
+    let volume = hexahedra([4, 3, 5]);
+    let boundary = volume[..12].iter().map(|nodes| nodes[..4].to_vec()).collect();
+    let interior = volume.chunks(2).map(|pair| pair.concat()).collect();
+    let problems = [volume, boundary, interior].map(Problem::<f64>::square);
+    let own = problems.each_ref().map(|problem| problem.shuffled(comm));
+    let cells = own.iter().map(Problem::cells_with_ids).collect::<Result<Vec<Cells>>>()?;
+
+    let (mut rng, ids) = (Rng::with_seed(61), Vec::from_iter((0..125).rev()));
+    let (row_map, domain_map) =
+        (random_map(comm, &mut rng, &ids)?, random_map(comm, &mut rng, &ids)?);
+    let graph =
+        CrsGraph::from_cells(&row_map, &domain_map, &cells.iter().collect::<Vec<_>>(), device)?;
+    let mut named = Entries::new();
+    problems.iter().for_each(|problem| problem.add_to(&mut named, &mut Values::new()));
+    assert_same_graph(
+        &graph,
+        matrix_of(CrsMatrixBuilder::rectangular(&row_map, &domain_map), comm, &named, device)?
+            .graph(),
+    )?;
+    (0..3).try_for_each(|set| {
+        problems[set].check_refills(&own[set], &Assembler::on(&graph, &cells[set])?)
+    })
+}
+
+/// The cells' blocks are whole. Those of the graph are too, until it gets one more entry.
+fn on_a_graph_from_the_builder(comm: &Comm, device: &Device) -> Result<()> {
+    let problem = Problem::<f64>::square(interleaved(hexahedra([2, 2, 5]), 2));
+    let own = problem.slab(comm);
+    let graph = Assembler::new(comm, &own.cells()?, device)?.graph().clone();
+    problem.check_refills(&own, &Assembler::on(&graph, &own.cells()?)?)?;
+    let mut open = CrsMatrix::<f64>::zeros(&graph)?.resume_fill()?;
+    open.insert_global_values(20, &[2 * 44, 2 * 44 + 1], &[0.0; 2])?;
+    problem.check_refills(&own, &Assembler::on(open.fill_complete(device)?.graph(), &own.cells()?)?)
+}

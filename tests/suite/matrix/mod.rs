@@ -1,0 +1,17 @@
+//! Graphs and matrices.
+
+mod algebra;
+mod dirichlet;
+mod embedding;
+mod errors;
+mod row_by_row;
+mod user_kernels;
+
+pub fn register(suite: &mut crate::harness::Suite) {
+    algebra::register(suite);
+    dirichlet::register(suite);
+    embedding::register(suite);
+    errors::register(suite);
+    row_by_row::register(suite);
+    user_kernels::register(suite);
+}

@@ -1,0 +1,151 @@
+//! Checks on the source tree, which is the working folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sparsemble::cuda::Program;
+use sparsemble::{CellFunction, Complex, ErrorKind, Scalar};
+
+use crate::harness::{Need, Suite, launch, program};
+use crate::model::expect_error;
+
+/// A module may import only from the floors before its own.
+const FLOORS: [&str; 17] = [
+    "error", "ordinal", "scalar", "comm", "device", "local", "map", "vector", "graph", "matrix",
+    "assembly", "cuda", "solve", "fem", "io", "interop", "bin",
+];
+
+/// From here on, modules use only the public API, and the macros that build errors.
+const FIRST_CLIENT: &str = "solve";
+
+pub fn register(suite: &mut Suite) {
+    suite.test("sources::imports_run_one_way", &[], imports_run_one_way);
+    suite.test(
+        "sources::a_compile_error_shows_the_users_line",
+        &[Need::Nvrtc],
+        a_compile_error_shows_the_users_line,
+    );
+    for path in files_in(Path::new("kernels"), "cu") {
+        suite.test(
+            &format!("sources::nvrtc_compiles::{}", stem(&path)),
+            &[Need::Nvrtc],
+            move || {
+                compile::<f64>(&path);
+                compile::<Complex<f32>>(&path);
+            },
+        );
+    }
+    for path in files_in(Path::new("examples"), "rs") {
+        register_example(suite, &path);
+    }
+}
+
+/// An example checks its own result. One that cannot run without a GPU says so in its first lines.
+fn register_example(suite: &mut Suite, path: &Path) {
+    let name = stem(path);
+    let needs_gpu = fs::read_to_string(path).unwrap().contains("//! It needs a GPU.");
+    for (ranks, label, mut needs) in [
+        (None, "alone", vec![]),
+        (Some(2), "mpirun_2", vec![Need::Mpi]),
+        (Some(3), "mpirun_3", vec![Need::Mpi]),
+    ] {
+        needs.extend(needs_gpu.then_some(Need::Gpu));
+        let example = program(&format!("examples/{name}"));
+        suite.test(&format!("examples::{name}::{label}"), &needs, move || {
+            assert!(
+                !launch(ranks, &example, &[]).expect_success().is_empty(),
+                "the example reports nothing"
+            );
+        });
+    }
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap().to_string_lossy().into_owned()
+}
+
+/// The files directly in `folder` that have this extension.
+fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder)
+        .expect("the suite runs in the project's folder")
+        .map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect();
+    paths.sort();
+    paths
+}
+
+fn rust_files_under(folder: &Path) -> Vec<PathBuf> {
+    let folders = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir());
+    folders.flat_map(|folder| rust_files_under(&folder)).chain(files_in(folder, "rs")).collect()
+}
+
+fn imports_run_one_way() {
+    let floor = |name: &str| FLOORS.iter().position(|&floor| floor == name);
+    let words = floor("scalar").unwrap();
+    for path in
+        rust_files_under(Path::new("src")).into_iter().filter(|path| !path.ends_with("lib.rs"))
+    {
+        let module = stem(Path::new(path.iter().nth(1).unwrap()));
+        let own = floor(&module).unwrap_or_else(|| panic!("`{module}` has no floor"));
+        let text = fs::read_to_string(&path).unwrap();
+        let code =
+            text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<String>();
+        assert!(module == "comm" || !code.contains("mpi::"), "{} names mpi", path.display());
+        for name in code
+            .split("crate::")
+            .skip(1)
+            .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next())
+        {
+            let Some(used) = floor(name).filter(|&used| used > words) else { continue };
+            let is_public = name == "local" || Some(used) >= floor("cuda");
+            assert!(
+                used <= own && (is_public || Some(own) < floor(FIRST_CLIENT)),
+                "{} imports `{name}`",
+                path.display()
+            );
+        }
+    }
+}
+
+const CELL_FUNCTION: &str = "
+struct Arguments { double scale; };
+__device__ int cell_row(const Arguments& args, sparsemble::Offset, int row, Scalar* values, Scalar& load) {
+    values[row] = load = args.scale;
+    return 0;
+}";
+
+/// Each kernel has defaults for its macros; those that depend on a plan get a second set here.
+fn compile<S: Scalar>(path: &Path) {
+    let name = stem(path);
+    if name == "compute" {
+        return CellFunction::new("cell.cu", CELL_FUNCTION).check::<S>(8).unwrap();
+    }
+    let source = fs::read_to_string(path).unwrap();
+    let headers = files_in(Path::new("kernels"), "cuh")
+        .into_iter()
+        .map(|path| (format!("{}.cuh", stem(&path)), fs::read_to_string(path).unwrap()));
+    let headers: Vec<_> =
+        headers.filter(|(name, _)| name != "sparsemble.cuh" && name != "common.cuh").collect();
+    let program = headers
+        .iter()
+        .fold(Program::new(&name, &source), |program, (name, text)| program.header(name, text))
+        .scalar::<S>();
+    program.check().unwrap();
+    if source.contains("cells.cuh") {
+        program
+            .define("PLAN_HEIGHT", 0)
+            .define("PLAN_WIDTH", 0)
+            .define("PLAN_BLOCK", 3)
+            .check()
+            .unwrap();
+    }
+}
+
+fn a_compile_error_shows_the_users_line() {
+    let broken = CellFunction::new("my_form.cu", CELL_FUNCTION.replace("args.scale", "args.scael"));
+    expect_error(broken.check::<f64>(4), ErrorKind::Compile, &["my_form.cu(4)", "scael"]);
+}
