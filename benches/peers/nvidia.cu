@@ -18,6 +18,11 @@ const char* message(cusparseStatus_t status) {
     return status == CUSPARSE_STATUS_SUCCESS ? nullptr : cusparseGetErrorString(status);
 }
 
+constexpr double one = 1, zero = 0;
+constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
+
+}  // namespace
+
 // cuSPARSE's view of y = A x.
 struct Product {
     cusparseHandle_t handle;
@@ -26,11 +31,6 @@ struct Product {
     cusparseSpMVAlg_t algorithm;
     void* scratch;
 };
-
-constexpr double one = 1, zero = 0;
-constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
-
-}  // namespace
 
 // Sorts `keys` by their lowest `bits` and counts the distinct ones, which it leaves in `keys` or `spare`.
 // With a null `scratch` it only sets `scratch_bytes`, a host pointer, as CUB does.
