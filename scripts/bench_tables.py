@@ -57,27 +57,40 @@ class Record:
     def setting(self) -> str:
         ranks = f"{self.ranks} rank{'s' * (self.ranks > 1)}"
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
-        return f"GPU, {ranks}" if self.device == "cuda" else f"Host, {ranks} of {threads}"
+        return (
+            f"GPU, {ranks}" if self.device == "cuda" else f"Host, {ranks} of {threads}"
+        )
 
 
 def read(paths: Iterable[Path]) -> list[Record]:
     known = {field.name for field in fields(Record)}
     lines = (line for path in paths for line in path.read_text().splitlines())
-    return [Record(**{k: v for k, v in json.loads(line).items() if k in known}) for line in lines]
+    return [
+        Record(**{k: v for k, v in json.loads(line).items() if k in known})
+        for line in lines
+    ]
 
 
-def grouped(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Key, list[Record]]:
+def grouped(
+    records: Iterable[Record], key: Callable[[Record], Key]
+) -> dict[Key, list[Record]]:
     groups: dict[Key, list[Record]] = {}
     for record in records:
         groups.setdefault(key(record), []).append(record)
     return groups
 
 
-def fastest(records: Iterable[Record], phase: str, implementation: str) -> dict[str, Record]:
+def fastest(
+    records: Iterable[Record], phase: str, implementation: str
+) -> dict[str, Record]:
     """By workload. Of repeated runs the best counts, for every implementation alike."""
-    chosen = (r for r in records if (r.phase, r.implementation) == (phase, implementation))
+    chosen = (
+        r for r in records if (r.phase, r.implementation) == (phase, implementation)
+    )
     groups = grouped(chosen, lambda r: r.workload)
-    return {workload: min(runs, key=lambda r: r.ms) for workload, runs in groups.items()}
+    return {
+        workload: min(runs, key=lambda r: r.ms) for workload, runs in groups.items()
+    }
 
 
 def figure(value: float) -> str:
@@ -86,10 +99,14 @@ def figure(value: float) -> str:
 
 def markdown(title: str, header: Row, rows: Iterable[Row]) -> str:
     rule = ["---"] + ["--:"] * (len(header) - 1)
-    return f"{title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+    return f"{title}\n\n" + "".join(
+        f"| {' | '.join(row)} |\n" for row in [header, rule, *rows]
+    )
 
 
-def rivals(records: Sequence[Record], phase: str) -> Iterator[tuple[str, dict[str, Record]]]:
+def rivals(
+    records: Sequence[Record], phase: str
+) -> Iterator[tuple[str, dict[str, Record]]]:
     """What sparsemble is measured against in a phase, the floor first."""
     for implementation in [FLOOR, *NAMES]:
         # PETSc's set-up includes a fill, and has its own row.
@@ -97,7 +114,9 @@ def rivals(records: Sequence[Record], phase: str) -> Iterator[tuple[str, dict[st
             continue
         # A refill by search and atomics is the same job as the header's sum-into.
         is_sum_into = phase.startswith("rows-") and implementation == "search-atomic"
-        if found := fastest(records, "refill" if is_sum_into else phase, implementation):
+        if found := fastest(
+            records, "refill" if is_sum_into else phase, implementation
+        ):
             yield implementation, found
 
 
@@ -113,13 +132,18 @@ def comparison_rows(records: Sequence[Record]) -> Iterator[tuple[str, dict[str, 
     measured = {r.phase for r in records}
     for phase in filter(measured.__contains__, PHASES):
         ours = fastest(records, phase, OURS)
-        yield f"{PHASES[phase]}: **{OURS}**", {w: f"**{figure(r.ms)}**" for w, r in ours.items()}
+        yield (
+            f"{PHASES[phase]}: **{OURS}**",
+            {w: f"**{figure(r.ms)}**" for w, r in ours.items()},
+        )
         for name, found in rivals(records, phase):
             cells = {w: against(r, ours.get(w)) for w, r in found.items()}
             yield f"{PHASES[phase]}: {NAMES.get(name, name)}", cells
     plans = grouped((r for r in records if r.plan_bytes), lambda r: r.implementation)
     for name, found_plans in plans.items():
-        cells = {r.workload: f"{r.plan_bytes / r.contributions:.2f}" for r in found_plans}
+        cells = {
+            r.workload: f"{r.plan_bytes / r.contributions:.2f}" for r in found_plans
+        }
         yield f"plan bytes per contribution: {NAMES.get(name, name)}", cells
 
 
@@ -130,7 +154,10 @@ def comparison(records: Sequence[Record]) -> Iterator[str]:
         yield markdown(
             f"{setting}: milliseconds, and in brackets sparsemble's speed relative to that row.",
             ["", *sizes],
-            ([label, *(cells.get(workload, "") for workload in sizes)] for label, cells in rows),
+            (
+                [label, *(cells.get(workload, "") for workload in sizes)]
+                for label, cells in rows
+            ),
         )
 
 
@@ -138,7 +165,9 @@ def series(records: Iterable[Record]) -> dict[str, list[Record]]:
     """The records by what was timed, under a heading for a row."""
     return grouped(
         records,
-        lambda r: f"{r.workload}: {FLOOR if r.implementation == FLOOR else PHASES[r.phase]}",
+        lambda r: (
+            f"{r.workload}: {FLOOR if r.implementation == FLOOR else PHASES[r.phase]}"
+        ),
     )
 
 
@@ -153,7 +182,9 @@ def scaling(records: Sequence[Record]) -> Iterator[str]:
             ms = {r.ranks * r.threads: r.ms for r in runs}
             cells = {n: f"{figure(t)} ({ms[min(ms)] / t:.1f}×)" for n, t in ms.items()}
             rows.append([label, *(cells.get(count, "") for count in counts)])
-        yield markdown(f"Milliseconds and speed-up, by {way}.", [way, *map(str, counts)], rows)
+        yield markdown(
+            f"Milliseconds and speed-up, by {way}.", [way, *map(str, counts)], rows
+        )
 
 
 def growth(records: Sequence[Record]) -> Iterator[str]:
@@ -162,10 +193,20 @@ def growth(records: Sequence[Record]) -> Iterator[str]:
 
     rows = []
     for label, runs in series(records).items():
-        small, large = min(runs, key=lambda r: r.cells), max(runs, key=lambda r: r.cells)
+        small, large = (
+            min(runs, key=lambda r: r.cells),
+            max(runs, key=lambda r: r.cells),
+        )
         times = (1e6 * r.ms / r.cells for r in (small, large))
         peaks = (r.peak_host_bytes / r.cells for r in (small, large))
-        rows.append([label, f"{small.cells:,} → {large.cells:,}", change(*times), change(*peaks)])
+        rows.append(
+            [
+                label,
+                f"{small.cells:,} → {large.cells:,}",
+                change(*times),
+                change(*peaks),
+            ]
+        )
     yield markdown(
         "Per cell. The peak is the process's so far, with the benchmark's mesh and stored cells.",
         ["", "cells", "nanoseconds", "peak bytes"],
@@ -210,21 +251,29 @@ def plot(records: Sequence[Record], picture: Path) -> None:
                 label=NAMES.get(name, name),
                 color=colours.get(name) or next(spare_colours),
             )
-            axes.bar_label(drawn, [figure(ms) for _, ms in shown], padding=2, fontsize=7)
+            axes.bar_label(
+                drawn, [figure(ms) for _, ms in shown], padding=2, fontsize=7
+            )
         axes.set_yticks(range(len(ours)), list(ours))
         axes.invert_yaxis()
         axes.set(title=setting, xlabel="milliseconds per refill (shorter is better)")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.4, -0.12), ncols=2, frameon=False)
+        axes.legend(
+            loc="upper center", bbox_to_anchor=(0.4, -0.12), ncols=2, frameon=False
+        )
     canvas.savefig(picture, dpi=130)
 
 
 def main() -> None:
-    layouts = {table.__name__: table for table in (comparison, scaling, growth, traffic)}
+    layouts = {
+        table.__name__: table for table in (comparison, scaling, growth, traffic)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layout", choices=[*layouts, "plot"])
     parser.add_argument("results", type=Path, nargs="+", help="files of JSON lines")
-    parser.add_argument("--picture", type=Path, default="refill.svg", help="where the plot goes")
+    parser.add_argument(
+        "--picture", type=Path, default="refill.svg", help="where the plot goes"
+    )
     arguments = parser.parse_args()
     records = read(arguments.results)
     if not records:

@@ -19,8 +19,10 @@ extern "C" __global__ void triplet_keys(Index length, const unsigned* unknowns, 
 // A thread clears a pair. `values` may end in half of one.
 extern "C" __global__ void clear(Index pairs, Index length, double* values) {
     const Index k = thread_index();
-    if (2 * k + 1 < length) reinterpret_cast<double2*>(values)[k] = {0, 0};
-    else if (k < pairs) values[2 * k] = 0;
+    if (2 * k + 1 < length)
+        reinterpret_cast<double2*>(values)[k] = {0, 0};
+    else if (k < pairs)
+        values[2 * k] = 0;
 }
 
 // A thread copies one pair.

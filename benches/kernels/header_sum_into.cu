@@ -4,14 +4,14 @@
 
 using namespace sparsemble;
 
-#define SUM_INTO(ordinals, Ordinal, LANES)                                                                   \
+#define SUM_INTO(ordinals, Ordinal, LANES)                                                                      \
     extern "C" __global__ void ordinals##_##LANES(Offset threads, MatrixView<> matrix, const Ordinal* unknowns, \
-                                                  const double* cell_matrices) {                             \
-        if (thread_index() >= threads) return;                                                               \
-        const Offset cell = thread_index() / LANES;                                                          \
-        const Ordinal* ids = unknowns + cell * CELL_SIZE;                                                    \
-        const double* values = cell_matrices + cell * CELL_SIZE * CELL_SIZE;                                 \
-        matrix.sum_into_cell_##ordinals<LANES>(ids, CELL_SIZE, ids, CELL_SIZE, values);                      \
+                                                  const double* cell_matrices) {                                \
+        if (thread_index() >= threads) return;                                                                  \
+        const Offset cell = thread_index() / LANES;                                                             \
+        const Ordinal* ids = unknowns + cell * CELL_SIZE;                                                       \
+        const double* values = cell_matrices + cell * CELL_SIZE * CELL_SIZE;                                    \
+        matrix.sum_into_cell_##ordinals<LANES>(ids, CELL_SIZE, ids, CELL_SIZE, values);                         \
     }
 
 #define MAPPINGS(ordinals, Ordinal) \

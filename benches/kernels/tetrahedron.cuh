@@ -1,7 +1,7 @@
 // The Laplace matrix of a first-order tetrahedron, for sparsemble and for the baseline alike.
 
 class Tetrahedron {
-public:
+  public:
     __device__ Tetrahedron(const unsigned* __restrict__ nodes, const double* __restrict__ points) {
         const uint4 corners = __ldg(reinterpret_cast<const uint4*>(nodes));
         const Vector origin = point(points, corners.x);
@@ -17,7 +17,7 @@ public:
 
     __device__ double laplace(int row, int column) const { return scale * normal(row).dot(normal(column)); }
 
-private:
+  private:
     struct Vector {
         double x, y, z;
 
@@ -33,7 +33,9 @@ private:
 
     // Selections keep the normals in registers, where indexing an array would move them to local memory.
     __device__ Vector normal(int i) const {
-        const auto select = [i](double a, double b, double c, double d) { return i == 0 ? a : i == 1 ? b : i == 2 ? c : d; };
+        const auto select = [i](double a, double b, double c, double d) {
+            return i == 0 ? a : i == 1 ? b : i == 2 ? c : d;
+        };
         return {select(normal_0.x, normal_1.x, normal_2.x, normal_3.x),
                 select(normal_0.y, normal_1.y, normal_2.y, normal_3.y),
                 select(normal_0.z, normal_1.z, normal_2.z, normal_3.z)};

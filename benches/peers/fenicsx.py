@@ -38,7 +38,8 @@ def read_workload(path: Path) -> Workload:
     with path.open("rb") as file:
         header = np.fromfile(file, np.int64, 8)
         cells, _, _, coordinates = (
-            np.fromfile(file, np.int64, np.fromfile(file, np.int64, 1)[0]) for _ in range(4)
+            np.fromfile(file, np.int64, np.fromfile(file, np.int64, 1)[0])
+            for _ in range(4)
         )
     return Workload(
         global_cells=int(header[1]),
@@ -51,7 +52,9 @@ def read_workload(path: Path) -> Workload:
 def probe(ids: NDArray[np.int64]) -> NDArray[np.float64]:
     """The entries of the vector that the matrix is applied to."""
     product = (ids.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(1 + (product ^ (product >> np.uint64(32))) % np.uint64(1024), np.float64)
+    return np.asarray(
+        1 + (product ^ (product >> np.uint64(32))) % np.uint64(1024), np.float64
+    )
 
 
 def median_ms(run: Callable[[], None]) -> float:
@@ -72,7 +75,9 @@ def energy(matrix: la.MatrixCSR, space: fem.FunctionSpace) -> float:
     """The probe's energy, with DOLFINx's renumbering of the nodes undone."""
     geometry = space.mesh.geometry
     x, y = la.vector(matrix.index_map(1)), la.vector(matrix.index_map(0))
-    x.array[space.dofmap.list] = probe(geometry.input_global_indices)[geometry.dofmaps[0]]
+    x.array[space.dofmap.list] = probe(geometry.input_global_indices)[
+        geometry.dofmaps[0]
+    ]
     matrix.mult(x, y)
     rows = matrix.index_map(0).size_local
     return float(COMM.allreduce(np.sum(x.array[:rows] * y.array[:rows])))
@@ -80,7 +85,9 @@ def energy(matrix: la.MatrixCSR, space: fem.FunctionSpace) -> float:
 
 def time_laplace(workload: Workload) -> float:
     geometry = basix.ufl.element("Lagrange", "tetrahedron", 1, shape=(3,))
-    domain = mesh.create_mesh(COMM, workload.cells, ufl.Mesh(geometry), workload.coordinates)
+    domain = mesh.create_mesh(
+        COMM, workload.cells, ufl.Mesh(geometry), workload.coordinates
+    )
     space = fem.functionspace(domain, ("Lagrange", 1))
     u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
     form = fem.form(

@@ -6,7 +6,7 @@
 
 // PETSc's error handler aborts (see main), so the calls' return codes are not looked at.
 class Benchmark {
-public:
+  public:
     explicit Benchmark(const Workload& workload)
         : workload(workload), n(workload.cell_size()), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
         VecCreate(PETSC_COMM_WORLD, &x);
@@ -66,13 +66,14 @@ public:
         };
         const double setup_ms =
             median_ms(prepare, [&] { MatSetPreallocationCOO(matrix, rows.size(), rows.data(), columns.data()); });
-        const double refill_ms = median_ms([&] { MatSetValuesCOO(matrix, workload.cell_matrices.data(), INSERT_VALUES); });
+        const double refill_ms =
+            median_ms([&] { MatSetValuesCOO(matrix, workload.cell_matrices.data(), INSERT_VALUES); });
         check_matrix();
         workload.report("setup", "petsc-coo", "MatSetPreallocationCOO", setup_ms);
         workload.report("refill", "petsc-coo", "MatSetValuesCOO", refill_ms);
     }
 
-private:
+  private:
     void new_matrix() {
         const auto& header = workload.header;
         MatDestroy(&matrix);

@@ -19,7 +19,7 @@ using Matrix = Tpetra::FECrsMatrix<double>;
 using Vector = Tpetra::Vector<double>;
 
 class Benchmark {
-public:
+  public:
     // The maps and the row capacity, which an application has to work out, are given to Tpetra outside the timing.
     explicit Benchmark(const Workload& workload)
         : workload(workload), n(workload.cell_size()), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
@@ -68,7 +68,7 @@ public:
         workload.report("spmv", "tpetra", "apply", spmv_ms);
     }
 
-private:
+  private:
     std::vector<Global> owned_then_shared_rows() const {
         std::vector<Global> rows(workload.header.rows);
         std::iota(rows.begin(), rows.end(), workload.header.first_row);
@@ -119,7 +119,8 @@ private:
             const auto local = matrix.getLocalMatrixHost();
             for (size_t first = 0; first < unknowns.size(); first += n) {
                 for (size_t i = first; i < first + n; ++i) {
-                    local.sumIntoValues(local_rows[i], &local_columns[first], n, &workload.cell_matrices[i * n], is_sorted);
+                    local.sumIntoValues(local_rows[i], &local_columns[first], n, &workload.cell_matrices[i * n],
+                                        is_sorted);
                 }
             }
         }
