@@ -42,18 +42,24 @@ struct Plus {
     __device__ Total operator()(Total a, Total b) const { return a + b; }
 };
 
-template <class Term, class Join = Plus>
-__device__ __forceinline__ void total(Offset length, Total* block_totals, Term term, Join join = {}) {
+// Joins the totals of a block's threads. The whole block must call it.
+template <class Join>
+__device__ __forceinline__ void join_block(Total own, Total* block_total, Join join) {
     __shared__ Total of_warps[block_size / warp_size];
-    Total own = 0;
-#pragma unroll 4
-    for (Offset k = thread_index(); k < length; k += Offset(gridDim.x) * block_size) own = join(own, term(k));
     own = combine_lanes(own, join);
     if (threadIdx.x % warp_size == 0) of_warps[threadIdx.x / warp_size] = own;
     __syncthreads();
     if (threadIdx.x > 0) return;
     for (int warp = 1; warp < block_size / warp_size; ++warp) own = join(own, of_warps[warp]);
-    block_totals[blockIdx.x] = own;
+    *block_total = own;
+}
+
+template <class Term, class Join = Plus>
+__device__ __forceinline__ void total(Offset length, Total* block_totals, Term term, Join join = {}) {
+    Total own = 0;
+#pragma unroll 4
+    for (Offset k = thread_index(); k < length; k += Offset(gridDim.x) * block_size) own = join(own, term(k));
+    join_block(own, block_totals + blockIdx.x, join);
 }
 
 template <class Real>
@@ -83,4 +89,27 @@ extern "C" __global__ void total_squares(const Scalar* x, Offset length, Total* 
 extern "C" __global__ void total_largest(const Scalar* x, Offset length, Total* totals) {
     const auto larger_or_nan = [](Total a, Total b) { return a.re >= b.re || a.re != a.re ? a : b; };
     total(length, totals, [&](Offset k) { return Total(modulus(x[k])); }, larger_or_nan);
+}
+
+constexpr int pairs_at_once = 4;
+
+struct Pairs {
+    const Scalar* arrays[pairs_at_once][2];
+};
+
+// The dot products from number `first` on, of `count` in all. An array that is in several pairs
+// comes from memory once and then from the cache.
+extern "C" __global__ void dots(Pairs pairs, Offset length, Total* totals, Offset first, Offset count) {
+    Total own[pairs_at_once] = {};
+    for (Offset k = thread_index(); k < length; k += Offset(gridDim.x) * block_size) {
+#pragma unroll
+        for (int pair = 0; pair < pairs_at_once; ++pair) {
+            if (first + pair < count) own[pair] += conjugate_product(pairs.arrays[pair][0][k], pairs.arrays[pair][1][k]);
+        }
+    }
+#pragma unroll
+    for (int pair = 0; pair < pairs_at_once; ++pair) {
+        if (first + pair < count) join_block(own[pair], totals + blockIdx.x * count + first + pair, Plus{});
+        __syncthreads();
+    }
 }

@@ -13,6 +13,7 @@ mod map;
 mod matrix;
 mod ordinal;
 mod scalar;
+pub mod solve;
 mod vector;
 
 pub use assembly::{

@@ -1,5 +1,7 @@
 //! Updates, which are local, and totals, which are collective and wait for the GPU.
 
+use num_complex::Complex;
+
 use super::Vector;
 use crate::comm::Comm;
 use crate::device::{Buffer, Device};
@@ -48,6 +50,27 @@ impl<S: Scalar> Vector<S> {
     pub fn dot(&self, y: &Self) -> Result<S> {
         let [real, imaginary] = self.total(self.operand("Vector::dot", y).map(Total::Dot))?;
         Ok(S::from_parts(real, imaginary))
+    }
+
+    /// The [`dot`](Self::dot) product of each pair, in double precision whatever the scalar, for
+    /// the price of one wait for the GPU and one all-reduce. All vectors must be on one map.
+    /// Collective.
+    pub fn dots(pairs: &[(&Self, &Self)]) -> Result<Vec<Complex<f64>>> {
+        let Some(&(first, _)) = pairs.first() else { return Ok(Vec::new()) };
+        first.once_each()?;
+        let operand = |x| first.operand("Vector::dots", x);
+        let buffers: Result<Vec<_>> =
+            pairs.iter().map(|&(x, y)| Ok([operand(x)?, operand(y)?])).collect();
+        let own = buffers.and_then(|buffers| dense::dots(&first.device, &buffers));
+
+        // The last sum counts the ranks that failed.
+        let mut sums = own.clone().unwrap_or_else(|_| vec![[0.0; 2]; pairs.len()]);
+        sums.push([f64::from(own.is_err()); 2]);
+        first.map.comm().all_reduce_each(&mut sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
+        if sums.pop() != Some([0.0; 2]) {
+            first.map.comm().agree(own)?;
+        }
+        Ok(sums.into_iter().map(|[real, imaginary]| Complex::new(real, imaginary)).collect())
     }
 
     /// The sum of the values. Collective.

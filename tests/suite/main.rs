@@ -9,6 +9,7 @@ mod comm;
 mod map;
 mod matrix;
 mod search;
+mod solve;
 mod sources;
 mod vector;
 
@@ -21,5 +22,6 @@ fn main() -> std::process::ExitCode {
     vector::register(&mut suite);
     matrix::register(&mut suite);
     assembly::register(&mut suite);
+    solve::register(&mut suite);
     suite.main()
 }

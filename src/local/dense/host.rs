@@ -1,6 +1,6 @@
 use std::array;
 
-use super::{Total, Update};
+use super::{Total, Update, sum_by_pair};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
@@ -62,6 +62,18 @@ pub fn total<S: Scalar>(device: &Device, x: &Buffer<S>, total: Total<'_, S>) -> 
     let shares = threads.split_by(x.len().div_ceil(PIECE), |piece| piece * PIECE);
     let totals = threads.each(shares, |pieces| pieces.map(of_piece).collect::<Vec<_>>());
     Ok(totals.into_iter().flatten().fold([0.0; 2], |a, b| total.join(a, b)))
+}
+
+/// A piece stays in the cache for all the pairs that it is part of.
+pub fn dots<S: Scalar>(device: &Device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec<[f64; 2]>> {
+    let (threads, len) = (device.pool(), pairs.first().map_or(0, |[x, _]| x.len()));
+    let of_piece = |piece: usize| {
+        let part = move |x| &Buffer::<S>::on_host(x)[piece * PIECE..len.min((piece + 1) * PIECE)];
+        pairs.iter().map(move |&[x, y]| sum(part(x), part(y), conjugate_product))
+    };
+    let shares = threads.split_by(len.div_ceil(PIECE), |piece| piece * PIECE * pairs.len());
+    let totals = threads.each(shares, |pieces| pieces.flat_map(of_piece).collect::<Vec<_>>());
+    Ok(sum_by_pair(pairs.len(), totals.into_iter().flatten()))
 }
 
 #[inline]

@@ -44,9 +44,21 @@ impl<S> Total<'_, S> {
     }
 }
 
+/// Adds up partial dot products, which list all pairs for one part of the arrays after another.
+fn sum_by_pair(pairs: usize, parts: impl IntoIterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
+    let mut sums = vec![[0.0; 2]; pairs];
+    for (pair, [real, imaginary]) in (0..pairs).cycle().zip(parts) {
+        sums[pair] = [sums[pair][0] + real, sums[pair][1] + imaginary];
+    }
+    sums
+}
+
 back_ends! {
     fn update<S: Scalar>(device, y: &mut Buffer<S>, update: Update<'_, S>) -> Result<()>;
 
     /// The order of the terms depends on the length and the kind of device alone.
     fn total<S: Scalar>(device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]>;
+
+    /// [`Total::Dot`] of each pair, with one wait for them all.
+    fn dots<S: Scalar>(device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec<[f64; 2]>>;
 }
