@@ -76,7 +76,8 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             // A badly scaled operator looks singular too, but its residual goes on falling.
             if self.looks_singular() && stalls > 0 {
                 return Err(self.breakdown(
-                    "the matrix is singular to working precision; is a boundary condition missing?",
+                    "the matrix is singular to working precision; look for a missing boundary \
+                     condition, or for rows and columns in very different units",
                 ));
             }
             x.copy_from(&next)?;

@@ -6,10 +6,11 @@ use sparsemble::solve::{
     BlockJacobi, Identity, Jacobi, Operator, Options, Preconditioner, Progress, cg, gmres, minres,
 };
 use sparsemble::{
-    Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar, Vector,
+    CellFunction, Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar, Vector,
 };
 
-use crate::harness::{Suite, named};
+use crate::harness::{Need, Suite, named};
+use crate::model::expect_shared;
 
 pub fn register(suite: &mut Suite) {
     suite.cases(
@@ -32,6 +33,10 @@ pub fn register(suite: &mut Suite) {
             an_iteration_takes_the_stated_all_reduces,
         ],
     );
+    suite.test("solve::nvrtc_compiles_the_newton_example", &[Need::Nvrtc], || {
+        let function = CellFunction::new("newton.cu", include_str!("../../examples/newton.cu"));
+        function.check::<f64>(4).unwrap();
+    });
 }
 
 type Method<S> = fn(
@@ -97,13 +102,6 @@ fn to<'a>(tolerance: f64) -> Options<'a> {
     Options::default().tolerance(tolerance)
 }
 
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
-    assert!(error.is_shared(), "{error:?}");
-}
-
 fn dots_are_the_dot_products_in_double_precision(comm: &Comm, device: &Device) -> Result<()> {
     // The products overflow `f32`, and there are more pairs than a kernel takes at once.
     let (n, big) = (5000, 2f32.powi(100));
@@ -116,7 +114,7 @@ fn dots_are_the_dot_products_in_double_precision(comm: &Comm, device: &Device) -
     assert_eq!(Vector::dots(&ys.iter().map(|y| (&x, y)).collect::<Vec<_>>())?, expected);
 
     let other = Vector::zeros(&Map::uniform(comm, 3)?, device)?;
-    assert_fails(Vector::dots(&[(&x, &x), (&x, &other)]), ErrorKind::InvalidInput, "map");
+    expect_shared(comm, Vector::dots(&[(&x, &x), (&x, &other)]), ErrorKind::InvalidInput, &["map"]);
     Ok(())
 }
 
@@ -162,7 +160,7 @@ fn the_monitor_sees_the_residual_of_each_iterate(comm: &Comm, device: &Device) -
         let ([_, b, mut x], mut seen) = (problem(&a)?, Vec::new());
         let options = to(1e-12).max_iterations(limit).monitor(|progress| seen.push(progress));
         let result = method(&a, &Jacobi::new(&a)?, &b, &mut x, options);
-        assert_fails(result, ErrorKind::NotConverged, &format!("after {limit} iterations"));
+        expect_shared(comm, result, ErrorKind::NotConverged, &[&format!("after {limit} iterations")]);
         assert!(seen.iter().map(|progress| progress.iterations).eq(1..=limit));
         assert!((seen[limit - 1].residual / residual(&a, &b, &x)? - 1.0).abs() < 1e-10);
     }
@@ -185,7 +183,7 @@ fn restarted_gmres_solves_convection_and_stalls_on_a_shift(
     let b = Vector::from_fn(&map, device, |id| f64::from(id == 0))?;
     let mut x = Vector::zeros(&map, device)?;
     let short = gmres(&shift, &Identity, &b, &mut x, to(1e-10).restart(4));
-    assert_fails(short, ErrorKind::NotConverged, "stalled");
+    expect_shared(comm, short, ErrorKind::NotConverged, &["stalled"]);
     assert_eq!(gmres(&shift, &Identity, &b, &mut x, to(1e-10).restart(usize::MAX))?.iterations, 12);
     Ok(())
 }
@@ -194,8 +192,8 @@ fn cg_refuses_the_saddle_point_that_minres_solves(comm: &Comm, device: &Device) 
     // [1 1; 1 0] has the two eigenvalues (1 ± √5) / 2.
     let a = matrix(&rows(comm, 10)?, device, |i, j| f64::from(i % 5 == j % 5 && i.min(j) < 5))?;
     let [exact, b, mut x] = problem(&a)?;
-    assert_fails(cg(&a, &Identity, &b, &mut x, to(1e-12)), ErrorKind::Breakdown, "indefinite");
-    assert_fails(Jacobi::new(&a), ErrorKind::Breakdown, "cannot divide by 0");
+    expect_shared(comm, cg(&a, &Identity, &b, &mut x, to(1e-12)), ErrorKind::Breakdown, &["indefinite"]);
+    expect_shared(comm, Jacobi::new(&a), ErrorKind::Breakdown, &["cannot divide by 0"]);
     assert_eq!(minres(&a, &Jacobi::absolute(&a)?, &b, &mut x, to(1e-12))?.iterations, 2);
     assert!(distance(&x, &exact)? < 1e-12);
 
@@ -203,7 +201,7 @@ fn cg_refuses_the_saddle_point_that_minres_solves(comm: &Comm, device: &Device) 
     for method in [cg, minres] {
         x.fill(0.0)?;
         let result = method(&a, &negative, &b, &mut x, to(1e-12));
-        assert_fails(result, ErrorKind::Breakdown, "the preconditioner is indefinite");
+        expect_shared(comm, result, ErrorKind::Breakdown, &["the preconditioner is indefinite"]);
     }
     Ok(())
 }
@@ -220,10 +218,10 @@ fn a_floating_bar_is_singular_unless_its_load_balances(comm: &Comm, device: &Dev
         for preconditioner in [&Identity as &dyn Preconditioner<f64>, &Jacobi::new(&a)?] {
             x.fill(0.0)?;
             let result = method(&a, preconditioner, &weight, &mut x, to(1e-10));
-            assert_fails(result, ErrorKind::Breakdown, "singular");
+            expect_shared(comm, result, ErrorKind::Breakdown, &["singular"]);
         }
         let result = method(&zero, &Identity, &weight, &mut x, to(1e-10));
-        assert_fails(result, ErrorKind::Breakdown, "singular");
+        expect_shared(comm, result, ErrorKind::Breakdown, &["singular"]);
     }
     Ok(())
 }
@@ -250,14 +248,19 @@ fn the_scale_of_the_system_does_not_matter(comm: &Comm, device: &Device) -> Resu
     Ok(())
 }
 
+/// To CG and MINRES, Jacobi makes `D A D` the same as `A`. GMRES sees `D A / D`, whose condition
+/// number grows with the range of the diagonal, so that range must stay below 1 / epsilon.
 fn jacobi_undoes_badly_scaled_rows(comm: &Comm, device: &Device) -> Result<()> {
-    let unit = |k: u64| 1e4f64.powi((k % 5) as i32 - 2);
-    let entry = |i, j| unit(i) * tridiagonal([-1.0, 3.0, -1.0])(i, j) * unit(j);
-    let a = matrix(&rows(comm, 20)?, device, entry)?;
-    for method in methods() {
-        let [_, b, mut x] = problem(&a)?;
-        method(&a, &Jacobi::new(&a)?, &b, &mut x, to(1e-14))?;
-        assert!(residual(&a, &b, &x)? <= 1e-14);
+    for (method, range) in methods().into_iter().zip([1e32f64, 1e32, 1e12]) {
+        let unit = |k: u64| range.powf((k % 5) as f64 / 8.0);
+        let entry = |i, j| unit(i) * tridiagonal([-1.0, 3.0, -1.0])(i, j) * unit(j);
+        let penalty = |i, j| tridiagonal([-1.0, if i == 0 { 1e30 } else { 2.0 }, -1.0])(i, j);
+        let map = rows(comm, 20)?;
+        for a in [matrix(&map, device, entry)?, matrix(&map, device, penalty)?] {
+            let [_, b, mut x] = problem(&a)?;
+            method(&a, &Jacobi::new(&a)?, &b, &mut x, to(1e-14))?;
+            assert!(residual(&a, &b, &x)? <= 1e-14);
+        }
     }
     Ok(())
 }
@@ -282,7 +285,7 @@ fn an_unreachable_tolerance_is_an_error(comm: &Comm, device: &Device) -> Result<
     for method in methods() {
         let [b, _, mut x] = problem(&a)?;
         let result = method(&a, &Identity, &b, &mut x, to(1e-12));
-        assert_fails(result, ErrorKind::NotConverged, "stalled");
+        expect_shared(comm, result, ErrorKind::NotConverged, &["stalled"]);
         assert!(residual(&a, &b, &x)? < 1e-5);
     }
     Ok(())
@@ -292,20 +295,20 @@ fn a_nan_is_an_error_that_spares_x(comm: &Comm, device: &Device) -> Result<()> {
     let map = rows(comm, 8)?;
     let a = matrix(&map, device, tridiagonal([-1.0, 2.0, -1.0]))?;
     let spoiled = Vector::from_fn(&map, device, |id| if id == 7 { f64::NAN } else { 1.0 })?;
-    assert_fails(Jacobi::from_diagonal(&spoiled), ErrorKind::Breakdown, "row 7");
+    expect_shared(comm, Jacobi::from_diagonal(&spoiled), ErrorKind::Breakdown, &["row 7"]);
     for method in methods() {
         let [_, b, mut x] = problem(&a)?;
         let result = method(&a, &Identity, &spoiled, &mut x, to(1e-12));
-        assert_fails(result, ErrorKind::Breakdown, "NaN or an infinity in the right-hand side");
+        expect_shared(comm, result, ErrorKind::Breakdown, &["NaN or an infinity in the right-hand side"]);
         let result = method(&a, &Identity, &b, &mut spoiled.try_clone()?, to(1e-12));
-        assert_fails(result, ErrorKind::Breakdown, "initial guess");
+        expect_shared(comm, result, ErrorKind::Breakdown, &["initial guess"]);
 
         let calls = Cell::new(0);
         let failing = |x: &Vector<f64>, y: &mut Vector<f64>| {
             a.apply(if calls.replace(calls.get() + 1) == 3 { &spoiled } else { x }, y)
         };
         let result = method(&failing, &Identity, &b, &mut x, to(1e-12));
-        assert_fails(result, ErrorKind::Breakdown, "NaN");
+        expect_shared(comm, result, ErrorKind::Breakdown, &["NaN"]);
         assert_eq!(x.norm_2()?, 0.0);
     }
     Ok(())
@@ -315,7 +318,7 @@ fn wrong_arguments_are_errors_on_every_rank(comm: &Comm, device: &Device) -> Res
     let laplace = |n| matrix(&rows(comm, n)?, device, tridiagonal([-1.0, 2.0, -1.0]));
     let (a, other) = (laplace(4)?, laplace(5)?);
     let ([_, b, mut x], [_, other_b, _]) = (problem(&a)?, problem(&other)?);
-    let refuses = |result, words| assert_fails(result, ErrorKind::InvalidInput, words);
+    let refuses = |result, words| expect_shared(comm, result, ErrorKind::InvalidInput, &[words]);
     for method in methods() {
         refuses(method(&a, &Identity, &other_b, &mut x, to(1e-8)), "row map");
         refuses(method(&other, &Identity, &b, &mut x, to(1e-8)), "domain map");
@@ -328,8 +331,8 @@ fn wrong_arguments_are_errors_on_every_rank(comm: &Comm, device: &Device) -> Res
     }
     let wide =
         CrsMatrixBuilder::<f64>::rectangular(b.map(), other_b.map()).fill_complete(device)?;
-    assert_fails(Jacobi::new(&wide), ErrorKind::InvalidInput, "4 rows and 5 columns");
-    assert_fails(BlockJacobi::new(&a, 0), ErrorKind::InvalidInput, "block size");
+    expect_shared(comm, Jacobi::new(&wide), ErrorKind::InvalidInput, &["4 rows and 5 columns"]);
+    expect_shared(comm, BlockJacobi::new(&a, 0), ErrorKind::InvalidInput, &["block size"]);
     Ok(())
 }
 
@@ -348,7 +351,7 @@ fn block_jacobi_inverts_its_blocks(comm: &Comm, device: &Device) -> Result<()> {
         BlockJacobi::new(&a, size)?.apply(&b, &mut x)?;
         assert!(distance(&x, &exact)? < 1e-14);
     }
-    assert_fails(BlockJacobi::new(&a, 1), ErrorKind::Breakdown, "singular");
+    expect_shared(comm, BlockJacobi::new(&a, 1), ErrorKind::Breakdown, &["singular"]);
     Ok(())
 }
 

@@ -1,0 +1,114 @@
+//! Residual and Jacobian in one pass, and a cell that fails: Newton's method for -Δu + λ ln u = f.
+//!
+//! The first step overshoots to negative values, which have no logarithm. Every rank hears of
+//! that, and the step is halved. On a GPU the cells are computed by `newton.cu`.
+//! With λ ln u and f integrated at the nodes, u = 1 + x² + y² is the discrete solution too.
+
+mod common;
+
+use common::{Mesh, dot};
+use sparsemble::solve::{Jacobi, Options, cg};
+use sparsemble::{
+    Assembler, CellFunction, CellValues, Cells, CrsMatrix, Device, Dirichlet, ErrorKind, Fill,
+    Result, Vector,
+};
+
+const SIDE: u64 = 16;
+const LAMBDA: f64 = 100.0;
+/// The share of a square's area that each corner has.
+const AREA: f64 = 0.25 / (SIDE * SIDE) as f64;
+
+/// Assembles -Δu + λ ln u and its derivative.
+fn linearize(
+    assembler: &Assembler,
+    stiffness: &[f64; 16],
+    u: &CellValues<f64>,
+    target: (&mut CrsMatrix<f64>, &mut Vector<f64>),
+) -> Result<()> {
+    let reaction = LAMBDA * AREA;
+    if assembler.graph().device().is_cuda() {
+        let function = CellFunction::new("newton.cu", include_str!("newton.cu"));
+        // SAFETY: these are the fields of `Arguments`, and `u` has four values for each cell.
+        return unsafe {
+            assembler.assemble_cuda(
+                target,
+                Fill::Overwrite,
+                &function,
+                &[u.values(), stiffness, &reaction],
+            )
+        };
+    }
+    let u = u.host()?;
+    assembler.assemble(target, |cell, (jacobian, residual)| {
+        let u = &u[cell.index()];
+        jacobian.copy_from_slice(stiffness);
+        for i in 0..4 {
+            if u[i] <= 0.0 {
+                return Err("u is not positive");
+            }
+            let diffusion: f64 = (0..4).map(|j| stiffness[4 * i + j] * u[j]).sum();
+            residual[i] = diffusion + reaction * u[i].ln();
+            jacobian[4 * i + i] += reaction / u[i];
+        }
+        Ok(())
+    })
+}
+
+fn main() -> Result<()> {
+    sparsemble::run(|comm| {
+        let (device, mesh) = (Device::auto(comm)?, Mesh::new(comm, SIDE, 1)?);
+        let cells = Cells::uniform(4, mesh.nodes())?;
+        let assembler = Assembler::new(comm, &cells, &device)?;
+        let nodes = assembler.graph().row_map();
+        let stiffness = mesh.cell_matrix(|p, i, j| dot(p.gradients[i], p.gradients[j]));
+        let stiffness = stiffness.try_into().expect("a square has four corners");
+
+        let vector = |value: &dyn Fn(u64) -> f64| Vector::from_fn(nodes, &device, value);
+        let solution = |node| 1.0 + dot(mesh.position(node), mesh.position(node));
+        let exact = vector(&solution)?;
+        let load = vector(&|node| 4.0 * AREA * (LAMBDA * solution(node).ln() - 4.0))?;
+        let boundary =
+            nodes.ids().filter(|&node| mesh.position(node).iter().any(|x| x % 1.0 == 0.0));
+        let fixed = Dirichlet::new(nodes, &boundary.collect::<Vec<_>>(), &device)?;
+
+        let (mut u, mut step, mut residual) =
+            (vector(&|_| 50.0)?, vector(&|_| 0.0)?, vector(&|_| 0.0)?);
+        fixed.impose(&exact, &mut u)?;
+        let mut jacobian = CrsMatrix::zeros(assembler.graph())?;
+        let mut in_cells = CellValues::new(&cells, nodes, &device)?;
+        let (mut errors, mut cuts) = (Vec::new(), 0);
+        while errors.last().is_none_or(|&error| error > 1e-11) {
+            assert!(errors.len() + cuts < 30, "no convergence: {errors:?}");
+            in_cells.gather(&u)?;
+            match linearize(&assembler, &stiffness, &in_cells, (&mut jacobian, &mut residual)) {
+                Err(error) if error.kind() == ErrorKind::CellFailed => {
+                    step.scale(0.5)?;
+                    u.axpy(1.0, &step)?;
+                    cuts += 1;
+                    continue;
+                }
+                outcome => outcome?,
+            }
+            residual.axpy(-1.0, &load)?;
+            fixed.zero(&mut residual)?;
+            fixed.eliminate(&mut jacobian)?;
+            step.fill(0.0)?;
+            cg(&jacobian, &Jacobi::new(&jacobian)?, &residual, &mut step, Options::default())?;
+            u.axpy(-1.0, &step)?;
+
+            let mut error = u.try_clone()?;
+            error.axpy(-1.0, &exact)?;
+            errors.push(error.norm_inf()?);
+        }
+
+        // Near the solution, the maximum principle bounds the next error by twice the square.
+        errors.retain(|&error| error < 0.1);
+        let is_quadratic = errors.is_sorted_by(|last, next| *next < 2.0 * last * last + 1e-13);
+        assert!(cuts > 0 && errors.len() > 2 && is_quadratic, "{cuts} cuts, errors {errors:?}");
+        if comm.rank() == 0 {
+            let errors: Vec<_> = errors.iter().map(|error| format!("{error:.1e}")).collect();
+            println!("newton on {device}: {cuts} steps cut, last errors {}", errors.join(", "));
+        }
+        Ok(())
+    })
+}
