@@ -8,6 +8,7 @@ pub mod cuda;
 mod device;
 mod error;
 mod graph;
+pub mod interop;
 pub mod local;
 mod map;
 mod matrix;
@@ -20,6 +21,8 @@ pub use assembly::{
     Assembler, Cell, CellFunction, CellOutcome, CellValues, Cells, Fill, HostCellValues, Target,
 };
 pub use comm::{Comm, Traffic, run, run_in_process};
+#[cfg(feature = "mpi")]
+pub use comm::{MpiComm, MpiHandle};
 pub use device::{Buffer, Device};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};

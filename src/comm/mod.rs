@@ -15,6 +15,8 @@ use std::thread::{self, ThreadId};
 
 use bytemuck::Pod;
 
+#[cfg(feature = "mpi")]
+pub use self::mpi::{MpiComm, MpiHandle};
 pub use launch::{run, run_in_process};
 pub(crate) use route::Route;
 pub(crate) use transport::Pending;

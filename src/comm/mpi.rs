@@ -68,6 +68,46 @@ impl Comm {
         // SAFETY: the caller's promise.
         Ok(unsafe { Link::duplicate(handle) }?.comm())
     }
+
+    /// A new MPI communicator of the same ranks, for another library, whose messages then cannot
+    /// mix with ours. Collective.
+    ///
+    /// # Errors
+    /// If the ranks are in-process ones.
+    pub fn duplicate_mpi(&self) -> Result<MpiComm> {
+        let handle = self.agree(self.0.transport.mpi_handle().ok_or_else(|| {
+            error!(
+                Comm,
+                "Comm::duplicate_mpi: in-process ranks have no MPI communicator; use `run`"
+            )
+        }))?;
+        // SAFETY: the transport's handle has just carried a collective.
+        unsafe { Link::duplicate(handle) }.map(MpiComm)
+    }
+}
+
+/// C's `MPI_Comm`.
+pub type MpiHandle = ffi::MPI_Comm;
+
+/// A communicator from [`Comm::duplicate_mpi`], which is freed when this is dropped.
+pub struct MpiComm(Link);
+
+impl MpiComm {
+    /// The handle, which stays this object's own.
+    ///
+    /// # Errors
+    /// If MPI has ended, or this is not the thread that may call it.
+    pub fn handle(&self) -> Result<MpiHandle> {
+        self.0.is_usable().then_some(self.0.handle).ok_or_else(|| {
+            error!(Comm, "an MPI communicator was used on another thread, or after MPI had ended")
+        })
+    }
+}
+
+impl std::fmt::Debug for MpiComm {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "MpiComm(rank {} of {})", self.0.rank, self.0.size)
+    }
 }
 
 /// A communicator of our own, on which MPI's errors are fatal.
@@ -85,9 +125,15 @@ unsafe impl Send for Duplicate {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Duplicate {}
 
+impl Duplicate {
+    fn is_usable(&self) -> bool {
+        thread::current().id() == self.thread && !environment::is_finalized()
+    }
+}
+
 impl Drop for Duplicate {
     fn drop(&mut self) {
-        if thread::current().id() == self.thread && !environment::is_finalized() {
+        if self.is_usable() {
             // SAFETY: the handle is live and ours. Freeing marks it and does not wait.
             unsafe { ffi::MPI_Comm_free(&mut self.handle) };
         }
@@ -215,6 +261,10 @@ fn check_thread_level() -> Result<()> {
 }
 
 impl Transport for Link {
+    fn mpi_handle(&self) -> Option<MpiHandle> {
+        Some(self.handle)
+    }
+
     unsafe fn post(
         &self,
         step: Step,

@@ -23,6 +23,12 @@ pub(crate) trait Transport: Send + Sync {
         sends: &[Message],
         receives: Vec<Message>,
     ) -> Box<dyn Pending>;
+
+    /// The communicator that the messages travel on, if they travel by MPI.
+    #[cfg(feature = "mpi")]
+    fn mpi_handle(&self) -> Option<super::MpiHandle> {
+        None
+    }
 }
 
 /// Messages under way. Dropping this abandons them and communicates nothing.

@@ -42,5 +42,7 @@ pub use cg::cg;
 pub use gmres::gmres;
 pub use jacobi::Jacobi;
 pub use minres::minres;
+#[cfg(feature = "hypre")]
+pub(crate) use operator::check_square;
 pub use operator::{Identity, Operator, Preconditioner};
 pub use options::{Options, Progress};

@@ -6,6 +6,7 @@ mod model;
 
 mod assembly;
 mod comm;
+mod interop;
 mod map;
 mod matrix;
 mod search;
@@ -23,5 +24,6 @@ fn main() -> std::process::ExitCode {
     matrix::register(&mut suite);
     assembly::register(&mut suite);
     solve::register(&mut suite);
+    interop::register(&mut suite);
     suite.main()
 }

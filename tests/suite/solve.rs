@@ -6,7 +6,8 @@ use sparsemble::solve::{
     BlockJacobi, Identity, Jacobi, Operator, Options, Preconditioner, Progress, cg, gmres, minres,
 };
 use sparsemble::{
-    CellFunction, Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar, Vector,
+    CellFunction, Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result,
+    Scalar, Vector,
 };
 
 use crate::harness::{Need, Suite, named};
@@ -160,7 +161,12 @@ fn the_monitor_sees_the_residual_of_each_iterate(comm: &Comm, device: &Device) -
         let ([_, b, mut x], mut seen) = (problem(&a)?, Vec::new());
         let options = to(1e-12).max_iterations(limit).monitor(|progress| seen.push(progress));
         let result = method(&a, &Jacobi::new(&a)?, &b, &mut x, options);
-        expect_shared(comm, result, ErrorKind::NotConverged, &[&format!("after {limit} iterations")]);
+        expect_shared(
+            comm,
+            result,
+            ErrorKind::NotConverged,
+            &[&format!("after {limit} iterations")],
+        );
         assert!(seen.iter().map(|progress| progress.iterations).eq(1..=limit));
         assert!((seen[limit - 1].residual / residual(&a, &b, &x)? - 1.0).abs() < 1e-10);
     }
@@ -192,7 +198,12 @@ fn cg_refuses_the_saddle_point_that_minres_solves(comm: &Comm, device: &Device) 
     // [1 1; 1 0] has the two eigenvalues (1 ± √5) / 2.
     let a = matrix(&rows(comm, 10)?, device, |i, j| f64::from(i % 5 == j % 5 && i.min(j) < 5))?;
     let [exact, b, mut x] = problem(&a)?;
-    expect_shared(comm, cg(&a, &Identity, &b, &mut x, to(1e-12)), ErrorKind::Breakdown, &["indefinite"]);
+    expect_shared(
+        comm,
+        cg(&a, &Identity, &b, &mut x, to(1e-12)),
+        ErrorKind::Breakdown,
+        &["indefinite"],
+    );
     expect_shared(comm, Jacobi::new(&a), ErrorKind::Breakdown, &["cannot divide by 0"]);
     assert_eq!(minres(&a, &Jacobi::absolute(&a)?, &b, &mut x, to(1e-12))?.iterations, 2);
     assert!(distance(&x, &exact)? < 1e-12);
@@ -299,7 +310,12 @@ fn a_nan_is_an_error_that_spares_x(comm: &Comm, device: &Device) -> Result<()> {
     for method in methods() {
         let [_, b, mut x] = problem(&a)?;
         let result = method(&a, &Identity, &spoiled, &mut x, to(1e-12));
-        expect_shared(comm, result, ErrorKind::Breakdown, &["NaN or an infinity in the right-hand side"]);
+        expect_shared(
+            comm,
+            result,
+            ErrorKind::Breakdown,
+            &["NaN or an infinity in the right-hand side"],
+        );
         let result = method(&a, &Identity, &b, &mut spoiled.try_clone()?, to(1e-12));
         expect_shared(comm, result, ErrorKind::Breakdown, &["initial guess"]);
 

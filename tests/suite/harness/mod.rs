@@ -56,6 +56,13 @@ impl Suite {
         self.cases_on("cuda", &[Need::Gpu], group, cases);
     }
 
+    /// Adds distributed cases that cannot run on in-process ranks.
+    #[cfg(feature = "hypre")]
+    pub fn mpi_cases(&mut self, group: &str, cases: &[(&'static str, Case)]) {
+        self.mpi_cases_on("host", &[], group, cases);
+        self.mpi_cases_on("cuda", &[Need::Gpu], group, cases);
+    }
+
     /// Adds a test that runs once and fails by panicking.
     pub fn test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
         let trial = Trial::test(name, || within_time_limit(test));
@@ -91,7 +98,17 @@ impl Suite {
                 }
             });
         }
+        self.mpi_cases_on(device, needs, group, cases);
+    }
 
+    fn mpi_cases_on(
+        &mut self,
+        device: &str,
+        needs: &[Need],
+        group: &str,
+        cases: &[(&'static str, Case)],
+    ) {
+        let open = if device == "cuda" { Device::cuda } else { Device::host };
         let (child, cases) = (format!("{group}::{device}"), cases.to_vec());
         let last_words = format!("{} cases ran", cases.len());
         for ranks in RANK_COUNTS {
