@@ -26,8 +26,7 @@ fn cycle<S: Scalar>(
     x: &mut Vector<S>,
 ) -> Result<()> {
     let [mut z, mut az, mut p, mut ap] = krylov.vectors()?;
-    // `p_p` is the direction's squared length, measured by the inverse of the preconditioner.
-    let (mut last_r_z, mut p_ap, mut p_p) = (None, 0.0, 0.0);
+    let (mut last_r_z, mut p_ap, mut lengths) = (None, 0.0, Lengths::default());
     loop {
         krylov.precondition(r, &mut z)?;
         krylov.apply(&z, &mut az)?;
@@ -39,21 +38,54 @@ fn cycle<S: Scalar>(
 
         let beta = last_r_z.replace(r_z).map_or(0.0, |last| r_z / last);
         p_ap = z_az - beta * beta * p_ap;
-        p_p = r_z + beta * beta * p_p;
-        if krylov.is_singular_with(p_ap.abs() / p_p) {
+        let alpha = r_z / p_ap;
+        lengths.advance(r_z, beta, alpha);
+        if krylov.is_singular_with(p_ap.abs() / lengths.p_p)
+            || krylov.is_singular_with(lengths.gain_of_x())
+        {
             return Ok(());
         }
         if p_ap < 0.0 {
             return Err(krylov.breakdown(
-                "the matrix is indefinite, singular or not Hermitian; use minres if it is \
-                 indefinite and gmres if it is not Hermitian, or look for a missing boundary condition",
+                "the matrix is singular, indefinite or not Hermitian; look for a missing boundary \
+                 condition, or use minres if it is indefinite and gmres if it is not Hermitian",
             ));
         }
 
-        let (alpha, beta) = (S::from_real(r_z / p_ap), S::from_real(beta));
+        let (alpha, beta) = (S::from_real(alpha), S::from_real(beta));
         p.axpby(S::one(), &z, beta)?;
         ap.axpby(S::one(), &az, beta)?;
         x.axpy(alpha, &p)?;
         r.axpy(-alpha, &ap)?;
+    }
+}
+
+/// Products of the iterate and the direction, measured by the inverse of the preconditioner, which
+/// need no vector work. They give Rayleigh quotients: that of `x` vanishes as `x` grows along a
+/// null vector.
+#[derive(Default)]
+struct Lengths {
+    p_p: f64,
+    x_p: f64,
+    x_x: f64,
+    /// Measured by the operator.
+    x_ax: f64,
+    /// The first step's `alpha`, by which `x` is divided here so that its square stays in range.
+    unit: Option<f64>,
+}
+
+impl Lengths {
+    /// Follows `p = z + beta p` and `x += alpha p`.
+    fn advance(&mut self, r_z: f64, beta: f64, alpha: f64) {
+        let alpha = alpha / *self.unit.get_or_insert(alpha);
+        self.p_p = r_z + beta * beta * self.p_p;
+        let before = beta * self.x_p;
+        self.x_p = before + alpha * self.p_p;
+        self.x_x += alpha * (before + self.x_p);
+        self.x_ax += alpha * r_z;
+    }
+
+    fn gain_of_x(&self) -> f64 {
+        (self.x_ax / self.x_x / self.unit.unwrap_or(1.0)).abs()
     }
 }

@@ -148,8 +148,9 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             return Ok(());
         }
         Err(self.breakdown(
-            "the preconditioner is indefinite or singular, but must be positive definite; \
-             for an indefinite matrix use minres with `Jacobi::absolute`, or gmres",
+            "the preconditioner is indefinite or singular, but must be positive definite; look for \
+             a missing boundary condition, or if the matrix is indefinite use minres with \
+             `Jacobi::absolute`, or gmres",
         ))
     }
 
@@ -189,8 +190,8 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         let cause = if self.progress.iterations >= self.options.max_iterations {
             "allow more iterations or use a stronger preconditioner"
         } else if stalls >= MOST_STALLS {
-            "it has stalled, so either rounding allows no less, or the matrix is singular or does \
-             not suit the method"
+            "it has stalled: rounding allows no less, the matrix is singular or does not suit the \
+             method, or the restart length of gmres is too short"
         } else {
             return Ok(());
         };

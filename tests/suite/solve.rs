@@ -11,7 +11,7 @@ use sparsemble::{
 };
 
 use crate::harness::{Need, Suite, named};
-use crate::model::expect_shared;
+use crate::model::{expect_error, expect_shared};
 
 pub fn register(suite: &mut Suite) {
     suite.cases(
@@ -34,6 +34,7 @@ pub fn register(suite: &mut Suite) {
             an_iteration_takes_the_stated_all_reduces,
         ],
     );
+    suite.tests("solve", named![cg_notices_a_singular_matrix_with_rough_coefficients]);
     suite.test("solve::nvrtc_compiles_the_newton_example", &[Need::Nvrtc], || {
         let function = CellFunction::new("newton.cu", include_str!("../../examples/newton.cu"));
         function.check::<f64>(4).unwrap();
@@ -235,6 +236,39 @@ fn a_floating_bar_is_singular_unless_its_load_balances(comm: &Comm, device: &Dev
         expect_shared(comm, result, ErrorKind::Breakdown, &["singular"]);
     }
     Ok(())
+}
+
+/// A grid of springs with nothing fixed, whose stiffnesses differ by up to `contrast`.
+pub fn floating_grid(
+    comm: &Comm,
+    device: &Device,
+    [side, dimension]: [u32; 2],
+    contrast: f64,
+) -> Result<CrsMatrix<f64>> {
+    let side = u64::from(side);
+    let map = Map::uniform(comm, side.pow(dimension))?;
+    let mut open = CrsMatrixBuilder::new(&map);
+    for i in map.ids() {
+        let strides = (0..dimension).map(|axis| side.pow(axis));
+        for j in strides.filter(|stride| i / stride % side > 0).map(|stride| i - stride) {
+            let stiffness = contrast.powf((((i + j).pow(2) % 1009) as f64).sin() / 2.0);
+            open.insert_global_values(i, &[i, j], &[stiffness, -stiffness])?;
+            open.insert_global_values(j, &[i, j], &[-stiffness, stiffness])?;
+        }
+    }
+    Ok(open.fill_complete(device)?)
+}
+
+/// Here no search direction comes close enough to the null vector; only the iterate does.
+fn cg_notices_a_singular_matrix_with_rough_coefficients() {
+    let job = |comm: &Comm| {
+        let device = Device::host(comm)?;
+        let a = floating_grid(comm, &device, [60, 2], 1e4)?;
+        let mut x = Vector::zeros(a.graph().row_map(), &device)?;
+        let weight = Vector::from_fn(x.map(), &device, |_| 1.0)?;
+        cg(&a, &Jacobi::new(&a)?, &weight, &mut x, Options::default().max_iterations(2000))
+    };
+    expect_error(sparsemble::run_in_process(1, job), ErrorKind::Breakdown, &["singular"]);
 }
 
 fn the_scale_of_the_system_does_not_matter(comm: &Comm, device: &Device) -> Result<()> {

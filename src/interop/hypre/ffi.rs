@@ -69,6 +69,7 @@ unsafe extern "C" {
     pub fn HYPRE_BoomerAMGSetMaxIter(solver: Handle, cycles: Int) -> Int;
     pub fn HYPRE_BoomerAMGSetTol(solver: Handle, tolerance: f64) -> Int;
     pub fn HYPRE_BoomerAMGSetNumFunctions(solver: Handle, count: Int) -> Int;
+    pub fn HYPRE_BoomerAMGSetMinCoarseSize(solver: Handle, rows: Int) -> Int;
     pub fn HYPRE_BoomerAMGSetRelaxType(solver: Handle, smoother: Int) -> Int;
     pub fn HYPRE_BoomerAMGSetCycleRelaxType(solver: Handle, smoother: Int, part: Int) -> Int;
     pub fn HYPRE_BoomerAMGSetCycleNumSweeps(solver: Handle, sweeps: Int, part: Int) -> Int;

@@ -20,6 +20,8 @@ const SYMMETRIC_GAUSS_SEIDEL: Int = 8;
 const COARSEST: Int = 3;
 /// The coarsest level is smoothed too, since elimination would fail on a singular matrix.
 const COARSEST_SWEEPS: Int = 4;
+/// Coarsened to one row, a singular matrix would be nothing but a rounding error of either sign.
+const FEWEST_COARSE_NODES: usize = 2;
 
 /// One V-cycle of hypre's BoomerAMG, for a real matrix such as that of diffusion or elasticity.
 /// It is symmetric if the matrix is, and so suits [`cg`](crate::solve::cg).
@@ -68,6 +70,7 @@ impl BoomerAmg {
             ffi::HYPRE_BoomerAMGSetRelaxType(amg, SYMMETRIC_GAUSS_SEIDEL);
             ffi::HYPRE_BoomerAMGSetCycleRelaxType(amg, SYMMETRIC_GAUSS_SEIDEL, COARSEST);
             ffi::HYPRE_BoomerAMGSetCycleNumSweeps(amg, COARSEST_SWEEPS, COARSEST);
+            ffi::HYPRE_BoomerAMGSetMinCoarseSize(amg, (FEWEST_COARSE_NODES * components) as Int);
             let status = ffi::HYPRE_BoomerAMGSetNumFunctions(amg, components as Int);
             comm.agree(ffi::check("take the matrix", status))?;
             let status = ffi::HYPRE_BoomerAMGSetup(amg, matrix.object, r.object, z.object);

@@ -10,6 +10,7 @@ use sparsemble::{
 
 use crate::harness::{Need, Suite, launch_child, named};
 use crate::model::{expect_error, expect_shared, whole_at};
+use crate::solve::floating_grid;
 
 pub fn register(suite: &mut Suite) {
     suite.mpi_cases(
@@ -17,19 +18,18 @@ pub fn register(suite: &mut Suite) {
         named![
             iterations_do_not_grow_with_the_grid,
             a_cycle_is_symmetric,
-            a_floating_grid_is_singular,
+            a_floating_grid_is_singular_unless_its_load_balances,
             unsuitable_input_is_refused,
         ],
     );
     suite.test("hypre::in_process_ranks_are_refused", &[], || {
         let job = |comm: &Comm| {
-            BoomerAmg::new(&laplace::<f64>(comm, &Device::host(comm)?, 2, 1, true)?).map(drop)
+            BoomerAmg::new(&laplace::<f64>(comm, &Device::host(comm)?, 2, 1)?).map(drop)
         };
         expect_error(run_in_process(2, job), ErrorKind::Comm, &["in-process"]);
     });
     suite.child("outlive_mpi", || {
-        run(|comm| BoomerAmg::new(&laplace::<f64>(comm, &Device::host(comm)?, 6, 1, true)?))
-            .map(drop)
+        run(|comm| BoomerAmg::new(&laplace::<f64>(comm, &Device::host(comm)?, 6, 1)?)).map(drop)
     });
     suite.test("hypre::it_may_be_dropped_after_mpi_ends", &[Need::Mpi], || {
         launch_child(2, "outlive_mpi").expect_success();
@@ -43,7 +43,6 @@ fn laplace<S: Scalar>(
     device: &Device,
     side: u64,
     components: u64,
-    is_grounded: bool,
 ) -> Result<CrsMatrix<S>> {
     let owners: Vec<_> = (0..comm.size()).filter(|&rank| rank != 1 || comm.size() < 3).collect();
     let is_own =
@@ -65,9 +64,7 @@ fn laplace<S: Scalar>(
                 if is_inside {
                     add(if is_up { node + stride } else { node - stride }, -weight)?;
                 }
-                if is_inside || is_grounded {
-                    add(node, weight)?;
-                }
+                add(node, weight)?;
             }
         }
     }
@@ -76,7 +73,7 @@ fn laplace<S: Scalar>(
 
 fn iterations_do_not_grow_with_the_grid(comm: &Comm, device: &Device) -> Result<()> {
     fn check<S: Scalar>(comm: &Comm, device: &Device, side: u64, components: u64) -> Result<()> {
-        let a = laplace::<S>(comm, device, side, components, true)?;
+        let a = laplace::<S>(comm, device, side, components)?;
         let exact = Vector::from_fn(a.graph().row_map(), device, whole_at)?;
         let (mut b, mut x) = (exact.try_clone()?, Vector::zeros(exact.map(), device)?);
         a.apply(&exact, &mut b)?;
@@ -94,7 +91,7 @@ fn iterations_do_not_grow_with_the_grid(comm: &Comm, device: &Device) -> Result<
 
 fn a_cycle_is_symmetric(comm: &Comm, device: &Device) -> Result<()> {
     for side in [2, 8] {
-        let a = laplace::<f64>(comm, device, side, 1, true)?;
+        let a = laplace::<f64>(comm, device, side, 1)?;
         let vector =
             |seed| Vector::<f64>::from_fn(a.graph().row_map(), device, |id| whole_at(id + seed));
         let (amg, x, y, mut mx, mut my) =
@@ -106,18 +103,24 @@ fn a_cycle_is_symmetric(comm: &Comm, device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn a_floating_grid_is_singular(comm: &Comm, device: &Device) -> Result<()> {
-    let a = laplace::<f64>(comm, device, 8, 1, false)?;
-    let b = Vector::from_fn(a.graph().row_map(), device, |_| 1.0)?;
-    let result = cg(&a, &BoomerAmg::new(&a)?, &b, &mut b.try_clone()?, Options::default());
-    expect_shared(comm, result, ErrorKind::Breakdown, &["singular"]);
-    Ok(())
+fn a_floating_grid_is_singular_unless_its_load_balances(
+    comm: &Comm,
+    device: &Device,
+) -> Result<()> {
+    let a = floating_grid(comm, device, [20, 3], 3.0)?;
+    let (amg, map) = (BoomerAmg::new(&a)?, a.graph().row_map());
+    let (mut b, mut x) = (Vector::from_fn(map, device, |_| 1.0)?, Vector::zeros(map, device)?);
+    let result = cg(&a, &amg, &b, &mut x, Options::default());
+    expect_shared(comm, result, ErrorKind::Breakdown, &["the matrix is singular"]);
+
+    a.apply(&Vector::from_fn(map, device, whole_at)?, &mut b)?;
+    cg(&a, &amg, &b, &mut x, Options::default().max_iterations(15)).map(drop)
 }
 
 fn unsuitable_input_is_refused(comm: &Comm, device: &Device) -> Result<()> {
-    let complex = laplace::<Complex<f64>>(comm, device, 3, 1, true)?;
+    let complex = laplace::<Complex<f64>>(comm, device, 3, 1)?;
     expect_shared(comm, BoomerAmg::new(&complex), ErrorKind::InvalidInput, &["complex"]);
-    let mut a = laplace::<f64>(comm, device, 3, 1, true)?;
+    let mut a = laplace::<f64>(comm, device, 3, 1)?;
     for components in [0, 2] {
         let refused = BoomerAmg::with_components(&a, components);
         expect_shared(comm, refused, ErrorKind::InvalidInput, &["whole nodes"]);
