@@ -5,8 +5,12 @@ mod harness;
 mod model;
 
 mod assembly;
+mod cli;
 mod comm;
+mod corpus;
+mod fem;
 mod interop;
+mod io;
 mod map;
 mod matrix;
 mod search;
@@ -25,5 +29,9 @@ fn main() -> std::process::ExitCode {
     assembly::register(&mut suite);
     solve::register(&mut suite);
     interop::register(&mut suite);
+    fem::register(&mut suite);
+    io::register(&mut suite);
+    cli::register(&mut suite);
+    corpus::register(&mut suite);
     suite.main()
 }

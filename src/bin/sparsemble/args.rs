@@ -1,0 +1,273 @@
+//! The commands and their options.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sparsemble::fem::{Order, Place};
+
+/// Finite-element sparse assembly on threads, under MPI and on CUDA GPUs.
+#[derive(Parser)]
+#[command(name = "sparsemble", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Where to compute; `auto` takes a GPU if there is one
+    #[arg(
+        long,
+        global = true,
+        default_value = "auto",
+        help_heading = "Common options",
+        display_order = 100
+    )]
+    pub device: DeviceChoice,
+    /// Host threads for each rank [default: its share of the cores]
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        help_heading = "Common options",
+        display_order = 100
+    )]
+    pub threads: Option<NonZeroUsize>,
+    /// Print the results as one JSON object
+    #[arg(long, global = true, help_heading = "Common options", display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Assemble the matrix of a form on a mesh, without boundary conditions
+    Assemble(Assemble),
+    /// Solve a problem on a mesh, or a Matrix Market system
+    Solve(Box<Solve>),
+    /// Describe a mesh or a Matrix Market file
+    Inspect(Inspect),
+}
+
+#[derive(Args)]
+pub struct Assemble {
+    /// A Gmsh file, or box:CELL:N with CELL one of line, tri, quad, tet, hex and wedge
+    pub mesh: PathBuf,
+    /// The bilinear form
+    #[arg(long, default_value = "laplace")]
+    pub form: FormChoice,
+    /// The order of the elements [default: the mesh's own]
+    #[arg(long)]
+    pub order: Option<OrderChoice>,
+    /// Write the matrix in Matrix Market format, with rows by ascending node tag
+    #[arg(short, long, value_name = "A.mtx")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub materials: Materials,
+}
+
+#[derive(Args)]
+pub struct Solve {
+    /// A Gmsh file, box:CELL:N with CELL one of line, tri, quad, tet, hex and wedge, or a Matrix
+    /// Market file
+    #[arg(value_name = "MESH|A.mtx")]
+    pub input: PathBuf,
+    /// Write the solution: VTU for a mesh, Matrix Market for a matrix
+    #[arg(short, long, value_name = "u.vtu|x.mtx")]
+    pub output: Option<PathBuf>,
+    /// The right-hand side for a matrix [default: all ones]
+    #[arg(long, value_name = "b.mtx", conflicts_with_all = ["Problem", "Materials"])]
+    pub rhs: Option<PathBuf>,
+    #[command(flatten)]
+    pub problem: Problem,
+    #[command(flatten)]
+    pub materials: Materials,
+    #[command(flatten)]
+    pub solver: Solver,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A Gmsh file, box:CELL:N, or a Matrix Market file
+    #[arg(value_name = "MESH|A.mtx")]
+    pub input: PathBuf,
+    /// Draw where the matrix, or a matrix on the mesh, has entries
+    #[arg(long, value_name = "picture.png")]
+    pub spy: Option<PathBuf>,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(
+    next_help_heading = "Problem (GROUP is a name, a number, or `boundary`; options may be repeated)"
+)]
+pub struct Problem {
+    /// The equation [default: poisson]
+    #[arg(long = "problem", value_name = "PROBLEM")]
+    pub equation: Option<Equation>,
+    /// The order of the elements [default: the mesh's own]
+    #[arg(long)]
+    pub order: Option<OrderChoice>,
+    /// Hold a group at zero, at one value, or at X,Y,Z [default for poisson without --flux: the
+    /// whole boundary]
+    #[arg(long, value_name = "GROUP[=VALUE]", value_parser = held)]
+    pub fix: Vec<Setting>,
+    /// Hold only the x displacement
+    #[arg(long, value_name = "GROUP[=VALUE]", value_parser = held)]
+    pub fix_x: Vec<Setting>,
+    /// Hold only the y displacement
+    #[arg(long, value_name = "GROUP[=VALUE]", value_parser = held)]
+    pub fix_y: Vec<Setting>,
+    /// Hold only the z displacement
+    #[arg(long, value_name = "GROUP[=VALUE]", value_parser = held)]
+    pub fix_z: Vec<Setting>,
+    /// Poisson: the source f in -div(k grad u) = f [default: 1]
+    #[arg(long, value_name = "[GROUP=]F", allow_hyphen_values = true)]
+    pub source: Vec<Setting>,
+    /// Poisson: the inward flux through facets
+    #[arg(long, value_name = "GROUP=G", value_parser = on_group)]
+    pub flux: Vec<Setting>,
+    /// Elasticity: a force for each unit of volume
+    #[arg(long, value_name = "[GROUP=]X,Y,Z", allow_hyphen_values = true)]
+    pub body_force: Vec<Setting>,
+    /// Elasticity: a force for each unit of a group's area or length, or on each of its points
+    #[arg(long, value_name = "GROUP=X,Y,Z", value_parser = on_group)]
+    pub traction: Vec<Setting>,
+    /// Elasticity: a pressure that pushes on facets
+    #[arg(long, value_name = "GROUP=P", value_parser = on_group)]
+    pub pressure: Vec<Setting>,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Materials (for all cells, or for a group of them)")]
+pub struct Materials {
+    /// The conductivity k, or the density in a mass matrix [default: 1]
+    #[arg(long, value_name = "[GROUP=]K", allow_hyphen_values = true)]
+    pub coefficient: Vec<Setting>,
+    /// Elasticity: Young's modulus and Poisson's ratio [default: 1,0.3]
+    #[arg(long, value_name = "[GROUP=]E,NU", allow_hyphen_values = true)]
+    pub material: Vec<Setting>,
+    /// Elasticity in two dimensions: a thin plate, rather than plane strain
+    #[arg(long)]
+    pub plane_stress: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Solver")]
+pub struct Solver {
+    /// The residual to reach, relative to the right-hand side
+    #[arg(long, value_name = "T", default_value = "1e-10", value_parser = tolerance)]
+    pub tolerance: f64,
+    /// Give up after this many iterations
+    #[arg(long, value_name = "N", default_value = "100000")]
+    pub max_iterations: usize,
+    /// The Krylov method [default: the first of these that suits the matrix]
+    #[arg(long)]
+    pub method: Option<Method>,
+    /// The preconditioner; `amg` is hypre's BoomerAMG, in a build with `--features hypre`
+    #[arg(long, default_value = "jacobi")]
+    pub preconditioner: PreconditionerChoice,
+    /// The number of vectors that GMRES keeps
+    #[arg(long, value_name = "N", default_value = "100")]
+    pub restart: NonZeroUsize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DeviceChoice {
+    Auto,
+    Host,
+    Cuda,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum FormChoice {
+    Laplace,
+    Mass,
+    Elasticity,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Equation {
+    Poisson,
+    Elasticity,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum OrderChoice {
+    #[value(name = "1")]
+    First,
+    #[value(name = "2")]
+    Second,
+}
+
+impl From<OrderChoice> for Order {
+    fn from(choice: OrderChoice) -> Self {
+        if choice == OrderChoice::First { Self::First } else { Self::Second }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Method {
+    Cg,
+    Minres,
+    Gmres,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum PreconditionerChoice {
+    None,
+    Jacobi,
+    BlockJacobi,
+    Amg,
+}
+
+/// The word for a choice, as the user would type it.
+pub fn name_of(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+/// Numbers for a group, or for the whole domain.
+#[derive(Clone, PartialEq)]
+pub struct Setting {
+    pub group: Option<String>,
+    pub numbers: Vec<f64>,
+}
+
+impl Setting {
+    pub fn place(&self) -> Place<'_> {
+        self.group.as_deref().map_or(Place::Domain, Place::Group)
+    }
+}
+
+/// `[GROUP=]NUMBER,...`, split at the last `=`, since a name may have one too.
+impl FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (group, numbers) =
+            text.rsplit_once('=').map_or((None, text), |(group, numbers)| (Some(group), numbers));
+        let number = |word: &str| {
+            let number = word.trim().parse().ok().filter(|number: &f64| number.is_finite());
+            number.ok_or_else(|| format!("{word:?} is not a finite number"))
+        };
+        Ok(Self {
+            group: group.map(str::to_owned),
+            numbers: numbers.split(',').map(number).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn held(text: &str) -> Result<Setting, String> {
+    if text.contains('=') { text.parse() } else { format!("{text}=0").parse() }
+}
+
+fn on_group(text: &str) -> Result<Setting, String> {
+    if text.contains('=') {
+        text.parse()
+    } else {
+        Err("give a group, then `=`, then the value".to_owned())
+    }
+}
+
+fn tolerance(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&t| t > 0.0 && t < 1.0)
+        .ok_or_else(|| "it must be a number between 0 and 1".to_owned())
+}

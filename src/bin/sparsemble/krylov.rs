@@ -1,0 +1,123 @@
+//! Choosing a method and a preconditioner for a system, and running them.
+
+use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options, Preconditioner};
+use sparsemble::{CrsMatrix, ErrorKind, Result, Scalar, Vector};
+
+use crate::args::{Method, PreconditionerChoice, Solver, name_of};
+use crate::report::{Progress, Report};
+
+/// What is known of a matrix.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Structure {
+    /// Symmetric and positive definite.
+    Definite,
+    /// Symmetric if it is real.
+    Hermitian,
+    General,
+}
+
+pub struct System<'a, S: Scalar> {
+    pub a: &'a CrsMatrix<S>,
+    pub b: &'a Vector<S>,
+    pub structure: Structure,
+    /// The number of unknowns at a node.
+    pub block_size: usize,
+}
+
+/// Solves from the `x` that is given. Collective.
+pub fn solve<S: Scalar>(
+    system: &System<S>,
+    x: &mut Vector<S>,
+    options: &Solver,
+    report: &mut Report,
+) -> Result<()> {
+    let (method, end) = report.phase("solve", || {
+        let method = match (options.method, system.structure) {
+            (Some(method), _) => method,
+            (None, Structure::Definite) => Method::Cg,
+            (None, Structure::Hermitian) if system.diagonal_is(|d| d.parts()[0] > 0.0)? => {
+                Method::Cg
+            }
+            (None, Structure::Hermitian) => Method::Minres,
+            (None, Structure::General) => Method::Gmres,
+        };
+        let may_be_indefinite =
+            (options.method, system.structure, method) == (None, Structure::Hermitian, Method::Cg);
+        match system.iterate(method, x, options) {
+            Err(error) if may_be_indefinite && error.kind() == ErrorKind::Breakdown => {
+                x.fill(S::zero())?;
+                Ok((Method::Minres, system.iterate(Method::Minres, x, options)?))
+            }
+            outcome => Ok((method, outcome?)),
+        }
+    })?;
+    report.set("method", name_of(method));
+    report.set("preconditioner", name_of(options.preconditioner));
+    report.set("iterations", end.iterations);
+    report.set("residual", end.residual);
+    Ok(())
+}
+
+impl<S: Scalar> System<'_, S> {
+    fn iterate(
+        &self,
+        method: Method,
+        x: &mut Vector<S>,
+        options: &Solver,
+    ) -> Result<solve::Progress> {
+        let preconditioner = self.preconditioner(options.preconditioner, method)?;
+        let progress = Progress::new(self.b.map().comm());
+        let settings = Options::default()
+            .tolerance(options.tolerance)
+            .max_iterations(options.max_iterations)
+            .restart(options.restart.get())
+            .monitor(|now| {
+                progress.show(format_args!(
+                    "iteration {}, residual {:.1e}",
+                    now.iterations, now.residual
+                ))
+            });
+        let run = match method {
+            Method::Cg => solve::cg,
+            Method::Minres => solve::minres,
+            Method::Gmres => solve::gmres,
+        };
+        run(self.a, &*preconditioner, self.b, x, settings)
+    }
+
+    fn preconditioner(
+        &self,
+        choice: PreconditionerChoice,
+        method: Method,
+    ) -> Result<Box<dyn Preconditioner<S>>> {
+        Ok(match choice {
+            PreconditionerChoice::None => Box::new(Identity),
+            PreconditionerChoice::Jacobi
+                if method == Method::Minres || !self.diagonal_is(|d| !d.is_zero())? =>
+            {
+                Box::new(Jacobi::absolute(self.a)?)
+            }
+            PreconditionerChoice::Jacobi => Box::new(Jacobi::new(self.a)?),
+            PreconditionerChoice::BlockJacobi => {
+                Box::new(BlockJacobi::new(self.a, self.block_size)?)
+            }
+            #[cfg(feature = "hypre")]
+            PreconditionerChoice::Amg => {
+                Box::new(sparsemble::interop::BoomerAmg::with_components(self.a, self.block_size)?)
+            }
+            #[cfg(not(feature = "hypre"))]
+            PreconditionerChoice::Amg => {
+                let absent =
+                    crate::misuse("--preconditioner amg needs a build with `--features hypre`");
+                return self.b.map().comm().agree(Err(absent));
+            }
+        })
+    }
+
+    /// Whether every diagonal entry passes a test. Collective.
+    fn diagonal_is(&self, test: impl Fn(S) -> bool) -> Result<bool> {
+        let comm = self.b.map().comm();
+        let diagonal = comm.agree(self.a.diagonal().and_then(|diagonal| diagonal.to_vec()))?;
+        Ok(comm.all_reduce(u8::from(diagonal.into_iter().all(test)), u8::min) == 1)
+    }
+}

@@ -1,0 +1,74 @@
+//! The command line: arguments and printing around the library.
+
+mod args;
+mod assemble;
+mod input;
+mod inspect;
+mod krylov;
+mod problem;
+mod report;
+mod solve;
+
+use std::process::ExitCode;
+
+use args::{Arguments, Command, DeviceChoice};
+use clap::Parser;
+use report::Report;
+use sparsemble::{Comm, Device, Error, ErrorKind, Result};
+
+fn main() -> ExitCode {
+    sparsemble::run(run).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// Rank 0 alone prints what all ranks know. Any other error is returned, which ends the job.
+fn run(comm: &Comm) -> Result<ExitCode> {
+    let speaks = comm.rank() == 0;
+    let status = match Arguments::try_parse() {
+        Ok(arguments) => match execute(comm, &arguments) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) if error.is_shared() => {
+                if speaks {
+                    eprintln!("error: {error}");
+                }
+                ExitCode::FAILURE
+            }
+            Err(error) => return Err(error),
+        },
+        Err(usage) => {
+            if speaks {
+                usage.print().ok();
+            }
+            ExitCode::from(usage.exit_code() as u8)
+        }
+    };
+    // The launcher stops all ranks when one fails, so none may leave before rank 0 has spoken.
+    comm.barrier();
+    Ok(status)
+}
+
+fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
+    let device = match (arguments.device, &arguments.command) {
+        (DeviceChoice::Host, _) | (DeviceChoice::Auto, Command::Inspect(_)) => Device::host(comm)?,
+        (DeviceChoice::Auto, _) => Device::auto(comm)?,
+        (DeviceChoice::Cuda, _) => Device::cuda(comm)?,
+    };
+    let device = match arguments.threads {
+        Some(threads) => comm.agree(device.with_threads(threads.get()))?,
+        None => device,
+    };
+    let mut report = Report::new(comm, &device);
+    match &arguments.command {
+        Command::Assemble(options) => assemble::run(options, &mut report)?,
+        Command::Solve(options) => solve::run(options, &mut report)?,
+        Command::Inspect(options) => inspect::run(options, &mut report)?,
+    }
+    comm.agree(report.print(arguments.json))
+}
+
+/// An error in what the user asked for.
+fn misuse(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,181 @@
+//! From options to forms, loads and fixed values.
+
+use sparsemble::fem::{Coefficient, Constraints, Form, Material, Place, Space};
+use sparsemble::{Result, Vector};
+
+use crate::args::{Equation, FormChoice, Materials, Problem, Setting};
+use crate::misuse;
+
+/// The form with its coefficients.
+pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
+    if choice != FormChoice::Elasticity {
+        let given = [
+            ("--material", !options.material.is_empty()),
+            ("--plane-stress", options.plane_stress),
+        ];
+        refuse(&given, "elasticity")?;
+        let values = coefficient(&options.coefficient, 1.0, |setting| {
+            Ok(numbers::<1>("--coefficient", setting)?[0])
+        })?;
+        return Ok(if choice == FormChoice::Mass {
+            Form::Mass(values)
+        } else {
+            Form::Diffusion(values)
+        });
+    }
+    refuse(
+        &[("--coefficient", !options.coefficient.is_empty())],
+        "scalar problems; elasticity takes --material",
+    )?;
+    let material = |[young, poisson]: [f64; 2]| {
+        Material::new(young, poisson)
+            .map(|solid| if options.plane_stress { solid.in_plane_stress() } else { solid })
+    };
+    let given = |setting: &Setting| material(numbers("--material", setting)?);
+    Ok(Form::Elasticity(coefficient(&options.material, material([1.0, 0.3])?, given)?))
+}
+
+/// A value without a group is the one for all cells that no group covers, wherever it stands among
+/// the options.
+fn coefficient<'a, T>(
+    settings: &'a [Setting],
+    default: T,
+    value: impl Fn(&Setting) -> Result<T>,
+) -> Result<Coefficient<'a, T>> {
+    let elsewhere =
+        settings.iter().rfind(|setting| setting.group.is_none()).map_or(Ok(default), &value)?;
+    let mut on_groups = settings.iter().filter(|setting| setting.group.is_some());
+    on_groups.try_fold(Coefficient::from(elsewhere), |all, setting| {
+        Ok(all.with(setting.place(), value(setting)?))
+    })
+}
+
+fn numbers<const N: usize>(option: &str, setting: &Setting) -> Result<[f64; N]> {
+    let wrong_count =
+        |_| misuse(format!("{option} takes {N} number(s), not {}", setting.numbers.len()));
+    setting.numbers[..].try_into().map_err(wrong_count)
+}
+
+/// An option that would have no effect is a mistake.
+fn refuse(options: &[(&str, bool)], purpose: &str) -> Result<()> {
+    let given = options.iter().find(|(_, is_given)| *is_given);
+    given.map_or(Ok(()), |(option, _)| Err(misuse(format!("{option} is for {purpose}"))))
+}
+
+impl Problem {
+    /// The form of the equation, once the options are seen to belong to it.
+    pub fn form<'a>(&self, materials: &'a Materials) -> Result<Form<'a>> {
+        let given =
+            |(option, settings): (&'static str, &Vec<Setting>)| (option, !settings.is_empty());
+        if self.is_elastic() {
+            refuse(
+                &[("--source", &self.source), ("--flux", &self.flux)].map(given),
+                "--problem poisson",
+            )?;
+            return form(FormChoice::Elasticity, materials);
+        }
+        let loads = [
+            ("--body-force", &self.body_force),
+            ("--traction", &self.traction),
+            ("--pressure", &self.pressure),
+        ];
+        refuse(&[self.held_axes().map(given), loads.map(given)].concat(), "--problem elasticity")?;
+        if materials
+            .coefficient
+            .iter()
+            .flat_map(|setting| &setting.numbers)
+            .any(|&conductivity| conductivity <= 0.0)
+        {
+            return Err(misuse(
+                "--coefficient must be positive for the problem to have a solution",
+            ));
+        }
+        form(FormChoice::Laplace, materials)
+    }
+
+    fn is_elastic(&self) -> bool {
+        self.equation == Some(Equation::Elasticity)
+    }
+
+    fn held_axes(&self) -> [(&'static str, &Vec<Setting>); 3] {
+        [("--fix-x", &self.fix_x), ("--fix-y", &self.fix_y), ("--fix-z", &self.fix_z)]
+    }
+
+    /// The fixed values, checked to leave nothing free to drift. Collective.
+    pub fn constraints<'s>(&self, space: &'s Space) -> Result<Constraints<'s>> {
+        let (comm, components) = (space.mesh().comm(), space.components());
+        let mut constraints = Constraints::new(space);
+        if !self.is_elastic() && self.fix.is_empty() && self.flux.is_empty() {
+            constraints.fix(Place::Boundary, 0, |_| 0.0)?;
+        }
+        for setting in &self.fix {
+            let values = comm.agree(match setting.numbers[..] {
+                [for_all] => Ok(vec![for_all; components]),
+                _ => per_component("--fix", setting, components).map(<[f64]>::to_vec),
+            })?;
+            for (component, value) in values.into_iter().enumerate() {
+                constraints.fix(setting.place(), component, |_| value)?;
+            }
+        }
+        for (axis, (option, settings)) in self.held_axes().into_iter().enumerate() {
+            comm.agree(refuse(
+                &[(option, axis >= components && !settings.is_empty())],
+                "meshes that have that axis",
+            ))?;
+            for setting in settings {
+                let [value] = comm.agree(numbers(option, setting))?;
+                constraints.fix(setting.place(), axis, |_| value)?;
+            }
+        }
+        constraints.check_holds_every_body()?;
+        Ok(constraints)
+    }
+
+    /// The right-hand side. Loads add up. Collective.
+    pub fn loads(&self, space: &Space) -> Result<Vector<f64>> {
+        let (mesh, mut b) = (space.mesh(), space.vector()?);
+        if !self.is_elastic() && self.source.is_empty() {
+            space.add_load(Place::Domain, &[1.0], &mut b)?;
+        }
+        let distributed = [
+            ("--source", &self.source, false),
+            ("--body-force", &self.body_force, false),
+            ("--flux", &self.flux, true),
+            ("--traction", &self.traction, true),
+        ];
+        for (option, settings, needs_sides) in distributed {
+            for setting in settings {
+                let check = || {
+                    let place = setting.place();
+                    let on_cells = mesh.dimension_of(place)? == mesh.dimension();
+                    refuse(
+                        &[(option, needs_sides && on_cells)],
+                        &format!("sides of cells, but {place} is of cells"),
+                    )?;
+                    per_component(option, setting, space.components())
+                };
+                space.add_load(setting.place(), mesh.comm().agree(check())?, &mut b)?;
+            }
+        }
+        for setting in &self.pressure {
+            let [pressure] = mesh.comm().agree(numbers("--pressure", setting))?;
+            space.add_pressure(setting.place(), pressure, &mut b)?;
+        }
+        Ok(b)
+    }
+}
+
+/// One number for each component. Zeros may follow for the axes that the mesh lacks.
+fn per_component<'a>(option: &str, setting: &'a Setting, components: usize) -> Result<&'a [f64]> {
+    match setting.numbers.split_at_checked(components) {
+        Some((numbers, rest))
+            if rest.iter().all(|&x| x == 0.0) && (rest.is_empty() || components == 2) =>
+        {
+            Ok(numbers)
+        }
+        _ => Err(misuse(format!(
+            "{option} takes {components} number(s) here, not {}",
+            setting.numbers.len()
+        ))),
+    }
+}

@@ -1,0 +1,137 @@
+//! Progress while a command works, and its results at the end.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value};
+use sparsemble::{Comm, Device, Error, ErrorKind, Result};
+
+/// Collects a command's results and timings.
+pub struct Report<'a> {
+    pub comm: &'a Comm,
+    pub device: &'a Device,
+    results: Map<String, Value>,
+    milliseconds: Vec<(&'static str, f64)>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(comm: &'a Comm, device: &'a Device) -> Self {
+        Self { comm, device, results: Map::new(), milliseconds: Vec::new() }
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.results.insert(key.to_owned(), value.into());
+    }
+
+    /// Does a piece of work, and notes how long the slowest rank took. Collective.
+    pub fn phase<T>(&mut self, name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let progress = Progress::new(self.comm);
+        progress.show(format_args!("{name} ..."));
+        let start = Instant::now();
+        let result = work()?;
+        self.comm.agree(self.device.synchronize())?;
+        let seconds = self.comm.all_reduce(start.elapsed().as_secs_f64(), f64::max);
+        self.milliseconds.push((name, (seconds * 1e6).round() / 1e3));
+        Ok(result)
+    }
+
+    /// Writes the results to rank 0's standard output.
+    pub fn print(self, as_json: bool) -> Result<()> {
+        if self.comm.rank() > 0 {
+            return Ok(());
+        }
+        let text = if as_json { self.into_json().to_string() } else { self.into_summary() };
+        writeln!(stdout(), "{text}")
+            .map_err(|why| Error::new(ErrorKind::Io, format!("cannot print the results: {why}")))
+    }
+
+    fn into_json(mut self) -> Value {
+        self.set("ranks", self.comm.size());
+        self.set("threads", self.device.threads());
+        self.set("device", if self.device.is_cuda() { "cuda" } else { "host" });
+        self.set("device_name", self.device.to_string());
+        self.results.extend(
+            self.milliseconds.iter().map(|&(name, time)| (format!("{name}_ms"), time.into())),
+        );
+        self.results.into()
+    }
+
+    fn into_summary(mut self) -> String {
+        let plural = |count: usize, noun: &str| {
+            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+        };
+        let (ranks, threads) =
+            (plural(self.comm.size(), "rank"), plural(self.device.threads(), "thread"));
+        self.set("device", format!("{}, {ranks} of {threads}", self.device));
+        let times: Vec<String> =
+            self.milliseconds.iter().map(|(name, time)| format!("{name} {time:.1} ms")).collect();
+        self.set("time", times.join(", "));
+        let width = self.results.keys().map(String::len).max().unwrap_or(0) + 2;
+        let lines = self.results.iter().flat_map(|(key, value)| {
+            let labels =
+                std::iter::once(key.replace('_', " ")).chain(std::iter::repeat(String::new()));
+            labels.zip(lines_of(value)).map(move |(label, line)| format!("{label:width$}{line}"))
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// A value for people to read: a line for each record of a list, and otherwise one line.
+fn lines_of(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) if items.iter().all(Value::is_object) => {
+            items.iter().map(words_of).collect()
+        }
+        Value::String(text) => vec![text.clone()],
+        _ => vec![words_of(value)],
+    }
+}
+
+fn words_of(value: &Value) -> String {
+    let list = |words: Vec<String>| words.join(", ");
+    match value {
+        Value::Array(items) => list(items.iter().map(words_of).collect()),
+        Value::Object(fields) => {
+            list(fields.iter().map(|(key, field)| format!("{key} {}", words_of(field))).collect())
+        }
+        // A name from a file is quoted and escaped, so that it cannot steer the terminal.
+        Value::String(text) => format!("{text:?}"),
+        Value::Number(number) if number.is_f64() => {
+            let rounded = format!("{:.9e}", number.as_f64().unwrap_or(f64::NAN));
+            format!("{:?}", rounded.parse().unwrap_or(f64::NAN))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// A line on rank 0's terminal that is rewritten as the work goes on, and wiped at the end.
+pub struct Progress {
+    is_visible: bool,
+    last_shown: Cell<Option<Instant>>,
+}
+
+impl Progress {
+    const WIPE_LINE: &str = "\r\x1b[K";
+
+    pub fn new(comm: &Comm) -> Self {
+        Self { is_visible: comm.rank() == 0 && stderr().is_terminal(), last_shown: Cell::new(None) }
+    }
+
+    pub fn show(&self, status: impl Display) {
+        const INTERVAL: Duration = Duration::from_millis(100);
+        if self.is_visible && self.last_shown.get().is_none_or(|time| time.elapsed() > INTERVAL) {
+            eprint!("{}{status}", Self::WIPE_LINE);
+            self.last_shown.set(Some(Instant::now()));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_visible {
+            eprint!("{}", Self::WIPE_LINE);
+        }
+    }
+}

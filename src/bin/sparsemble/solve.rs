@@ -1,0 +1,145 @@
+//! `sparsemble solve`.
+
+use std::path::Path;
+
+use sparsemble::fem::{Field, Form, Space};
+use sparsemble::io::{self, Format, Layout, MatrixMarket, Symmetry};
+use sparsemble::{Complex, Error, ErrorKind, Result, Scalar, Vector};
+
+use crate::args::{Materials, Problem, Solve};
+use crate::krylov::{self, Structure, System};
+use crate::report::Report;
+use crate::{assemble, input, misuse};
+
+pub fn run(options: &Solve, report: &mut Report) -> Result<()> {
+    let comm = report.comm;
+    let inputs: Vec<&Path> =
+        [Some(&*options.input), options.rhs.as_deref()].into_iter().flatten().collect();
+    input::check_output(comm, options.output.as_deref(), &inputs)?;
+    let is_matrix = input::is_matrix(comm, &options.input);
+    let has_mesh_options =
+        options.problem != Problem::default() || options.materials != Materials::default();
+    comm.agree(match (is_matrix, has_mesh_options, &options.rhs) {
+        (true, true, _) => {
+            Err(misuse("problem and material options are for meshes, but the input is a matrix"))
+        }
+        (false, _, Some(_)) => {
+            Err(misuse("--rhs is for a Matrix Market system, but the input is not one"))
+        }
+        _ => Ok(()),
+    })?;
+    if is_matrix { solve_file(options, report) } else { solve_on_mesh(options, report) }
+}
+
+fn solve_on_mesh(options: &Solve, report: &mut Report) -> Result<()> {
+    let problem = &options.problem;
+    let form = report.comm.agree(problem.form(&options.materials))?;
+    let mesh = input::mesh(&options.input, problem.order, report)?;
+    let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
+    let (b, mut u) = report.phase("conditions", || {
+        let (constraints, mut b) = (problem.constraints(&space)?, problem.loads(&space)?);
+        let start = constraints.apply(&mut a, &mut b)?;
+        Ok((b, start))
+    })?;
+    let system =
+        System { a: &a, b: &b, structure: Structure::Definite, block_size: space.components() };
+    krylov::solve(&system, &mut u, &options.solver, report)?;
+
+    let fields = report.phase("fields", || fields(&space, &form, &u))?;
+    let largest = |field: &Field, size: fn(&[f64]) -> f64| {
+        let mine =
+            field.values().chunks(field.components()).map(size).fold(f64::NEG_INFINITY, f64::max);
+        mesh.comm().all_reduce(mine, f64::max)
+    };
+    if let [(_, displacement), _, (_, von_mises)] = &fields[..] {
+        report.set(
+            "solution_max",
+            largest(displacement, |u| u.iter().map(|x| x * x).sum::<f64>().sqrt()),
+        );
+        report.set("von_mises_max", largest(von_mises, |stress| stress[0]));
+    } else {
+        report.set("solution_max", largest(&fields[0].1, |u| u[0]));
+        report.set("solution_min", 0.0 - largest(&fields[0].1, |u| -u[0]));
+    }
+    let fields: Vec<(&str, &Field)> = fields.iter().map(|(name, field)| (*name, field)).collect();
+    options
+        .output
+        .as_ref()
+        .map_or(Ok(()), |path| report.phase("write", || io::write_vtu(path, &mesh, &fields)))
+}
+
+/// The solution at the nodes, and for elasticity its stresses.
+fn fields(space: &Space, form: &Form, u: &Vector<f64>) -> Result<Vec<(&'static str, Field)>> {
+    let at_nodes = space.field(u)?;
+    let Form::Elasticity(materials) = form else { return Ok(vec![("u", at_nodes)]) };
+    // ParaView warps a mesh only by vectors of three components.
+    let padded = |node| [0, 1, 2].map(|axis| at_nodes.at(node).get(axis).copied().unwrap_or(0.0));
+    let stress = space.stress(materials, u)?;
+    let von_mises = space.von_mises(&stress)?;
+    Ok(vec![
+        ("displacement", Field::from_fn(space.mesh(), padded)),
+        ("stress", stress),
+        ("von_mises", von_mises),
+    ])
+}
+
+fn solve_file(options: &Solve, report: &mut Report) -> Result<()> {
+    let comm = report.comm;
+    let read = |path| MatrixMarket::read(comm, path);
+    let (matrix, rhs) = report.phase("read", || {
+        Ok((read(&options.input)?, options.rhs.as_ref().map(read).transpose()?))
+    })?;
+    let (name, [rows, columns]) = (options.input.display(), matrix.shape());
+    comm.agree(match matrix.first_zero_row() {
+        _ if rows != columns => {
+            Err(misuse(format!("{name} is {rows} by {columns}; only square systems can be solved")))
+        }
+        Some(row) => Err(Error::new(
+            ErrorKind::Breakdown,
+            format!("{name} is singular: row {} is all zero", row + 1),
+        )),
+        None => Ok(()),
+    })?;
+    if matrix.is_complex() || rhs.as_ref().is_some_and(MatrixMarket::is_complex) {
+        solve_system::<Complex<f64>>(matrix, rhs, options, report)
+    } else {
+        solve_system::<f64>(matrix, rhs, options, report)
+    }
+}
+
+fn solve_system<S: Scalar>(
+    matrix: MatrixMarket,
+    rhs: Option<MatrixMarket>,
+    options: &Solve,
+    report: &mut Report,
+) -> Result<()> {
+    let (comm, device) = (report.comm, report.device);
+    let (a, b, structure) = report.phase("setup", move || {
+        let a = matrix.to_matrix::<S>(device)?;
+        let rows = a.graph().row_map();
+        let b = match rhs {
+            Some(rhs) => rhs.to_vector(rows, device)?,
+            None => comm.agree(Vector::from_fn(rows, device, |_| S::one()))?,
+        };
+        Ok((
+            a,
+            b,
+            if matrix.has(Symmetry::Hermitian) { Structure::Hermitian } else { Structure::General },
+        ))
+    })?;
+    report.set("rows", b.map().global_len());
+    report.set("entries", a.graph().global_entries());
+    let mut x = comm.agree(Vector::zeros(a.graph().domain_map(), device))?;
+    krylov::solve(
+        &System { a: &a, b: &b, structure, block_size: 1 },
+        &mut x,
+        &options.solver,
+        report,
+    )?;
+
+    let size = |value: S| if S::IS_COMPLEX { value.modulus() } else { value.parts()[0] };
+    let largest = comm.agree(x.to_vec())?.into_iter().map(size).fold(f64::NEG_INFINITY, f64::max);
+    report.set("solution_max", comm.all_reduce(largest, f64::max));
+    let write = |path| MatrixMarket::from_vector(&x)?.write(path, Format::of::<S>(Layout::Array));
+    options.output.as_ref().map_or(Ok(()), |path| report.phase("write", || write(path)))
+}

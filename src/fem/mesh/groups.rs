@@ -1,0 +1,233 @@
+//! Named sets of elements.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use crate::error::error;
+use crate::{Comm, Result};
+
+/// Gmsh's words for the entities of each dimension.
+const KINDS: [&str; 4] = ["point", "curve", "surface", "volume"];
+
+/// A set of elements of one dimension: what Gmsh calls a physical group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// Its name, if it has one.
+    pub name: Option<String>,
+    /// Its number, which a group of another dimension may have too.
+    pub number: u32,
+    /// The dimension of its elements.
+    pub dimension: usize,
+    /// How many of its elements lie on no cell, and so are not in the mesh.
+    detached: u64,
+}
+
+/// As `"inlet" (surface:3)`, or `surface:3` without a name.
+impl fmt::Display for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, number) = (KINDS[self.dimension], self.number);
+        match &self.name {
+            Some(name) => write!(f, "{name:?} ({kind}:{number})"),
+            None => write!(f, "{kind}:{number}"),
+        }
+    }
+}
+
+/// Where on a mesh a coefficient, a load or a fixed value applies.
+#[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    /// All cells.
+    Domain,
+    /// The facets that belong to one cell only.
+    Boundary,
+    /// A group, by name, by number, or as `point:N`, `curve:N`, `surface:N` or `volume:N`. The
+    /// words `domain` and `boundary` mean the two places above, unless a group has that name.
+    Group(&'a str),
+}
+
+impl<'a> From<&'a str> for Place<'a> {
+    fn from(group: &'a str) -> Self {
+        Self::Group(group)
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Domain => f.write_str("the domain"),
+            Self::Boundary => f.write_str("the boundary"),
+            Self::Group(name) => write!(f, "group {name:?}"),
+        }
+    }
+}
+
+/// Stands for the set of groups that an element is in. Elements far outnumber such sets.
+pub(crate) type Mark = u32;
+
+/// The elements of one place: those of this dimension whose mark is flagged.
+pub(in crate::fem) struct Selection {
+    pub dimension: usize,
+    pub marks: Vec<bool>,
+}
+
+/// A mesh's groups and marks, the same on every rank.
+#[derive(Clone, Default)]
+pub(in crate::fem) struct Groups {
+    pub list: Vec<Group>,
+    /// For each mark, ascending positions in `list`, and then perhaps `BOUNDARY`.
+    members: Vec<Vec<usize>>,
+    position_of: FxHashMap<(usize, u32), usize>,
+    mark_of: FxHashMap<Vec<usize>, Mark>,
+}
+
+impl Groups {
+    /// In place of a group's position, the boundary.
+    pub const BOUNDARY: usize = usize::MAX;
+
+    /// The position of a group, which is added if it is new.
+    pub fn position(&mut self, dimension: usize, number: u32) -> usize {
+        *self.position_of.entry((dimension, number)).or_insert_with(|| {
+            self.list.push(Group { name: None, number, dimension, detached: 0 });
+            self.list.len() - 1
+        })
+    }
+
+    /// The mark of the elements in the groups at these positions.
+    pub fn mark(&mut self, mut positions: Vec<usize>) -> Mark {
+        positions.sort_unstable();
+        positions.dedup();
+        *self.mark_of.entry(positions).or_insert_with_key(|positions| {
+            self.members.push(positions.clone());
+            (self.members.len() - 1) as Mark
+        })
+    }
+
+    pub fn mark_count(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn union(&mut self, a: Mark, b: Mark) -> Mark {
+        self.mark([&self.members[a as usize][..], &self.members[b as usize]].concat())
+    }
+
+    /// The groups of the elements with this mark.
+    pub fn of(&self, mark: Mark) -> impl Iterator<Item = &Group> {
+        self.members[mark as usize].iter().filter_map(|&position| self.list.get(position))
+    }
+
+    /// Notes that an element with this mark was left out of the mesh.
+    pub fn detach(&mut self, mark: Mark) {
+        for &position in
+            self.members[mark as usize].iter().filter(|&&position| position != Self::BOUNDARY)
+        {
+            self.list[position].detached += 1;
+        }
+    }
+
+    /// Finds a place on a mesh of this dimension.
+    pub fn select(&self, place: Place, mesh_dimension: usize) -> Result<Selection> {
+        let having =
+            |position| self.members.iter().map(|members| members.contains(&position)).collect();
+        let name = match place {
+            Place::Domain => {
+                return Ok(Selection {
+                    dimension: mesh_dimension,
+                    marks: vec![true; self.mark_count()],
+                });
+            }
+            Place::Boundary => {
+                return Ok(Selection {
+                    dimension: mesh_dimension - 1,
+                    marks: having(Self::BOUNDARY),
+                });
+            }
+            Place::Group(name) => name,
+        };
+        let position = match (&self.matching(name)[..], name) {
+            (&[position], _) => position,
+            ([], "domain") => return self.select(Place::Domain, mesh_dimension),
+            ([], "boundary") => return self.select(Place::Boundary, mesh_dimension),
+            ([], _) if self.list.is_empty() => {
+                return Err(error!(
+                    InvalidInput,
+                    "no group {name:?}: the mesh has only \"domain\" and \"boundary\""
+                ));
+            }
+            ([], _) => {
+                let known = self.describe(0..self.list.len());
+                return Err(error!(InvalidInput, "no group {name:?}: the mesh has {known}"));
+            }
+            (several, _) => {
+                let known = self.describe(several.iter().copied());
+                return Err(error!(
+                    InvalidInput,
+                    "group {name:?} is ambiguous: it fits {known}; give one as KIND:N"
+                ));
+            }
+        };
+        let (group, marks): (_, Vec<bool>) = (&self.list[position], having(position));
+        if group.detached > 0 {
+            let count = group.detached;
+            return Err(error!(
+                InvalidInput,
+                "group {group} has {count} elements that lie on no cell; embed them in the meshed geometry"
+            ));
+        }
+        if !marks.contains(&true) {
+            return Err(error!(InvalidInput, "group {group} has no elements in the mesh"));
+        }
+        Ok(Selection { dimension: group.dimension, marks })
+    }
+
+    /// The positions of the groups with this name, or failing that with this number.
+    fn matching(&self, name: &str) -> Vec<usize> {
+        let all = |fits: &dyn Fn(&Group) -> bool| {
+            (0..self.list.len()).filter(|&p| fits(&self.list[p])).collect()
+        };
+        let by_name: Vec<usize> = all(&|group| group.name.as_deref() == Some(name));
+        if !by_name.is_empty() {
+            return by_name;
+        }
+        let (kind, number) =
+            name.split_once(':').map_or((None, name), |(kind, number)| (Some(kind), number));
+        all(&|group| {
+            number.parse() == Ok(group.number)
+                && kind.is_none_or(|kind| kind == KINDS[group.dimension])
+        })
+    }
+
+    fn describe(&self, positions: impl Iterator<Item = usize>) -> String {
+        positions.map(|position| self.list[position].to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Gives every rank the groups of rank 0. Collective.
+    pub fn broadcast(&self, comm: &Comm) -> Self {
+        let facts = |group: &Group| [group.dimension as u64, group.number.into(), group.detached];
+        let facts = comm.broadcast(0, self.list.iter().map(facts).collect());
+        let names =
+            self.list.iter().map(|group| group.name.as_deref().unwrap_or_default().as_bytes());
+        let mut groups = Self::default();
+        for ([dimension, number, detached], name) in
+            facts.into_iter().zip(broadcast_lists(comm, names))
+        {
+            let position = groups.position(dimension as usize, number as u32);
+            groups.list[position].name =
+                (!name.is_empty()).then(|| String::from_utf8_lossy(&name).into_owned());
+            groups.list[position].detached = detached;
+        }
+        for members in broadcast_lists(comm, self.members.iter().map(Vec::as_slice)) {
+            groups.mark(members);
+        }
+        groups
+    }
+}
+
+fn broadcast_lists<'a, T: bytemuck::Pod + Send>(
+    comm: &Comm,
+    lists: impl Iterator<Item = &'a [T]> + Clone,
+) -> Vec<Vec<T>> {
+    let lengths = comm.broadcast(0, lists.clone().map(<[T]>::len).collect());
+    let mut items = comm.broadcast(0, lists.flatten().copied().collect()).into_iter();
+    lengths.into_iter().map(|length| items.by_ref().take(length).collect()).collect()
+}

@@ -1,0 +1,280 @@
+//! A mesh spread over the ranks.
+
+mod builder;
+mod curve;
+mod groups;
+mod scatter;
+mod sides;
+mod structured;
+mod whole;
+
+use std::ops::Range;
+
+pub use builder::MeshBuilder;
+pub(super) use groups::Selection;
+pub use groups::{Group, Place};
+use groups::{Groups, Mark};
+use whole::Whole;
+
+use super::element::MAX_NODES;
+use super::geometry::{Bounds, Orientation, gather_offsets};
+use super::table::Table;
+use super::{Element, Order, Point, Shape};
+use crate::error::ensure;
+use crate::{Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
+
+/// This rank's cells, with the nodes that they touch. A node between ranks is on each of them.
+///
+/// Cell ids, node ids and node labels do not depend on the number of ranks, so neither do assembled
+/// values.
+#[derive(Clone)]
+pub struct Mesh {
+    comm: Comm,
+    nodes: Nodes,
+    /// By dimension. Every rank has a block for each kind of element in the mesh, if only an empty
+    /// one.
+    blocks: [Vec<Block>; 4],
+    groups: Groups,
+    cell_count: u64,
+    node_count: u64,
+    bounds: Bounds,
+    /// Whether second-order nodes may lie off the midpoints.
+    curved: bool,
+}
+
+#[derive(Clone, Default)]
+struct Nodes {
+    coordinates: Vec<Point>,
+    ids: Vec<GlobalOrdinal>,
+    labels: Vec<u64>,
+    /// The same for nodes that cells connect.
+    bodies: Vec<LocalOrdinal>,
+}
+
+/// A rank's elements of one kind.
+#[derive(Clone)]
+pub struct Block {
+    element: Element,
+    nodes: Vec<LocalOrdinal>,
+    ids: Vec<u64>,
+    marks: Vec<Mark>,
+}
+
+impl Block {
+    fn empty(element: Element) -> Self {
+        Self { element, nodes: Vec::new(), ids: Vec::new(), marks: Vec::new() }
+    }
+
+    /// The kind of its elements.
+    pub fn element(&self) -> Element {
+        self.element
+    }
+
+    /// Each element's nodes in turn, as positions in [`Mesh::coordinates`].
+    pub fn nodes(&self) -> &[LocalOrdinal] {
+        &self.nodes
+    }
+
+    /// Each element's id.
+    pub fn ids(&self) -> &[u64] {
+        &self.ids
+    }
+
+    pub(crate) fn marks(&self) -> &[Mark] {
+        &self.marks
+    }
+
+    /// An element's nodes and mark.
+    pub(crate) fn get(&self, index: usize) -> (&[LocalOrdinal], usize) {
+        let count = self.element.node_count();
+        (&self.nodes[index * count..][..count], self.marks[index] as usize)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[LocalOrdinal], usize)> {
+        (0..self.ids.len()).map(|index| self.get(index))
+    }
+}
+
+impl Mesh {
+    /// Runs `fill` on rank 0, orders the cells along a Hilbert curve and gives each rank a stretch
+    /// of it. Collective.
+    ///
+    /// With an `order` other than the elements' own, mid-side nodes are made or dropped. Inverted
+    /// cells are turned upright. `name` begins the message about a mesh that cannot be used, such
+    /// as one with a degenerate cell.
+    pub fn build(
+        comm: &Comm,
+        name: &str,
+        order: Option<Order>,
+        device: &Device,
+        fill: impl FnOnce(&mut MeshBuilder) -> Result<()>,
+    ) -> Result<Self> {
+        let prepare = || {
+            let mut builder = MeshBuilder::default();
+            fill(&mut builder)?;
+            let whole = device.install(|| Whole::new(builder, order));
+            whole.map_err(|error| Error::new(error.kind(), format!("{name}: {error}")))
+        };
+        let whole = comm.agree(if comm.rank() == 0 { prepare() } else { Ok(Whole::default()) })?;
+        Ok(scatter::scatter(comm, whole))
+    }
+
+    /// The unit interval, square or cube with this many divisions along each axis. Collective.
+    ///
+    /// Each rank makes its own slab. Nodes and cells are numbered with x fastest, and the faces are
+    /// the groups `xmin`, `xmax`, `ymin`, `ymax`, `zmin` and `zmax`.
+    pub fn unit_box(comm: &Comm, shape: Shape, divisions: &[usize], order: Order) -> Result<Self> {
+        structured::generate(comm, shape, divisions, order)
+    }
+
+    /// Collective. `counts` are the global numbers of cells and nodes.
+    fn from_parts(
+        comm: &Comm,
+        nodes: Nodes,
+        all: Vec<Block>,
+        groups: Groups,
+        counts: [u64; 2],
+        curved: bool,
+    ) -> Self {
+        let mut blocks: [Vec<Block>; 4] = Default::default();
+        all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block));
+        let bounds = comm.all_reduce(Bounds::of(nodes.coordinates.iter().copied()), Bounds::union);
+        let [cell_count, node_count] = counts;
+        Self { comm: comm.clone(), nodes, blocks, groups, cell_count, node_count, bounds, curved }
+    }
+
+    /// The mesh with each node moved, which curves second-order cells. Collective.
+    ///
+    /// It is an error to flatten a cell, fold it or turn it inside out.
+    pub fn mapped(mut self, to: impl Fn(Point) -> Point) -> Result<Self> {
+        self.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
+        self.bounds =
+            self.comm.all_reduce(Bounds::of(self.coordinates().iter().copied()), Bounds::union);
+        self.curved = true;
+        self.comm.agree(self.cells().iter().try_for_each(|block| self.check_upright(block)))?;
+        Ok(self)
+    }
+
+    fn check_upright(&self, block: &Block) -> Result<()> {
+        let (table, space_dimension) =
+            (Table::for_gradients(block.element, self.curved), self.space_dimension());
+        let offsets = &mut [[0.0; 3]; MAX_NODES][..block.element.node_count()];
+        for ((nodes, _), id) in block.iter().zip(&block.ids) {
+            gather_offsets(self.coordinates(), nodes, offsets);
+            ensure!(
+                Orientation::of(&table, offsets, space_dimension) == Orientation::Upright,
+                "mapping the mesh leaves cell {id} at {:?} flat, folded or inside out",
+                self.coordinates()[nodes[0] as usize]
+            );
+        }
+        Ok(())
+    }
+
+    /// The ranks that share the mesh.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// The dimension of the cells.
+    pub fn dimension(&self) -> usize {
+        self.blocks.iter().rposition(|blocks| !blocks.is_empty()).expect("a mesh has cells")
+    }
+
+    /// 1 if all nodes lie on a line along x, 2 if they lie in a plane of constant z, and otherwise
+    /// 3.
+    pub fn space_dimension(&self) -> usize {
+        self.bounds.space_dimension().max(self.dimension())
+    }
+
+    /// The order of the cells.
+    pub fn order(&self) -> Order {
+        self.cells()[0].element.order()
+    }
+
+    /// The number of cells on all ranks.
+    pub fn global_cells(&self) -> u64 {
+        self.cell_count
+    }
+
+    /// The number of nodes on all ranks, each counted once.
+    pub fn global_nodes(&self) -> u64 {
+        self.node_count
+    }
+
+    /// This rank's cells, by kind.
+    pub fn cells(&self) -> &[Block] {
+        &self.blocks[self.dimension()]
+    }
+
+    /// Where this rank's nodes are.
+    pub fn coordinates(&self) -> &[Point] {
+        &self.nodes.coordinates
+    }
+
+    /// The ids of this rank's nodes, below [`global_nodes`](Self::global_nodes). Neighbours have
+    /// near ids.
+    pub fn node_ids(&self) -> &[GlobalOrdinal] {
+        &self.nodes.ids
+    }
+
+    /// For each of this rank's nodes, its place among all used nodes by ascending tag: the order of
+    /// output files. Nodes that were made for second-order cells come last.
+    pub fn node_labels(&self) -> &[u64] {
+        &self.nodes.labels
+    }
+
+    /// The groups.
+    pub fn groups(&self) -> &[Group] {
+        &self.groups.list
+    }
+
+    /// The dimension of a place's elements. The error for an unknown group lists those that exist.
+    pub fn dimension_of(&self, place: Place) -> Result<usize> {
+        Ok(self.select(place)?.dimension)
+    }
+
+    /// This rank's nodes in a place, ascending. A node that only another rank's elements put there
+    /// is left out.
+    pub fn nodes_in(&self, place: Place) -> Result<Vec<usize>> {
+        let selection = self.select(place)?;
+        let mut inside = vec![false; self.nodes.ids.len()];
+        for (nodes, mark) in self.blocks[selection.dimension].iter().flat_map(Block::iter) {
+            if selection.marks[mark] {
+                nodes.iter().for_each(|&node| inside[node as usize] = true);
+            }
+        }
+        Ok((0..inside.len()).filter(|&node| inside[node]).collect())
+    }
+
+    pub(super) fn select(&self, place: Place) -> Result<Selection> {
+        self.groups.select(place, self.dimension())
+    }
+
+    /// This rank's elements of a dimension: cells, or those of their sides that are on the boundary
+    /// or in a group.
+    pub(super) fn blocks(&self, dimension: usize) -> &[Block] {
+        &self.blocks[dimension]
+    }
+
+    pub(crate) fn mark_count(&self) -> usize {
+        self.groups.mark_count()
+    }
+
+    pub(crate) fn groups_of(&self, mark: usize) -> impl Iterator<Item = &Group> {
+        self.groups.of(mark as Mark)
+    }
+
+    pub(super) fn bodies(&self) -> &[LocalOrdinal] {
+        &self.nodes.bodies
+    }
+
+    pub(super) fn is_curved(&self) -> bool {
+        self.curved
+    }
+}
+
+/// A rank's even share of `count` things.
+fn share(count: u64, rank: usize, ranks: usize) -> Range<u64> {
+    let start = |rank: usize| (u128::from(count) * rank as u128).div_ceil(ranks as u128) as u64;
+    start(rank)..start(rank + 1)
+}

@@ -1,0 +1,246 @@
+//! Unknowns at a mesh's nodes, and the matrices and vectors on them.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::element::MAX_NODES;
+use super::forms::{Integrand, Integrator, Parameters, Target, add_force, locate};
+use super::geometry::{Frame, gather_offsets};
+use super::mesh::Selection;
+use super::table::Table;
+use super::{Form, Mesh, Place, Point};
+use crate::error::ensure;
+use crate::{Assembler, CellFunction, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
+
+/// The Lagrange space of a mesh's own elements, with the graph and the plan to assemble on it.
+///
+/// Component `c` of the node with id `n` is the unknown `components * n + c`. On a GPU, matrices
+/// and constant loads are computed there from the coordinates, to the same bits as on the host.
+/// Calls that fill a matrix or a vector are collective.
+pub struct Space<'m> {
+    mesh: &'m Mesh,
+    device: Device,
+    components: usize,
+    cells: Integrator,
+    /// By dimension, made at first use.
+    sides: [OnceLock<Integrator>; 3],
+}
+
+impl<'m> Space<'m> {
+    /// One unknown at each node. Collective.
+    pub fn scalar(mesh: &'m Mesh, device: &Device) -> Result<Self> {
+        Self::new(mesh, 1, device)
+    }
+
+    /// One unknown for each axis of a solid, of a mesh in the xy plane, or of a bar along x.
+    /// Collective.
+    pub fn displacement(mesh: &'m Mesh, device: &Device) -> Result<Self> {
+        let check = || {
+            ensure!(
+                mesh.dimension() == mesh.space_dimension(),
+                "elasticity needs a solid, a mesh in a plane of constant z, or a bar along x; these cells have \
+                 dimension {} in a space of dimension {}, and there are no shell or beam elements",
+                mesh.dimension(),
+                mesh.space_dimension()
+            );
+            Ok(())
+        };
+        mesh.comm().agree(check())?;
+        Self::new(mesh, mesh.dimension(), device)
+    }
+
+    fn new(mesh: &'m Mesh, components: usize, device: &Device) -> Result<Self> {
+        let cells = Integrator::over_cells(mesh, components, device)?;
+        Ok(Self { mesh, device: device.clone(), components, cells, sides: Default::default() })
+    }
+
+    /// The mesh.
+    pub fn mesh(&self) -> &'m Mesh {
+        self.mesh
+    }
+
+    /// Where its matrices and vectors live.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The number of unknowns at each node.
+    pub fn components(&self) -> usize {
+        self.components
+    }
+
+    /// Who owns which unknown.
+    pub fn map(&self) -> &Map {
+        self.assembler().graph().row_map()
+    }
+
+    /// The assembler, for forms of your own. Its cells are those of [`Mesh::cells`], block after
+    /// block.
+    pub fn assembler(&self) -> &Assembler {
+        &self.cells.assembler
+    }
+
+    /// The unknowns of one of this rank's nodes.
+    pub fn unknowns_at(&self, node: usize) -> Range<GlobalOrdinal> {
+        let (id, components) = (self.mesh.node_ids()[node], self.components as u64);
+        components * id..components * (id + 1)
+    }
+
+    /// A vector of zeros.
+    pub fn vector(&self) -> Result<Vector<f64>> {
+        self.mesh.comm().agree(Vector::zeros(self.map(), &self.device))
+    }
+
+    /// A new matrix of a form.
+    pub fn matrix(&self, form: &Form) -> Result<CrsMatrix<f64>> {
+        let mut a = self.mesh.comm().agree(CrsMatrix::zeros(self.assembler().graph()))?;
+        self.assemble(form, &mut a)?;
+        Ok(a)
+    }
+
+    /// Overwrites a matrix on this space's graph with that of a form.
+    pub fn assemble(&self, form: &Form, a: &mut CrsMatrix<f64>) -> Result<()> {
+        let (integrand, parameters) =
+            self.mesh.comm().agree(form.resolve(self.mesh, self.components))?;
+        self.cells.integrate(self.mesh, integrand, &parameters, Target::Overwrite(a))
+    }
+
+    /// Adds ∫ f · v over a place, for a constant `f` with one value for each component.
+    ///
+    /// On cells it is a source or a body force; on facets, an inward flux or a traction; on edges,
+    /// a load for each unit of length; and on points, a load on each.
+    pub fn add_load<'a>(
+        &self,
+        place: impl Into<Place<'a>>,
+        f: &[f64],
+        b: &mut Vector<f64>,
+    ) -> Result<()> {
+        let place = place.into();
+        let select = || {
+            let count = self.components;
+            ensure!(
+                f.len() == count,
+                "the load on {place} has {} components; the space has {count}",
+                f.len()
+            );
+            self.mesh.select(place)
+        };
+        let selection = self.mesh.comm().agree(select())?;
+        self.add_constant(
+            Integrand::Load,
+            &selection,
+            [0, 1, 2].map(|c| f.get(c).copied().unwrap_or(0.0)),
+            b,
+        )
+    }
+
+    /// Adds a pressure on facets. It pushes into the body; on an interior facet, against the
+    /// facet's own normal.
+    pub fn add_pressure<'a>(
+        &self,
+        place: impl Into<Place<'a>>,
+        pressure: f64,
+        b: &mut Vector<f64>,
+    ) -> Result<()> {
+        let place = place.into();
+        let select = || {
+            let selection = self.mesh.select(place)?;
+            ensure!(
+                self.components > 1,
+                "a pressure needs displacements in two or three dimensions"
+            );
+            ensure!(
+                selection.dimension + 1 == self.components,
+                "a pressure needs facets, of dimension {}; {place} has dimension {}",
+                self.components - 1,
+                selection.dimension
+            );
+            Ok(selection)
+        };
+        self.add_constant(
+            Integrand::Pressure,
+            &self.mesh.comm().agree(select())?,
+            [pressure, 0.0, 0.0],
+            b,
+        )
+    }
+
+    /// Like [`add_load`](Self::add_load), for an `f` that fills in its components at a position. It
+    /// runs on the host.
+    pub fn add_varying_load<'a>(
+        &self,
+        place: impl Into<Place<'a>>,
+        f: impl Fn(Point, &mut [f64]) + Sync,
+        b: &mut Vector<f64>,
+    ) -> Result<()> {
+        let selection = self.mesh.comm().agree(self.mesh.select(place.into()))?;
+        let (integrator, blocks) =
+            (self.integrator(selection.dimension)?, self.mesh.blocks(selection.dimension));
+        let tables: Vec<Table> = blocks
+            .iter()
+            .map(|block| Table::for_functions(block.element(), self.mesh.is_curved()))
+            .collect();
+        let (coordinates, components) = (self.mesh.coordinates(), self.components);
+        integrator.assembler.assemble_add(b, |cell, fe: &mut [f64]| {
+            let (block, index) = locate(blocks, cell);
+            let (nodes, mark) = blocks[block].get(index);
+            if selection.marks[mark] {
+                let offsets = &mut [[0.0; 3]; MAX_NODES][..nodes.len()];
+                gather_offsets(coordinates, nodes, offsets);
+                for (sample, frame) in Frame::over(&tables[block], offsets) {
+                    let force = &mut [0.0; 3][..components];
+                    f(sample.position(coordinates[nodes[0] as usize], offsets), force);
+                    add_force(sample, sample.weight * frame.measure, force, fe);
+                }
+            }
+        })
+    }
+
+    /// The CUDA functions of all stock forms and loads on this space, each with the number of
+    /// columns to [check](CellFunction::check) it for. Collective.
+    #[doc(hidden)]
+    pub fn cell_functions(&self) -> Result<Vec<(&CellFunction, usize)>> {
+        let dimension = self.mesh.dimension();
+        let mut uses = vec![(Integrand::Diffusion, dimension), (Integrand::Mass, dimension)];
+        uses.extend([(Integrand::Load, dimension), (Integrand::Load, dimension - 1)]);
+        uses.extend((self.components == dimension).then_some((Integrand::Elasticity, dimension)));
+        uses.extend((self.components > 1).then_some((Integrand::Pressure, dimension - 1)));
+        let function = |(integrand, dimension)| {
+            let nodes =
+                self.mesh.blocks(dimension).iter().map(|block| block.element().node_count()).max();
+            Ok((
+                self.integrator(dimension)?.cell_function(self.mesh, integrand),
+                self.components * nodes.unwrap_or(1),
+            ))
+        };
+        uses.into_iter().map(function).collect()
+    }
+
+    fn add_constant(
+        &self,
+        integrand: Integrand,
+        on: &Selection,
+        value: Parameters,
+        b: &mut Vector<f64>,
+    ) -> Result<()> {
+        // A closed surface has no boundary to load.
+        if self.mesh.blocks(on.dimension).is_empty() {
+            return Ok(());
+        }
+        let by_mark: Vec<Parameters> =
+            on.marks.iter().map(|&inside| if inside { value } else { [0.0; 3] }).collect();
+        self.integrator(on.dimension)?.integrate(self.mesh, integrand, &by_mark, Target::AddTo(b))
+    }
+
+    /// Collective, the first time that a dimension is asked for.
+    fn integrator(&self, dimension: usize) -> Result<&Integrator> {
+        if dimension == self.mesh.dimension() {
+            return Ok(&self.cells);
+        }
+        if let Some(made) = self.sides[dimension].get() {
+            return Ok(made);
+        }
+        let integrator = self.cells.over_sides(self.mesh, dimension)?;
+        Ok(self.sides[dimension].get_or_init(|| integrator))
+    }
+}

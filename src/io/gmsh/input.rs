@@ -1,0 +1,186 @@
+//! The numbers of an MSH file, which are the same whether it spells them as text or as bytes.
+
+use super::{Version, end_section};
+use crate::Result;
+use crate::fem::{Element, MeshBuilder, Point};
+use crate::io::scanner::Scanner;
+
+/// Gmsh's element types from 1 to 19. The gaps are pyramids.
+const ELEMENTS: [Option<Element>; 19] = [
+    Some(Element::Line2),
+    Some(Element::Triangle3),
+    Some(Element::Quadrilateral4),
+    Some(Element::Tetrahedron4),
+    Some(Element::Hexahedron8),
+    Some(Element::Wedge6),
+    None,
+    Some(Element::Line3),
+    Some(Element::Triangle6),
+    Some(Element::Quadrilateral9),
+    Some(Element::Tetrahedron10),
+    Some(Element::Hexahedron27),
+    Some(Element::Wedge18),
+    None,
+    Some(Element::Point1),
+    Some(Element::Quadrilateral8),
+    Some(Element::Hexahedron20),
+    Some(Element::Wedge15),
+    None,
+];
+
+pub(super) struct Input<'a> {
+    pub text: Scanner<'a>,
+    pub version: Version,
+    is_big_endian: bool,
+    /// Whether a binary `size_t` has eight bytes rather than four.
+    has_wide_sizes: bool,
+    /// The nodes of the element being read.
+    nodes: Vec<u64>,
+}
+
+impl<'a> Input<'a> {
+    /// Reads the rest of the `$MeshFormat` section.
+    pub fn new(mut text: Scanner<'a>) -> Result<Self> {
+        text.next_word();
+        let version = match text.real("the format's version")? {
+            2.0..3.0 => Version::V2,
+            4.0 => Version::V40,
+            4.1 => Version::V41,
+            other => {
+                return Err(text.error(format_args!(
+                    "MSH version {other} is not supported; save as 4.1 or 2.2"
+                )));
+            }
+        };
+        text.next_word();
+        let is_binary = text.integer::<u8>("0 for text or 1 for binary")? != 0;
+        text.next_word();
+        let size: u8 = text.integer("the size of a number")?;
+        let mut is_big_endian = false;
+        if is_binary {
+            if size != 8 && (size, version) != (4, Version::V41) {
+                return Err(
+                    text.error(format_args!("binary numbers of {size} bytes are not supported"))
+                );
+            }
+            text.finish_line();
+            text.is_binary = true;
+            is_big_endian = match text.take("the number 1")? {
+                [1, 0, 0, 0] => false,
+                [0, 0, 0, 1] => true,
+                _ => return Err(text.error("the number 1 that shows the byte order is missing")),
+            };
+        }
+        end_section(&mut text, b"MeshFormat")?;
+        Ok(Self { text, version, is_big_endian, has_wide_sizes: size == 8, nodes: Vec::new() })
+    }
+
+    /// Moves from a line of text to the data after it.
+    pub fn start_data(&mut self) {
+        if self.text.is_binary {
+            self.text.finish_line();
+        }
+    }
+
+    /// Little-endian bytes.
+    #[inline]
+    fn bytes<const N: usize>(&mut self, wanted: &str) -> Result<[u8; N]> {
+        let mut bytes = self.text.take(wanted)?;
+        if self.is_big_endian {
+            bytes.reverse();
+        }
+        Ok(bytes)
+    }
+
+    /// What the format calls an `int`.
+    #[inline]
+    pub fn int<T: TryFrom<i64>>(&mut self, wanted: &str) -> Result<T> {
+        if !self.text.is_binary {
+            self.text.next_word();
+            return self.text.integer(wanted);
+        }
+        let value = i32::from_le_bytes(self.bytes(wanted)?);
+        i64::from(value)
+            .try_into()
+            .map_err(|_| self.text.error(format_args!("expected {wanted}, found {value}")))
+    }
+
+    /// What the format calls a `size_t`.
+    #[inline]
+    pub fn size(&mut self, wanted: &str) -> Result<u64> {
+        match (self.text.is_binary, self.has_wide_sizes) {
+            (false, _) => self.int(wanted),
+            (true, false) => Ok(u32::from_le_bytes(self.bytes(wanted)?).into()),
+            (true, true) => Ok(u64::from_le_bytes(self.bytes(wanted)?)),
+        }
+    }
+
+    /// The tag of a node or an element.
+    #[inline]
+    pub fn tag(&mut self, wanted: &str) -> Result<u64> {
+        if self.version == Version::V41 { self.size(wanted) } else { self.int(wanted) }
+    }
+
+    #[inline]
+    pub fn real(&mut self, wanted: &str) -> Result<f64> {
+        if self.text.is_binary {
+            return Ok(f64::from_le_bytes(self.bytes(wanted)?));
+        }
+        self.text.next_word();
+        self.text.real(wanted)
+    }
+
+    pub fn skip_reals(&mut self, count: usize, wanted: &str) -> Result<()> {
+        (0..count).try_for_each(|_| self.real(wanted).map(drop))
+    }
+
+    /// A physical group's number. A sign only says which way an entity faces.
+    pub fn group(&mut self) -> Result<u32> {
+        Ok(self.int::<i32>("a physical group's number")?.unsigned_abs())
+    }
+
+    pub fn dimension(&mut self) -> Result<usize> {
+        let dimension = self.int("a dimension")?;
+        if dimension > 3 {
+            return Err(self.text.error(format_args!("expected a dimension, found {dimension}")));
+        }
+        Ok(dimension)
+    }
+
+    pub fn element_type(&mut self) -> Result<Element> {
+        let number: usize = self.int("an element type")?;
+        let (what, cure) = match ELEMENTS.get(number.wrapping_sub(1)) {
+            Some(Some(element)) => return Ok(*element),
+            Some(None) => ("a pyramid", "mesh with tetrahedra, hexahedra or wedges"),
+            None => ("unknown, or of an order above 2", "mesh with order 1 or 2"),
+        };
+        Err(self
+            .text
+            .error(format_args!("element type {number} is {what}, which is not supported; {cure}")))
+    }
+
+    /// Reads a node's coordinates, and adds it.
+    #[inline]
+    pub fn add_node(&mut self, tag: u64, mesh: &mut MeshBuilder) -> Result<()> {
+        let point: Point =
+            [self.real("a coordinate")?, self.real("a coordinate")?, self.real("a coordinate")?];
+        mesh.add_node(tag, point).map_err(|cause| self.text.error(cause))
+    }
+
+    /// Reads an element's nodes, and adds it.
+    #[inline]
+    pub fn add_element(
+        &mut self,
+        tag: u64,
+        element: Element,
+        groups: &[u32],
+        mesh: &mut MeshBuilder,
+    ) -> Result<()> {
+        self.nodes.clear();
+        for _ in 0..element.node_count() {
+            let node = self.tag("an element's node")?;
+            self.nodes.push(node);
+        }
+        mesh.add_element(tag, element, &self.nodes, groups).map_err(|cause| self.text.error(cause))
+    }
+}

@@ -1,0 +1,130 @@
+//! The entities, nodes and elements of MSH 4, where elements are in the physical groups of their
+//! entity.
+
+use rustc_hash::FxHashMap;
+
+use super::Version;
+use super::input::Input;
+use crate::Result;
+use crate::fem::MeshBuilder;
+
+/// An entity's dimension and tag.
+type Entity = (usize, i64);
+
+/// The physical groups of each entity.
+#[derive(Default)]
+pub(super) struct Entities(FxHashMap<Entity, Vec<u32>>);
+
+impl Entities {
+    pub fn read(&mut self, input: &mut Input, partitioned: bool) -> Result<()> {
+        if partitioned {
+            input.size("the number of partitions")?;
+            skip_ints(input, 2, "the number of ghost entities")?;
+        }
+        let counts: Vec<u64> =
+            (0..4).map(|_| input.size("a number of entities")).collect::<Result<_>>()?;
+        for (dimension, count) in counts.into_iter().enumerate() {
+            (0..count).try_for_each(|_| self.read_one(input, dimension, partitioned))?;
+        }
+        Ok(())
+    }
+
+    fn read_one(&mut self, input: &mut Input, dimension: usize, partitioned: bool) -> Result<()> {
+        let tag = input.int("another entity, as the section's count says")?;
+        let mut parent_dimension = dimension;
+        if partitioned {
+            parent_dimension = input.dimension()?;
+            input.int::<i64>("a parent entity's tag")?;
+            skip_ints(input, 1, "the number of an entity's partitions")?;
+        }
+        let is_plain_point = dimension == 0 && input.version == Version::V41;
+        input.skip_reals(if is_plain_point { 3 } else { 6 }, "a coordinate of an entity")?;
+        let count = input.size("the number of an entity's physical groups")?;
+        let groups = (0..count).map(|_| input.group()).collect::<Result<_>>()?;
+        if dimension > 0 {
+            skip_ints(input, 1, "the number of entities that bound an entity")?;
+        }
+        // A seam between partitions lists the groups of the entity that it cuts, but is not in
+        // them.
+        if parent_dimension == dimension {
+            self.0.insert((dimension, tag), groups);
+        }
+        Ok(())
+    }
+}
+
+/// Passes over a count and that many records of `width` integers.
+fn skip_ints(input: &mut Input, width: u64, count: &str) -> Result<()> {
+    (0..input.size(count)?.saturating_mul(width))
+        .try_for_each(|_| input.int::<i64>("a tag").map(drop))
+}
+
+/// Reads a section of blocks of `things`. `read_block` starts after a block's entity, and returns
+/// its length.
+fn read_blocks(
+    input: &mut Input,
+    things: &str,
+    mut read_block: impl FnMut(&mut Input, Entity) -> Result<u64>,
+) -> Result<()> {
+    const ANOTHER: &str = "another block, as the section's count says";
+    let blocks = input.size("the number of blocks")?;
+    let promised = input.size(&format!("the number of {things}"))?;
+    if input.version == Version::V41 {
+        input.size("the lowest tag")?;
+        input.size("the highest tag")?;
+    }
+    let mut found = 0;
+    for _ in 0..blocks {
+        let (first, second): (i64, i64) = (input.int(ANOTHER)?, input.int(ANOTHER)?);
+        let (dimension, tag) =
+            if input.version == Version::V41 { (first, second) } else { (second, first) };
+        if !(0..=3).contains(&dimension) {
+            return Err(input.text.error(format_args!(
+                "a block has dimension {dimension}; is a count before it wrong?"
+            )));
+        }
+        found += read_block(input, (dimension as usize, tag))?;
+    }
+    if found != promised {
+        return Err(input.text.error(format_args!(
+            "the section's count is {promised} {things}, but it has {found}"
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn read_nodes(input: &mut Input, mesh: &mut MeshBuilder) -> Result<()> {
+    const ANOTHER: &str = "another node's tag, as the block's count says";
+    read_blocks(input, "nodes", |input, (dimension, _)| {
+        let parameters =
+            if input.int::<u8>("0, or 1 for parametric nodes")? == 0 { 0 } else { dimension };
+        let count = input.size("the number of nodes in a block")?;
+        // Version 4.1 lists a block's tags before its coordinates.
+        let ahead = if input.version == Version::V41 { count } else { 0 };
+        let mut tags =
+            (0..ahead).map(|_| input.tag(ANOTHER)).collect::<Result<Vec<_>>>()?.into_iter();
+        for _ in 0..count {
+            let tag = tags.next().map_or_else(|| input.tag(ANOTHER), Ok)?;
+            input.add_node(tag, mesh)?;
+            input.skip_reals(parameters, "a parametric coordinate")?;
+        }
+        Ok(count)
+    })
+}
+
+pub(super) fn read_elements(
+    input: &mut Input,
+    entities: &Entities,
+    mesh: &mut MeshBuilder,
+) -> Result<()> {
+    read_blocks(input, "elements", |input, entity| {
+        let groups = entities.0.get(&entity).map_or(&[][..], Vec::as_slice);
+        let element = input.element_type()?;
+        let count = input.size("the number of elements in a block")?;
+        for _ in 0..count {
+            let tag = input.tag("another element, as the block's count says")?;
+            input.add_element(tag, element, groups, mesh)?;
+        }
+        Ok(count)
+    })
+}

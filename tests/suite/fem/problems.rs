@@ -1,0 +1,173 @@
+//! Coefficients, loads and fixed values, on problems with known solutions.
+
+use std::f64::consts::{FRAC_PI_2, PI};
+
+use sparsemble::fem::{
+    Coefficient, Constraints, Element, Form, Material, Mesh, Order, Place, Shape, Space,
+};
+use sparsemble::{Comm, Device, ErrorKind, Result};
+
+use super::{assert_near, energy, solve};
+use crate::harness::{Suite, named};
+
+pub fn register(suite: &mut Suite) {
+    suite.cases(
+        "fem::problems",
+        named![
+            a_flux_crosses_two_materials_in_series,
+            a_traction_stretches_a_block_by_hookes_law,
+            pressure_in_a_curved_tube_gives_lames_solution,
+            gradients_on_a_surface_in_space_are_tangential,
+            the_later_of_two_fixed_values_counts,
+            free_bodies_are_reported_as_singular,
+        ],
+    );
+}
+
+/// Unit squares along x, each in the group of its number from 1, with `gap` between them. Groups 1
+/// and 2 of curves are the two ends.
+fn squares(comm: &Comm, count: u64, gap: bool, device: &Device) -> Result<Mesh> {
+    let stride = 1 + u64::from(gap);
+    Mesh::build(comm, "squares", None, device, |builder| {
+        let last = 2 * (stride * (count - 1) + 1);
+        (0..last + 2)
+            .try_for_each(|n| builder.add_node(n, [(n / 2) as f64, (n % 2) as f64, 0.0]))?;
+        for (square, n) in (0..count).map(|square| (square, 2 * stride * square)) {
+            builder.add_element(
+                square,
+                Element::Quadrilateral4,
+                &[n, n + 2, n + 3, n + 1],
+                &[square as u32 + 1],
+            )?;
+        }
+        builder.add_element(count, Element::Line2, &[0, 1], &[1])?;
+        builder.add_element(count + 1, Element::Line2, &[last, last + 1], &[2])
+    })
+}
+
+fn a_flux_crosses_two_materials_in_series(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = squares(comm, 2, false, device)?;
+    let space = Space::scalar(&mesh, device)?;
+    let mut a = space.matrix(&Form::Diffusion(Coefficient::from(2.0).with("surface:2", 0.5)))?;
+    let (mut b, mut fixed) = (space.vector()?, Constraints::new(&space));
+    space.add_load("curve:2", &[3.0], &mut b)?;
+    fixed.fix("curve:1", 0, |_| 1.0)?;
+    let mut u = fixed.apply(&mut a, &mut b)?;
+    solve(&a, &b, &mut u)?;
+    let exact = |x: f64| 1.0 + 1.5 * x.min(1.0) + 6.0 * (x - 1.0).max(0.0);
+    assert_near(space.l2_error(&u, |[x, ..], u| u[0] = exact(x))?, 0.0, 1e-11, "the error");
+    Ok(())
+}
+
+fn a_traction_stretches_a_block_by_hookes_law(comm: &Comm, device: &Device) -> Result<()> {
+    let material = Material::new(200.0, 0.25)?.in_plane_stress();
+    for shape in [Shape::Line, Shape::Triangle, Shape::Wedge] {
+        let dimension = shape.dimension();
+        let mesh = Mesh::unit_box(comm, shape, &vec![2; dimension], Order::Second)?;
+        let space = Space::displacement(&mesh, device)?;
+        let (mut a, mut b) = (space.matrix(&Form::Elasticity(material.into()))?, space.vector()?);
+        space.add_load("xmax", &[10.0, 0.0, 0.0][..dimension], &mut b)?;
+        let mut rollers = Constraints::new(&space);
+        (0..dimension)
+            .try_for_each(|axis| rollers.fix(["xmin", "ymin", "zmin"][axis], axis, |_| 0.0))?;
+        rollers.check_holds_every_body()?;
+        let mut u = rollers.apply(&mut a, &mut b)?;
+        solve(&a, &b, &mut u)?;
+        let strains = [0.05, -0.0125, -0.0125];
+        let error = space
+            .l2_error(&u, |x, u| (0..).zip(u).for_each(|(axis, u)| *u = strains[axis] * x[axis]))?;
+        assert_near(error, 0.0, 1e-11, "the error");
+        for &von_mises in space.von_mises(&space.stress(&material.into(), &u)?)?.values() {
+            assert_near(von_mises, 10.0, 1e-9, "the stress");
+        }
+    }
+    Ok(())
+}
+
+fn pressure_in_a_curved_tube_gives_lames_solution(comm: &Comm, device: &Device) -> Result<()> {
+    let quarter = |[x, y, z]: [f64; 3]| {
+        [(1.0 + x) * (FRAC_PI_2 * y).cos(), (1.0 + x) * (FRAC_PI_2 * y).sin(), z]
+    };
+    let mesh =
+        Mesh::unit_box(comm, Shape::Quadrilateral, &[6, 6], Order::Second)?.mapped(quarter)?;
+    let space = Space::displacement(&mesh, device)?;
+    let (mut a, mut b) =
+        (space.matrix(&Form::Elasticity(Material::new(1.0, 0.3)?.into()))?, space.vector()?);
+    space.add_pressure("xmin", 3.0, &mut b)?;
+    let mut symmetry = Constraints::new(&space);
+    symmetry.fix("ymin", 1, |_| 0.0)?;
+    symmetry.fix("ymax", 0, |_| 0.0)?;
+    let mut u = symmetry.apply(&mut a, &mut b)?;
+    solve(&a, &b, &mut u)?;
+    // In plane strain, with radii 1 and 2, u_r = (1 + ν) p / 3E ((1 - 2ν) r + 4 / r).
+    let stretch = |[x, y, _]: [f64; 3]| 1.3 * (0.4 + 4.0 / (x * x + y * y));
+    let error =
+        space.l2_error(&u, |x, u| u.copy_from_slice(&[stretch(x) * x[0], stretch(x) * x[1]]))?;
+    assert_near(error, 0.0, 1e-3, "the error");
+    Ok(())
+}
+
+fn gradients_on_a_surface_in_space_are_tangential(comm: &Comm, device: &Device) -> Result<()> {
+    let half_cylinder = |[x, y, _]: [f64; 3]| [(PI * x).cos(), y, (PI * x).sin()];
+    for (shape, divisions) in
+        [(Shape::Line, &[16][..]), (Shape::Triangle, &[16, 2]), (Shape::Quadrilateral, &[16, 2])]
+    {
+        let mesh = Mesh::unit_box(comm, shape, divisions, Order::Second)?.mapped(half_cylinder)?;
+        let space = Space::scalar(&mesh, device)?;
+        // Both cos² and sin² integrate to π / 2.
+        let u = space.interpolate(|x, u| u[0] = x[0])?;
+        for form in [Form::Diffusion(1.0.into()), Form::Mass(1.0.into())] {
+            assert_near(
+                energy(&space, &space.matrix(&form)?, &u)?,
+                FRAC_PI_2,
+                1e-5,
+                format!("{shape:?} {form:?}"),
+            );
+        }
+        assert!(
+            Space::displacement(&mesh, device)
+                .is_err_and(|error| error.to_string().contains("no shell"))
+        );
+    }
+    Ok(())
+}
+
+fn the_later_of_two_fixed_values_counts(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = squares(comm, 5, false, device)?;
+    let space = Space::scalar(&mesh, device)?;
+    let mut fixed = Constraints::new(&space);
+    for square in [2, 4, 1, 5, 3] {
+        fixed.fix(&*format!("surface:{square}"), 0, |_| f64::from(square))?;
+    }
+    let u = space
+        .field(&fixed.apply(&mut space.matrix(&Form::Mass(1.0.into()))?, &mut space.vector()?)?)?;
+    for (point, &value) in mesh.coordinates().iter().zip(u.values()) {
+        assert_eq!(value, [1.0, 1.0, 3.0, 3.0, 5.0, 5.0][point[0] as usize]);
+    }
+    Ok(())
+}
+
+fn free_bodies_are_reported_as_singular(comm: &Comm, device: &Device) -> Result<()> {
+    let complaint = |fixed: &Constraints| {
+        let error = fixed.check_holds_every_body().expect_err("the problem is singular");
+        assert!(error.is_shared() && error.kind() == ErrorKind::Breakdown);
+        error.to_string()
+    };
+    let apart = squares(comm, 2, true, device)?;
+    let space = Space::scalar(&apart, device)?;
+    let mut fixed = Constraints::new(&space);
+    fixed.fix("curve:1", 0, |_| 0.0)?;
+    assert!(complaint(&fixed).contains("nothing is fixed on the part of the mesh"));
+    fixed.fix(Place::Boundary, 0, |_| 0.0)?;
+    fixed.check_holds_every_body()?;
+
+    let cube = Mesh::unit_box(comm, Shape::Tetrahedron, &[2, 2, 2], Order::First)?;
+    let space = Space::displacement(&cube, device)?;
+    let mut fixed = Constraints::new(&space);
+    assert!(complaint(&fixed).contains("nothing is fixed;"));
+    fixed.fix("zmin", 2, |_| 0.0)?;
+    assert!(complaint(&fixed).contains("leave 3 rigid motion"));
+    fixed.fix("xmin", 0, |_| 0.0)?;
+    assert!(complaint(&fixed).contains("leave 1 rigid motion"));
+    Ok(())
+}
