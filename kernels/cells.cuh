@@ -46,36 +46,58 @@ struct Incidence {
     Shape shape;
     const LocalOrdinal* __restrict__ starts;
     const LocalOrdinal* __restrict__ members;
+
+    template <bool is_compiled_for = true>
+    __device__ Offset count_contributions(Offset row) const {
+        if (shape.height > 0) return (starts[row + 1] - starts[row]) * shape.width;
+        Offset count = 0;
+        for (LocalOrdinal k = starts[row]; k < starts[row + 1]; ++k) count += shape.locate<is_compiled_for>(members[k]).width;
+        return count;
+    }
 };
+
+// Consecutive columns of a cell that come in one load.
+template <int size>
+struct alignas(size == 1 ? sizeof(LocalOrdinal) : 16) Run {
+    LocalOrdinal columns[size];
+};
+
+// The run that `lanes` threads get from the set that the program is compiled for.
+template <int lanes>
+constexpr unsigned run_length = is_uniform && cell_width % 4 == 0 && cell_width / 4 <= lanes ? 4 : 1;
 
 struct CellSet : Incidence {
     const LocalOrdinal* __restrict__ columns;
 
-    // Calls `use(position, column)` for the contributions to a row, which `lanes` threads share.
-    // The position counts them in order.
+    // Calls `use(position, run)` for the contributions to a row, which `lanes` threads share. The
+    // position counts them in order.
     template <int lanes, bool is_compiled_for, class Use>
     __device__ __forceinline__ void for_contributions(Offset row, Use use) const {
-        const LocalOrdinal start = starts[row], count = starts[row + 1] - start, lane = threadIdx.x % lanes;
-        if constexpr (is_compiled_for && is_uniform) {
-            constexpr int ahead = 4;
-            constexpr unsigned w = is_uniform ? cell_width : 1;
-            for (Offset first = lane, end = Offset(count) * w; first < end; first += ahead * lanes) {
-                LocalOrdinal column[ahead];
+        const LocalOrdinal start = starts[row], end = starts[row + 1], lane = threadIdx.x % lanes;
+        constexpr unsigned size = run_length<lanes>, runs = is_uniform ? cell_width / size : 1;
+        if constexpr (is_compiled_for && is_uniform && runs <= lanes) {
+            constexpr unsigned ahead = size == 4 ? 2 : 4, members_per_step = lanes / runs;
+            const unsigned j = lane % runs * size;
+            if (lane >= members_per_step * runs) return;
+            for (LocalOrdinal first = lane / runs; first < end - start; first += ahead * members_per_step) {
+                Run<size> run[ahead];
 #pragma unroll
-                for (int step = 0; step < ahead; ++step) {
-                    const Offset k = first + step * lanes;
-                    if (k < end) column[step] = columns[shape.locate(members[start + k / w]).first_column + k % w];
+                for (unsigned step = 0; step < ahead; ++step) {
+                    const LocalOrdinal k = first + step * members_per_step;
+                    if (k >= end - start) continue;
+                    run[step] = *reinterpret_cast<const Run<size>*>(columns + shape.locate(members[start + k]).first_column + j);
                 }
 #pragma unroll
-                for (int step = 0; step < ahead; ++step) {
-                    if (first + step * lanes < end) use(first + step * lanes, column[step]);
+                for (unsigned step = 0; step < ahead; ++step) {
+                    const LocalOrdinal k = first + step * members_per_step;
+                    if (k < end - start) use(Offset(k) * cell_width + j, run[step]);
                 }
             }
         } else {
             Offset position = 0;
-            for (LocalOrdinal member = start; member < start + count; ++member) {
+            for (LocalOrdinal member = start; member < end; ++member) {
                 const CellRow at = shape.locate<is_compiled_for>(members[member]);
-                for (LocalOrdinal j = lane; j < at.width; j += lanes) use(position + j, columns[at.first_column + j]);
+                for (LocalOrdinal j = lane; j < at.width; j += lanes) use(position + j, Run<1>{columns[at.first_column + j]});
                 position += at.width;
             }
         }
@@ -112,9 +134,8 @@ struct Plan : Incidence {
 
     __device__ __forceinline__ bool is_wide(Offset row) const { return !is_regular && length(row) > longest_narrow_row * block; }
 
-    __device__ __forceinline__ unsigned char* slots_of(Offset row) const {
-        return slots + (is_regular ? Offset(starts[row]) * cell_width : slot_starts[row]);
-    }
+    __device__ __forceinline__ Offset slot_start(Offset row) const { return is_regular ? Offset(starts[row]) * cell_width : slot_starts[row]; }
+    __device__ __forceinline__ unsigned char* slots_of(Offset row) const { return slots + slot_start(row); }
 };
 
 // A slot of either width; `local_skip` for a skipped column.
@@ -123,15 +144,30 @@ __device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bo
     return slots[position] == narrow_skip ? local_skip : slots[position];
 }
 
+// The calling warp's part of the block's dynamic shared memory.
+__device__ __forceinline__ unsigned char* shared_of_warp(unsigned bytes_per_warp) {
+    extern __shared__ Offset shared_words[];
+    return reinterpret_cast<unsigned char*>(shared_words) + threadIdx.x / warp_size * bytes_per_warp;
+}
+
+// See Rust's `TileRoom`.
+struct TileRoom {
+    unsigned entries, bytes_per_warp;
+};
+
+#ifndef PLAN_ALL_TILES_FIT
+#define PLAN_ALL_TILES_FIT false
+#endif
+
 // The values of the rows that one warp owns, summed in shared memory if they fit there, and then
 // written out in one piece. The whole warp must make and finish it.
 class Tile {
   public:
-    __device__ __forceinline__ Tile(Scalar* values, Offset start, Offset end, Offset capacity, bool adds)
-        : stored_(values + start), start_(start), size_(end - start), fits_(size_ <= capacity) {
-        extern __shared__ Offset tiles[];
-        shared_ = reinterpret_cast<Scalar*>(tiles) + threadIdx.x / warp_size * unsigned(capacity);
+    __device__ __forceinline__ Tile(Scalar* values, Offset start, Offset end, void* shared, unsigned capacity, bool adds)
+        : stored_(values + start), shared_(static_cast<Scalar*>(shared)), start_(start), size_(end - start),
+          fits_(PLAN_ALL_TILES_FIT || size_ <= capacity) {
         if (fits_) {
+
             for (unsigned k = lane(); k < unsigned(size_); k += warp_size) shared_[k] = adds ? stored_[k] : Scalar(0);
         } else if (!adds) {
             for (Offset k = lane(); k < size_; k += warp_size) stored_[k] = 0;
@@ -148,16 +184,15 @@ class Tile {
     __device__ __forceinline__ void finish() const {
         __syncwarp();
         if (!fits_) return;
-        for (unsigned k = lane(); k < unsigned(size_); k += warp_size) stored_[k] = shared_[k];
+        for (unsigned k = lane(); k < unsigned(size_); k += warp_size) store_once(stored_ + k, shared_[k]);
     }
 
   private:
     __device__ __forceinline__ static unsigned lane() { return threadIdx.x % warp_size; }
 
-    Scalar* const stored_;
+    Scalar *const stored_, *const shared_;
     const Offset start_, size_;
     const bool fits_;
-    Scalar* shared_;
 };
 
 // A cell row that goes to the border; see Rust's `Export`.

@@ -56,6 +56,14 @@ __device__ __forceinline__ Complex<Real> from_partner(Complex<Real> value, int m
     return {from_partner(value.re, mask), from_partner(value.im, mask)};
 }
 
+// The value of one lane of this group of `lanes`.
+template <int lanes, class T>
+__device__ __forceinline__ T from_lane(T value, int lane) { return __shfl_sync(whole_warp, value, lane, lanes); }
+template <int lanes, class Real>
+__device__ __forceinline__ Complex<Real> from_lane(Complex<Real> value, int lane) {
+    return {from_lane<lanes>(value.re, lane), from_lane<lanes>(value.im, lane)};
+}
+
 // Combines the values of each group of `lanes` neighbouring lanes. The whole warp must call it.
 template <int lanes = warp_size, class T, class Combine>
 __device__ __forceinline__ T combine_lanes(T value, Combine combine) {
@@ -74,16 +82,35 @@ __device__ __forceinline__ T max_lanes(T value) {
     return combine_lanes<lanes>(value, [](T a, T b) { return greater(a, b); });
 }
 
-// The sum of the values of this lane and those before it. The whole warp must call it.
-template <class T>
+// The sum of the values of this lane and those before it in its group. The whole warp must call it.
+template <int lanes = warp_size, class T>
 __device__ __forceinline__ T running_sum_lanes(T value) {
 #pragma unroll
-    for (int distance = 1; distance < warp_size; distance *= 2) {
-        const T before = __shfl_up_sync(whole_warp, value, distance);
-        if (threadIdx.x % warp_size >= distance) value += before;
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        const T before = __shfl_up_sync(whole_warp, value, distance, lanes);
+        if (threadIdx.x % lanes >= distance) value += before;
     }
     return value;
 }
+
+// A store of something that will not be read soon, and so should not displace what will.
+template <class T>
+__device__ __forceinline__ void store_once(T* place, T value) { __stcs(place, value); }
+template <class Real>
+__device__ __forceinline__ void store_once(Complex<Real>* place, Complex<Real> value) { *place = value; }
+
+// A load that has the second-level cache fetch the whole 128-byte line, where that is on offer.
+template <class T>
+__device__ __forceinline__ T load_with_line(const T* place) { return *place; }
+#if __CUDA_ARCH__ >= 750
+__device__ __forceinline__ double load_with_line(const double* place) {
+    double value;
+    asm volatile("ld.global.nc.L2::128B.f64 %0, [%1];" : "=d"(value) : "l"(place));
+    return value;
+}
+#endif
+
+__device__ __forceinline__ void prefetch(const void* place) { asm volatile("prefetch.global.L1 [%0];" ::"l"(place)); }
 
 // Raises `*highest` to `value`. Looking first spares nearly all of the atomics.
 template <class T>

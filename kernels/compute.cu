@@ -1,5 +1,6 @@
 // Assembly from a user's function, which is compiled in, so that no cell matrix is ever stored.
-// A thread owns a scalar row, and computes its cell rows in order of id.
+// A few lanes own a scalar row. They compute one of its cell rows each, which keeps their loads
+// close together, and then take turns to add them.
 #include "sparsemble.cuh"
 
 // The user's names cannot clash with ours.
@@ -23,69 +24,97 @@ struct Failures {
     }
 };
 
+constexpr unsigned lanes = PLAN_LANES;
+
 // One scalar row of a cell's matrix and vector.
 struct Computed {
-    Scalar values[PLAN_WIDEST_CELL], load;
+    Scalar values[PLAN_WIDEST_CELL], load = 0;
 
-    __device__ __forceinline__ Computed(const user::Arguments& arguments, Offset cell, int row, const Failures& failures)
-        : values{}, load(0) {
+    __device__ __forceinline__ void compute(const user::Arguments& arguments, Offset cell, int row, Offset width,
+                                            const Failures& failures) {
+        for (Offset j = 0; j < (is_uniform ? cell_width * block : width); ++j) values[j] = 0;
         if (const int status = user::cell_row(arguments, cell, row, values, load); status != 0) failures.record(cell, status);
     }
 };
 
-// The slots of one cell row. Four narrow ones come in one load.
-template <class Use>
-__device__ __forceinline__ void for_slots(const unsigned char* slots, bool is_wide, Offset position, LocalOrdinal width, Use use) {
-    if constexpr (is_regular && cell_width % 4 == 0) {
+// The slots of one cell row. Those of a regular plan are loaded at once, four to a word.
+class Slots {
+  public:
+    __device__ __forceinline__ Slots(const unsigned char* of_row, bool is_wide, Offset position, LocalOrdinal width)
+        : of_row_(of_row), is_wide_(is_wide), position_(position), width_(width) {
 #pragma unroll
-        for (unsigned word = 0; word < cell_width / 4; ++word) {
-            const unsigned four = reinterpret_cast<const unsigned*>(slots + position)[word];
+        for (unsigned k = 0; k < words; ++k) fours_[k] = width > 0 ? reinterpret_cast<const unsigned*>(of_row + position)[k] : ~0u;
+    }
+
+    // Calls `use(j, slot)` for each column that is not skipped.
+    template <class Use>
+    __device__ __forceinline__ void for_each(Use use) const {
+        if constexpr (words > 0) {
 #pragma unroll
-            for (unsigned k = 0; k < 4; ++k) {
-                if (const unsigned slot = four >> 8 * k & 0xFF; slot != narrow_skip) use(4 * word + k, slot);
+            for (unsigned j = 0; j < cell_width; ++j) {
+                if (const unsigned slot = fours_[j / 4] >> j % 4 * 8 & 0xFF; slot != narrow_skip) use(j, slot);
+            }
+        } else if (width_ > 0) {
+            for (LocalOrdinal j = 0; j < (is_uniform ? cell_width : width_); ++j) {
+                if (const LocalOrdinal slot = read_slot(of_row_, is_wide_, position_ + j); slot != local_skip) use(j, slot);
             }
         }
-    } else {
-        for (LocalOrdinal j = 0; j < width; ++j) {
-            if (const LocalOrdinal slot = read_slot(slots, is_wide, position + j); slot != local_skip) use(j, slot);
+    }
+
+  private:
+    static constexpr unsigned words = is_regular && cell_width % 4 == 0 ? cell_width / 4 : 0;
+    const unsigned char* of_row_;
+    bool is_wide_;
+    Offset position_;
+    LocalOrdinal width_;
+    unsigned fours_[words + 1];
+};
+
+// Adds to the row's `sums` and `load`. The whole warp must call it, with `has_row` false if need be.
+__device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments& arguments, const Failures& failures,
+                                        bool has_row, Offset unknown, Scalar* sums, Scalar& load) {
+    const Offset row = unknown / block;
+    const LocalOrdinal start = plan.starts[row], count = has_row ? plan.starts[row + 1] - start : 0, lane = threadIdx.x % lanes;
+    const bool is_wide = plan.is_wide(row);
+    const unsigned char* of_row = plan.slots_of(row);
+    Offset done = 0;
+    for (LocalOrdinal first = 0; __any_sync(whole_warp, first < count); first += lanes) {
+        const bool exists = first + lane < count;
+        const CellRow at = exists ? plan.shape.locate(plan.members[start + first + lane]) : CellRow{};
+        const LocalOrdinal end = is_uniform ? 0 : running_sum_lanes<lanes>(at.width);
+        const Slots slots(of_row, is_wide, is_uniform ? Offset(first + lane) * cell_width : done + end - at.width, at.width);
+        if (!is_uniform) done += __shfl_sync(whole_warp, end, lanes - 1, lanes);
+
+        Computed computed;
+        if (exists) computed.compute(arguments, at.cell, at.row * block + unknown % block, at.width * block, failures);
+#pragma unroll
+        for (unsigned turn = 0; turn < lanes; ++turn) {
+            if (PLAN_HAS_VECTOR) {
+                const Scalar term = from_lane<lanes>(computed.load, turn);
+                if (first + turn < count) load = add(load, term);
+            }
+            if (PLAN_HAS_MATRIX && lane == turn) {
+                slots.for_each([&](LocalOrdinal j, LocalOrdinal slot) {
+#pragma unroll
+                    for (unsigned k = 0; k < block; ++k) sums[slot * block + k] = add(sums[slot * block + k], computed.values[j * block + k]);
+                });
+            }
+            __syncwarp();
         }
     }
-}
-
-// Adds to the row's `sums`, and returns its load.
-__device__ __forceinline__ Scalar sum_row(const Plan& plan, const user::Arguments& arguments, const Failures& failures,
-                                          Offset unknown, Scalar* sums, Scalar load) {
-    const Offset row = unknown / block;
-    const bool is_wide = plan.is_wide(row);
-    const unsigned char* slots = plan.slots_of(row);
-    Offset position = 0;
-    for (LocalOrdinal member = plan.starts[row], end = plan.starts[row + 1]; member < end; ++member) {
-        const CellRow at = plan.shape.locate(plan.members[member]);
-        const Computed computed(arguments, at.cell, at.row * block + unknown % block, failures);
-        load = add(load, computed.load);
-        if (!PLAN_HAS_MATRIX) continue;
-        for_slots(slots, is_wide, position, at.width, [&](LocalOrdinal j, LocalOrdinal slot) {
-#pragma unroll
-            for (unsigned k = 0; k < block; ++k) sums[slot * block + k] = add(sums[slot * block + k], computed.values[j * block + k]);
-        });
-        position += at.width;
-    }
-    return load;
 }
 
 extern "C" __global__ void compute_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
-                                        Scalar* values, Scalar* loads, Offset capacity, unsigned adds) {
-    const Offset unknown = thread_index(), unknowns = plan.rows * block, first = unknown - unknown % warp_size;
+                                        Scalar* values, Scalar* loads, TileRoom room, unsigned adds) {
+    const Offset unknowns = plan.rows * block, first = thread_index() / warp_size * (warp_size / lanes);
     if (first >= unknowns) return;
-    const Offset end = PLAN_HAS_MATRIX ? lesser(first + warp_size, unknowns) : first;
-    const Tile tile(values, plan.offsets[first], plan.offsets[end], capacity, adds);
-    if (unknown < unknowns) {
-        const Offset offset = plan.offsets[unknown];
-        Scalar load = PLAN_HAS_VECTOR && adds ? loads[unknown] : Scalar(0);
-        if (PLAN_ALL_TILES_FIT) load = sum_row(plan, arguments, failures, unknown, tile.shared_at(offset), load);
-        else load = sum_row(plan, arguments, failures, unknown, tile.at(offset), load);
-        if (PLAN_HAS_VECTOR) loads[unknown] = load;
-    }
+    const bool has_row = thread_index() / lanes < unknowns;
+    const Offset unknown = has_row ? thread_index() / lanes : first, offset = plan.offsets[unknown];
+    const Offset end = PLAN_HAS_MATRIX ? lesser(first + warp_size / lanes, unknowns) : first;
+    Scalar load = PLAN_HAS_VECTOR && adds ? loads[unknown] : Scalar(0);
+    const Tile tile(values, plan.offsets[first], plan.offsets[end], shared_of_warp(room.bytes_per_warp), room.entries, adds);
+    sum_row(plan, arguments, failures, has_row, unknown, tile.at(offset), load);
+    if (PLAN_HAS_VECTOR && has_row && threadIdx.x % lanes == 0) loads[unknown] = load;
     tile.finish();
 }
 
@@ -95,7 +124,8 @@ extern "C" __global__ void compute_exports(const Export* exports, Offset count, 
     const Offset k = thread_index();
     if (k >= count) return;
     const Export own = exports[k];
-    const Computed computed(arguments, own.cell, int(own.row), failures);
+    Computed computed;
+    computed.compute(arguments, own.cell, int(own.row), own.width, failures);
     const Offset width = is_uniform ? cell_width * block : own.width;
     for (Offset j = 0; PLAN_HAS_MATRIX && j < width; ++j) packed_values[own.destination + j] = computed.values[j];
     if (PLAN_HAS_VECTOR) packed_loads[k] = computed.load;

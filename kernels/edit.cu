@@ -35,14 +35,14 @@ class RowWriter {
     LocalOrdinal hint_ = 0;
 };
 
-extern "C" __global__ void apply_calls(MatrixView<> matrix, const LocalOrdinal* starts, const LocalOrdinal* members,
-                                       const Call* calls, const GlobalOrdinal* columns, const Scalar* values) {
-    const Offset row = thread_index();
-    if (row >= matrix.row_map().size()) return;
-    RowWriter writer(matrix, row);
-    for (LocalOrdinal member = starts[row]; member < starts[row + 1]; ++member) {
-        const Call call = calls[members[member]];
-        for (Offset k = call.start; k < call.end; ++k) writer.apply(call.action, columns[k], values[k]);
+// The calls are sorted by row, and the thread of each row's first call makes them all.
+extern "C" __global__ void apply_calls(MatrixView<> matrix, const Call* calls, Offset count, const GlobalOrdinal* columns,
+                                       const Scalar* values) {
+    const Offset first = thread_index();
+    if (first >= count || (first > 0 && calls[first - 1].row == calls[first].row)) return;
+    RowWriter writer(matrix, calls[first].row);
+    for (const Call* call = calls + first; call < calls + count && call->row == calls[first].row; ++call) {
+        for (Offset k = call->start; k < call->end; ++k) writer.apply(call->action, columns[k], values[k]);
     }
 }
 

@@ -5,15 +5,19 @@
 #ifndef LANES
 #define LANES 4
 #define AHEAD 4
+#define STAGED 192
+#define SHARES_LINES true
 #define IS_WINDOW true
 #endif
 
 constexpr unsigned rows_per_warp = warp_size / LANES;
-constexpr unsigned values_per_member = block * block * cell_width;
-constexpr unsigned values_per_lane = (values_per_member + LANES - 1) / LANES;
 
-// Wider cells would spill out of the registers when loaded ahead.
-constexpr bool can_load_ahead = is_uniform && values_per_lane <= 8;
+// The cell rows of a tile that there is room to stage. None means that all rows go in turn.
+constexpr unsigned most_staged = is_uniform ? STAGED : 0;
+
+// Of a staged cell row: the scalars across, in all, and for each lane.
+constexpr unsigned row_width = most_staged > 0 ? block * cell_width : 1, values_per_member = block * row_width;
+constexpr unsigned values_per_lane = (values_per_member + LANES - 1) / LANES;
 
 // All cells' values in the caller's order, or a window on them in order of id.
 struct Source {
@@ -35,32 +39,94 @@ struct Source {
     }
 };
 
-// The usual case: a narrow row of uniform cells without repeats. Several cell rows are loaded
-// before the first is added. The whole warp must call it, with a `count` of zero for other rows.
-__device__ __forceinline__ void add_ahead(const Plan& plan, const Source& source, const LocalOrdinal* __restrict__ members,
-                                          unsigned count, const unsigned char* __restrict__ slots, Scalar* sums, unsigned length) {
-    constexpr unsigned row_width = is_uniform ? block * cell_width : 1, per_lane = can_load_ahead ? values_per_lane : 1;
-    const unsigned lane = threadIdx.x % LANES;
-    for (unsigned first = 0; __any_sync(whole_warp, first < count); first += AHEAD) {
-        Scalar value[AHEAD][per_lane];
-        unsigned slot[AHEAD][per_lane];
+// A tile's part of the plan, copied to shared memory. Each row reading its own would take as many
+// requests to the second-level cache as a quarter of the values do, and that cache is the limit.
+struct Stage {
+    LocalOrdinal members[most_staged + 1];
+    unsigned slot_words[most_staged * cell_width / 4 + 2];
+
+    // The whole warp must call it. `slots` must be aligned to a word.
+    __device__ __forceinline__ void load(const LocalOrdinal* __restrict__ from, unsigned count, const unsigned char* __restrict__ slots,
+                                         unsigned slot_bytes) {
+        const unsigned lane = threadIdx.x % warp_size;
 #pragma unroll
-        for (unsigned step = 0; step < AHEAD; ++step) {
-            const bool exists = first + step < count;
-            const Scalar* from = source.find(plan.shape.locate(exists ? members[first + step] : 0));
-#pragma unroll
-            for (unsigned part = 0, k = lane; part < per_lane; ++part, k += LANES) {
-                const bool is_due = exists && (!IS_WINDOW || from) && k < values_per_member;
-                slot[step][part] = is_due ? slots[(first + step) * cell_width + k % row_width / block] : narrow_skip;
-                value[step][part] = is_due ? from[k] : Scalar(0);
-            }
+        for (unsigned k = lane; k - lane < most_staged; k += warp_size) {
+            if (k < count) members[k] = from[k];
         }
 #pragma unroll
+        for (unsigned k = lane; k - lane < most_staged * cell_width / 4 + (cell_width % 4 != 0); k += warp_size) {
+            if (4 * k < slot_bytes) slot_words[k] = reinterpret_cast<const unsigned*>(slots)[k];
+        }
+    }
+};
+
+// The next `AHEAD` members of a row, and their slots. The rows of a tile lie a regular distance
+// apart in the stage, where reading them all at once meets the same banks. So if the slots come in
+// whole words, each lane reads one member's and passes them round.
+class Ahead {
+  public:
+    __device__ __forceinline__ Ahead(const LocalOrdinal* members, const unsigned char* slots, unsigned count)
+        : members_(members), slots_(slots), count_(count) {
+#pragma unroll
+        for (unsigned k = 0, step = threadIdx.x % LANES; k < own && words > 0; ++k, step += LANES) {
+            own_members_[k] = step < count ? members[step] : 0;
+#pragma unroll
+            for (unsigned word = 0; word < words; ++word) {
+                own_words_[k][word] = step < count ? reinterpret_cast<const unsigned*>(slots)[step * words + word] : ~0u;
+            }
+        }
+    }
+
+    // The whole warp must call these.
+    __device__ __forceinline__ LocalOrdinal member(unsigned step) const {
+        if (words > 0) return from_lane<LANES>(own_members_[step / LANES], step % LANES);
+        return step < count_ ? members_[step] : 0;
+    }
+
+    // The slot of value `part * LANES + lane`.
+    __device__ __forceinline__ unsigned slot(unsigned step, unsigned part) const {
+        const unsigned k = part * LANES + threadIdx.x % LANES;
+        if (words == 0) return step < count_ && k < values_per_member ? slots_[step * cell_width + k % row_width / block] : narrow_skip;
+        return from_lane<LANES>(own_words_[step / LANES][part], step % LANES) >> k % 4 * 8 & 0xFF;
+    }
+
+  private:
+    static constexpr unsigned words = most_staged > 0 && LANES == 4 && block == 1 && cell_width % 4 == 0 ? cell_width / 4 : 0;
+    static constexpr unsigned own = (AHEAD + LANES - 1) / LANES;
+    const LocalOrdinal* members_;
+    const unsigned char* slots_;
+    unsigned count_;
+    LocalOrdinal own_members_[own];
+    unsigned own_words_[own][values_per_lane + 1];
+};
+
+// The usual case: a narrow row of uniform cells without repeats. Several cell rows are loaded
+// before the first is added. The whole warp must call it, with a `count` of zero for other rows.
+__device__ __forceinline__ void add_ahead(const Plan& plan, const Source& source, const LocalOrdinal* members, unsigned count,
+                                          const unsigned char* slots, Scalar* sums, unsigned length) {
+    const unsigned lane = threadIdx.x % LANES;
+    for (unsigned first = 0; __any_sync(whole_warp, first < count); first += AHEAD) {
+        const Ahead ahead(members + first, slots + first * cell_width, count - lesser(first, count));
+        Scalar value[AHEAD][values_per_lane];
+        bool is_due[AHEAD];
+#pragma unroll
+        for (unsigned step = 0; step < AHEAD; ++step) {
+            const Scalar* from = source.find(plan.shape.locate(ahead.member(step)));
+            is_due[step] = first + step < count && (!IS_WINDOW || from);
+#pragma unroll
+            for (unsigned part = 0, k = lane; part < values_per_lane; ++part, k += LANES) {
+                value[step][part] = 0;
+                if (is_due[step] && k < values_per_member) value[step][part] = SHARES_LINES ? load_with_line(from + k) : from[k];
+            }
+        }
+        __syncwarp();
+#pragma unroll
         for (unsigned step = 0; step < AHEAD; ++step) {
 #pragma unroll
-            for (unsigned part = 0, k = lane; part < per_lane; ++part, k += LANES) {
-                if (slot[step][part] == narrow_skip) continue;
-                Scalar& sum = sums[(block > 1 ? k / row_width * length : 0) + slot[step][part] * block + k % block];
+            for (unsigned part = 0, k = lane; part < values_per_lane; ++part, k += LANES) {
+                const unsigned slot = ahead.slot(step, part);
+                if (slot == narrow_skip || (IS_WINDOW && !is_due[step])) continue;
+                Scalar& sum = sums[(block > 1 ? k / row_width * length : 0) + slot * block + k % block];
                 sum = add(sum, value[step][part]);
             }
             __syncwarp();
@@ -80,12 +146,12 @@ __device__ void add_in_turn(const Plan& plan, const Source& source, Offset row, 
     for (LocalOrdinal member = plan.starts[row]; member < plan.starts[row + 1]; ++member) {
         const CellRow at = plan.shape.locate(plan.members[member]);
         const Scalar* from = source.find(at);
-        const LocalOrdinal row_width = from && lane < lanes ? at.width * block : 0;
-        for (LocalOrdinal j = lane; j < row_width; j += lanes) {
+        const LocalOrdinal across = from && lane < lanes ? at.width * block : 0;
+        for (LocalOrdinal j = lane; j < across; j += lanes) {
             const LocalOrdinal slot = read_slot(slots, is_wide, position + j / block);
             for (unsigned i = 0; i < block && slot != local_skip; ++i) {
                 Scalar& sum = sums[i * length + slot * block + j % block];
-                sum = add(sum, from[Offset(i) * row_width + j]);
+                sum = add(sum, from[Offset(i) * across + j]);
             }
         }
         position += at.width;
@@ -94,34 +160,49 @@ __device__ void add_in_turn(const Plan& plan, const Source& source, Offset row, 
 }
 
 // Whether some of a row's cells may lie in the window. They are in order, so its ends tell.
-__device__ __forceinline__ bool may_be_in_window(const Plan& plan, const Source& source, LocalOrdinal start, LocalOrdinal count) {
-    if (!IS_WINDOW || count == 0) return count > 0;
-    const auto place = [&](LocalOrdinal member) {
-        const CellRow at = plan.shape.locate(plan.members[member]);
-        return source.cell_starts ? source.cell_starts[at.cell] : (at.first_value - Offset(at.row) * at.width) * block * block;
+// `cell_start` gives where a cell row's cell starts if the cells came in order.
+template <class CellStart>
+__device__ __forceinline__ bool may_be_in_window(const Plan& plan, const Source& source, LocalOrdinal start, LocalOrdinal end,
+                                                 CellStart cell_start) {
+    if (!IS_WINDOW || start == end) return start < end;
+    const auto place = [&](LocalOrdinal cell_row) {
+        const CellRow at = plan.shape.locate(cell_row);
+        return source.cell_starts ? source.cell_starts[at.cell] : cell_start(at, cell_row);
     };
-    return place(start) < source.end && place(start + count - 1) >= source.first;
+    return place(plan.members[start]) < source.end && place(plan.members[end - 1]) >= source.first;
 }
 
-extern "C" __global__ void gather_matrix(Plan plan, Source source, Scalar* values, Offset capacity, unsigned adds) {
-    const Offset first_row = thread_index() / warp_size * rows_per_warp;
-    if (first_row >= plan.rows) return;
-    const Offset end_row = lesser(first_row + rows_per_warp, plan.rows);
-    const bool has_row = thread_index() / LANES < end_row;
-    const Offset row = has_row ? thread_index() / LANES : first_row;
-    const LocalOrdinal start = plan.starts[row], count = has_row ? plan.starts[row + 1] - start : 0;
-    const Offset offset = plan.offsets[row * block];
-    if (adds && !__any_sync(whole_warp, may_be_in_window(plan, source, start, count))) return;
+extern "C" __global__ void gather_matrix(Plan plan, Source source, Scalar* values, TileRoom room, unsigned adds) {
+    if (thread_index() / warp_size * rows_per_warp >= plan.rows) return;
+    // Lanes past the last row get an empty one.
+    const Offset row = lesser(thread_index() / LANES, plan.rows), next = lesser(row + 1, plan.rows);
+    const LocalOrdinal start = plan.starts[row], end = plan.starts[next];
+    const Offset offset = plan.offsets[row * block], end_offset = plan.offsets[next * block];
+    const Offset first_slot = plan.slot_start(row), end_slot = plan.slot_start(next);
+    const auto first_value = [](const CellRow& at, LocalOrdinal) { return (at.first_value - Offset(at.row) * at.width) * block * block; };
+    if (adds && !__any_sync(whole_warp, may_be_in_window(plan, source, start, end, first_value))) return;
 
-    const Tile tile(values, plan.offsets[first_row * block], plan.offsets[end_row * block], capacity, adds);
-    // Positions among a row's slots are kept in 32 bits there.
-    constexpr LocalOrdinal most_members = 1u << 22;
-    const bool is_usual = can_load_ahead && tile.fits() && count < most_members &&
-                          (is_regular || !(plan.is_wide(row) || plan.has_repeats[row]));
-    if constexpr (can_load_ahead) {
-        add_ahead(plan, source, plan.members + start, is_usual ? count : 0, plan.slots_of(row), tile.shared_at(offset), plan.length(row));
+    const auto of_first = [](Offset value) { return from_lane<warp_size>(value, 0); };
+    const auto of_last = [](Offset value) { return from_lane<warp_size>(value, warp_size - 1); };
+    const LocalOrdinal tile_start = from_lane<warp_size>(start, 0), tile_members = from_lane<warp_size>(end, warp_size - 1) - tile_start;
+    const Offset tile_slot = (is_regular ? Offset(tile_start) * cell_width : of_first(first_slot)) / 4 * 4;
+    const Offset slot_bytes = (is_regular ? Offset(tile_start + tile_members) * cell_width : of_last(end_slot)) - tile_slot;
+    constexpr bool are_all_usual = PLAN_ALL_TILES_FIT && is_regular && most_staged > 0;
+    const bool is_staged = are_all_usual || (tile_members <= most_staged && slot_bytes <= most_staged * cell_width + (cell_width % 4 ? 3 : 0));
+
+    unsigned char* shared = shared_of_warp(room.bytes_per_warp);
+    Stage& stage = *reinterpret_cast<Stage*>(shared);
+    if (is_staged) stage.load(plan.members + tile_start, tile_members, plan.slots + tile_slot, slot_bytes);
+    const Tile tile(values, of_first(offset), of_last(end_offset), shared + (sizeof(Stage) + 7) / 8 * 8, room.entries, adds);
+
+    const bool is_usual = are_all_usual || start == end ||
+                          (is_staged && tile.fits() && (is_regular || !(plan.is_wide(row) || plan.has_repeats[row])));
+    if constexpr (most_staged > 0) {
+        const unsigned char* slots = reinterpret_cast<const unsigned char*>(stage.slot_words) + unsigned(first_slot - tile_slot);
+        add_ahead(plan, source, stage.members + (start - tile_start), is_usual ? end - start : 0, slots, tile.shared_at(offset),
+                  unsigned(end_offset - offset) / block);
     }
-    if (!is_usual && count > 0) add_in_turn(plan, source, row, tile.at(offset));
+    if (!is_usual) add_in_turn(plan, source, row, tile.at(offset));
     tile.finish();
 }
 
@@ -129,6 +210,8 @@ extern "C" __global__ void gather_matrix(Plan plan, Source source, Scalar* value
 extern "C" __global__ void gather_vector(Plan plan, Source source, Scalar* loads, unsigned adds) {
     const Offset unknown = thread_index(), row = unknown / block;
     if (row >= plan.rows) return;
+    const auto first_load = [](const CellRow& at, LocalOrdinal cell_row) { return Offset(cell_row - at.row) * block; };
+    if (adds && !may_be_in_window(plan, source, plan.starts[row], plan.starts[row + 1], first_load)) return;
     Scalar sum = adds ? loads[unknown] : Scalar(0);
     for (LocalOrdinal member = plan.starts[row]; member < plan.starts[row + 1]; ++member) {
         const LocalOrdinal cell_row = plan.members[member];

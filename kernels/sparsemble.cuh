@@ -199,7 +199,8 @@ class MatrixView {
 
     // A row-major cell matrix of `height` by `width`. With `lanes` = 1 the calling thread does it
     // all. With `lanes` = `warp_size`, or a smaller power of two, that many neighbouring threads
-    // make the same call and share the work, which is faster for a matrix in global memory.
+    // make the same call and share the work, which is faster for a matrix in global memory. The
+    // size of the block must then be a multiple of `lanes`.
     template <int lanes = 1>
     __device__ bool sum_into_cell_local(const LocalOrdinal* rows, int height, const LocalOrdinal* columns, int width,
                                         const S* cell) const {
@@ -244,7 +245,8 @@ class MatrixView {
             for (int i = 0; i < height; ++i) all_found &= edit_row(i, 0, width);
         } else {
             const unsigned entries = unsigned(height) * width;
-            for (unsigned k = threadIdx.x % lanes; k < entries; k += lanes) all_found &= edit_row(k / width, k % width, 1);
+            const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+            for (unsigned k = thread % lanes; k < entries; k += lanes) all_found &= edit_row(k / width, k % width, 1);
         }
         return all_found;
     }

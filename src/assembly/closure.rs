@@ -34,9 +34,18 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Cal
         let (sequence, sizes) = (self.sequence, &self.sequence.shape_by_turn);
         matrices.fill(S::zero());
         vectors.fill(S::zero());
+        let uniform = sizes.uniform().map(|(height, width)| {
+            [
+                self.parts.matrix.map_or(0, |()| height * width),
+                self.parts.vector.map_or(0, |()| height),
+            ]
+        });
         for turn in turns {
-            let (matrix, vector) =
-                cut(self.parts, sizes, turn..turn + 1, &mut matrices, &mut vectors);
+            let (matrix, vector) = cut(
+                uniform.unwrap_or_else(|| lens(self.parts, sizes, turn..turn + 1)),
+                &mut matrices,
+                &mut vectors,
+            );
             let index = sequence.cell(turn);
             let cell = Cell { index, id: sequence.id(index) };
             if let Some(cause) = (self.call)(cell, matrix, vector)
@@ -58,10 +67,11 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Eva
                 |turn: usize| exports.kept_turns.partition_point(|&kept| (kept as usize) < turn);
             for place in place(turns.start)..place(turns.end) {
                 let turn = exports.kept_turns[place] as usize;
-                let before = cut(parts, sizes, turns.start..turn, &mut matrices, &mut vectors);
+                let before =
+                    cut(lens(parts, sizes, turns.start..turn), &mut matrices, &mut vectors);
                 self.call_for(turns.start..turn, before.0, before.1);
                 let (matrix, vector) =
-                    cut(parts, sizes, turn..turn + 1, &mut matrices, &mut vectors);
+                    cut(lens(parts, sizes, turn..turn + 1), &mut matrices, &mut vectors);
                 matrix.copy_from_slice(
                     kept.matrix.map_or(&[], |all| &all[exports.kept_shape.values.span(place)]),
                 );
@@ -75,20 +85,19 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Eva
     }
 }
 
-/// Takes the values of some cells off the fronts of the two slices.
+/// How many matrix values and vector values are being assembled for some cells.
+fn lens(parts: Pair<()>, sizes: &Shape, turns: Range<usize>) -> [usize; 2] {
+    [(parts.matrix, &sizes.values), (parts.vector, &sizes.rows)]
+        .map(|(part, extents)| part.map_or(0, |()| extents.span_of(turns.clone()).len()))
+}
+
+/// Takes that many values off the fronts of the two slices.
 #[inline(always)]
 fn cut<'m, 'v, S>(
-    parts: Pair<()>,
-    sizes: &Shape,
-    turns: Range<usize>,
+    lens: [usize; 2],
     matrices: &mut &'m mut [S],
     vectors: &mut &'v mut [S],
 ) -> (&'m mut [S], &'v mut [S]) {
     const FITS: &str = "the slices hold these cells";
-    let matrix_len = parts.matrix.map_or(0, |()| sizes.values.span_of(turns.clone()).len());
-    let vector_len = parts.vector.map_or(0, |()| sizes.rows.span_of(turns).len());
-    (
-        matrices.split_off_mut(..matrix_len).expect(FITS),
-        vectors.split_off_mut(..vector_len).expect(FITS),
-    )
+    (matrices.split_off_mut(..lens[0]).expect(FITS), vectors.split_off_mut(..lens[1]).expect(FITS))
 }

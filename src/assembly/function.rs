@@ -24,7 +24,8 @@ use crate::scalar::Scalar;
 /// ```
 ///
 /// Threads call it at once, in any order, so it must not change anything else. The compiler drops
-/// whichever of `values` and `load` is not being assembled.
+/// whichever of `values` and `load` is not being assembled. A skipped row is not asked for, and
+/// `values` has room for the cell's own columns only.
 #[derive(Clone, Debug)]
 pub struct CellFunction(String);
 

@@ -98,7 +98,7 @@ impl Assembler {
     ) -> Result<()> {
         let ([matrix, vector], device, shape) =
             (T::stored(stored), self.graph.device(), &self.sequence.shape);
-        let stored = Pair { matrix, vector };
+
         let check = |buffer: Option<&Buffer<T::Scalar>>, what: &str, needed: usize| {
             let given = buffer.map_or(needed, Buffer::len);
             ensure!(
@@ -113,15 +113,23 @@ impl Assembler {
             shape.row_count(),
         ));
 
-        if [matrix, vector].into_iter().flatten().all(|buffer| buffer.is_on(device)) {
-            let packed =
-                checked.and_then(|()| self.prepare(&mut target)).and_then(|mut channels| {
-                    self.border.as_ref().map_or(Ok(()), |border| {
-                        border.exports.pack_stored(device, stored, outgoing(&mut channels))
-                    })?;
-                    Ok(channels)
-                });
-            let channels = self.comm().agree(packed)?;
+        // Cell vectors are small beside their matrices, and follow them.
+        if matrix.or(vector).is_some_and(|buffer| buffer.is_on(device)) {
+            let copied = vector
+                .filter(|vector| !vector.is_on(device))
+                .map(|vector| vector.to_device(device))
+                .transpose();
+            let stored =
+                Pair { matrix, vector: copied.as_ref().ok().and_then(Option::as_ref).or(vector) };
+            let mut pack = || {
+                copied.as_ref().map_err(Error::clone)?;
+                let mut channels = self.prepare(&mut target)?;
+                self.border.as_ref().map_or(Ok(()), |border| {
+                    border.exports.pack_stored(device, stored, outgoing(&mut channels))
+                })?;
+                Ok(channels)
+            };
+            let channels = self.comm().agree(checked.and_then(|()| pack()))?;
             return self.comm().agree(self.exchange_and_sum(
                 target,
                 fill,

@@ -49,7 +49,13 @@ impl Sequence {
 
     #[inline]
     pub fn cell(&self, turn: usize) -> usize {
-        self.permutation.as_ref().map_or(turn, |[cells, _]| cells[turn] as usize)
+        self.cells().map_or(turn, |cells| cells[turn] as usize)
+    }
+
+    /// The cell of each turn, unless the cells came in order.
+    #[inline]
+    pub fn cells(&self) -> Option<&[LocalOrdinal]> {
+        self.permutation.as_ref().map(|[cells, _]| &cells[..])
     }
 
     #[inline]

@@ -49,7 +49,7 @@ impl Split {
             return Ok(Self { interior, border: None, foreign_ids });
         }
 
-        let request = row_map.request_or(&foreign_ids, |k| {
+        let request = row_map.request_or(operation, &foreign_ids, |k| {
             unowned_row(operation, &interior, foreign_ids[k], comm.rank())
         })?;
         let mut depart = || {

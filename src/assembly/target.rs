@@ -70,9 +70,7 @@ pub trait Target: sealed::Sealed {
     type Stored<'b>;
 
     #[doc(hidden)]
-    fn parts(
-        &mut self,
-    ) -> (Option<&mut CrsMatrix<Self::Scalar>>, Option<&mut Vector<Self::Scalar>>);
+    fn parts(&mut self) -> Parts<'_, Self::Scalar>;
 
     #[doc(hidden)]
     fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
@@ -81,6 +79,8 @@ pub trait Target: sealed::Sealed {
     #[doc(hidden)]
     fn stored<'b>(stored: Self::Stored<'b>) -> [Option<&'b Buffer<Self::Scalar>>; 2];
 }
+
+type Parts<'a, S> = (Option<&'a mut CrsMatrix<S>>, Option<&'a mut Vector<S>>);
 
 mod sealed {
     pub trait Sealed {
@@ -105,7 +105,7 @@ impl<S: Scalar> Target for &mut CrsMatrix<S> {
     type Local<'c> = &'c mut [S];
     type Stored<'b> = &'b Buffer<S>;
 
-    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+    fn parts(&mut self) -> Parts<'_, S> {
         (Some(self), None)
     }
 
@@ -128,7 +128,7 @@ impl<S: Scalar> Target for &mut Vector<S> {
     type Local<'c> = &'c mut [S];
     type Stored<'b> = &'b Buffer<S>;
 
-    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+    fn parts(&mut self) -> Parts<'_, S> {
         (None, Some(self))
     }
 
@@ -151,7 +151,7 @@ impl<S: Scalar> Target for (&mut CrsMatrix<S>, &mut Vector<S>) {
     type Local<'c> = (&'c mut [S], &'c mut [S]);
     type Stored<'b> = (&'b Buffer<S>, &'b Buffer<S>);
 
-    fn parts(&mut self) -> (Option<&mut CrsMatrix<S>>, Option<&mut Vector<S>>) {
+    fn parts(&mut self) -> Parts<'_, S> {
         (Some(self.0), Some(self.1))
     }
 

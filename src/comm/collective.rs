@@ -5,6 +5,8 @@ use std::slice;
 
 use bytemuck::{Pod, Zeroable};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::Comm;
 use crate::error::{Error, Result};
 
@@ -120,16 +122,23 @@ impl Comm {
     /// Turns a failure on any rank into the same error on every rank: that of the lowest failing
     /// cell id if cells failed, else that of the lowest rank. Collective.
     pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
-        const NO_FAILURE: [u64; 2] = [u64::MAX; 2];
-        let error = result.as_ref().err();
-        let claim = error.map(|error| [error.cell_id().unwrap_or(0), self.rank() as u64]);
-        let winner = self.all_reduce(claim.unwrap_or(NO_FAILURE), Ord::min);
-        if winner == NO_FAILURE {
+        let (error, rank) = (result.as_ref().err(), self.rank() as u64);
+        let mut bytes = error.map(Error::to_bytes).unwrap_or_default();
+        let (claim, digest) = (
+            error.map_or([u64::MAX; 2], |error| [error.cell_id().unwrap_or(0), rank]),
+            xxh3_64(&bytes),
+        );
+        let join = |a: [[u64; 2]; 2], b: [[u64; 2]; 2]| {
+            [a[0].min(b[0]), [a[1][0].min(b[1][0]), a[1][1].max(b[1][1])]]
+        };
+        let [[_, root], [least_digest, greatest_digest]] =
+            self.all_reduce([claim, [digest; 2]], join);
+        if root == u64::MAX {
             return result;
         }
-        let root = winner[1] as usize;
-        let mut bytes = error.map(Error::to_bytes).unwrap_or_default();
-        if self.size() > 1 && error.is_some_and(|error| !error.is_shared()) {
+        // The rank is worth naming unless all had the same error.
+        let root = root as usize;
+        if least_digest != greatest_digest {
             bytes.extend(format!(" (raised on rank {root})").bytes());
         }
         Err(Error::from_bytes(&self.broadcast(root, bytes), root))

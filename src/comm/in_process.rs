@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 
 use super::Comm;
-use super::transport::{Message, Pending, Step, Transport, left_early};
+use super::transport::{Message, Pending, Step, Transport, different_calls, left_early};
 use crate::error::{Error, ErrorKind};
 
 /// What the ranks of one job share.
@@ -129,7 +129,11 @@ impl Pending for Expected {
     fn wait(&mut self) {
         for message in self.receives.drain(..) {
             let bytes = self.by.world.receive(self.by.rank, message.peer, self.step);
-            assert_eq!(bytes.len(), message.bytes.len(), "ranks made different collective calls");
+            assert!(
+                bytes.len() == message.bytes.len(),
+                "{}",
+                different_calls(message.peer, self.by.rank)
+            );
             // SAFETY: the caller of `post` keeps the bytes alive and leaves them to us.
             unsafe { &mut *message.bytes }.copy_from_slice(&bytes);
         }

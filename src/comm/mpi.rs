@@ -4,6 +4,7 @@
 //! aborts the job if it finds itself waiting in a later step, or returns after another number.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
@@ -13,7 +14,7 @@ use mpi::topology::Communicator;
 use mpi::{Threading, environment, ffi};
 
 use super::Comm;
-use super::transport::{Message, Pending, Step, Transport, left_early};
+use super::transport::{Message, Pending, Step, Transport, different_calls, left_early};
 use crate::error::{Result, error};
 
 /// The largest tag that every MPI must accept. Steps take turns at those below it.
@@ -287,7 +288,8 @@ impl Transport for Link {
             }
             requests
         };
-        Box::new(Requests { link: self.clone(), step, requests })
+        let statuses = requests.iter().map(|_| MaybeUninit::uninit()).collect();
+        Box::new(Requests { link: self.clone(), step, requests, statuses, receives })
     }
 }
 
@@ -296,6 +298,9 @@ struct Requests {
     step: Step,
     /// Empty once all are complete.
     requests: Vec<ffi::MPI_Request>,
+    statuses: Vec<MaybeUninit<ffi::MPI_Status>>,
+    /// Those of the first requests.
+    receives: Vec<Message>,
 }
 
 impl Pending for Requests {
@@ -310,11 +315,21 @@ impl Pending for Requests {
                 count,
                 self.requests.as_mut_ptr(),
                 &mut done,
-                ffi::RSMPI_STATUSES_IGNORE,
+                self.statuses.as_mut_ptr().cast(),
             )
         };
-        if done != 0 {
-            self.requests.clear();
+        if done == 0 {
+            return;
+        }
+        self.requests.clear();
+        // MPI refuses a message that is too long, but accepts one that is too short.
+        for (message, status) in self.receives.iter().zip(&self.statuses) {
+            let mut len = 0;
+            // SAFETY: the request is complete, so its status is set.
+            unsafe { ffi::MPI_Get_count(status.as_ptr(), ffi::RSMPI_UINT8_T, &mut len) };
+            if len as usize != message.bytes.len() {
+                self.link.abort(&different_calls(message.peer, self.link.rank));
+            }
         }
     }
 

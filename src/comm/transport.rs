@@ -46,3 +46,9 @@ pub(super) fn left_early(rank: usize) -> String {
          every rank must make the same collective calls"
     )
 }
+
+pub(super) fn different_calls(sender: usize, receiver: usize) -> String {
+    format!(
+        "ranks {sender} and {receiver} made different collective calls, or gave them arguments of different sizes"
+    )
+}

@@ -69,7 +69,8 @@ impl Device {
     ///
     /// # Safety
     /// `context` must be a `CUcontext` and `stream` null or one of its `CUstream`s. Both must
-    /// outlive the device and all that is made with it.
+    /// outlive the device, all that is made with it, and the maps that those use, which keep a copy
+    /// of their ids there.
     pub unsafe fn from_cuda(
         comm: &Comm,
         context: *mut c_void,

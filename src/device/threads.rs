@@ -149,6 +149,14 @@ impl<'a, T> Disjoint<'a, T> {
     pub unsafe fn slice(&self, range: Range<usize>) -> &'a mut [T] {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: in bounds by the assertion, and unshared by the caller's promise.
+        unsafe { self.slice_unchecked(range) }
+    }
+
+    /// # Safety
+    /// As for [`slice`](Self::slice), and the range must be in bounds.
+    #[inline(always)]
+    pub unsafe fn slice_unchecked(&self, range: Range<usize>) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
         unsafe {
             std::slice::from_raw_parts_mut(self.start.add(range.start), range.end - range.start)
         }

@@ -24,7 +24,7 @@ impl ColumnLayout {
         ghosts.sort_unstable();
         ghosts.dedup();
         comm.agree(check_local_count(owned + ghosts.len(), "columns", rank))?;
-        let request = domain_map.request_or(&ghosts, |k| {
+        let request = domain_map.request_or(operation, &ghosts, |k| {
             error!(
                 Unowned,
                 "{operation}: row {} on rank {rank} has column {}, which is outside the domain map; \

@@ -90,12 +90,16 @@ impl CrsGraph {
         Self::new(Parts { from_range: from_range.map(Arc::new), ..self.parts().clone() })
     }
 
-    /// The same graph on `device`: a copy, unless it is there already.
+    /// The same graph, with the threads and the budget of `device`. Its arrays are copied unless
+    /// they are there already.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        if self.offsets().is_on(device) {
-            return Ok(self.clone());
-        }
         let old = self.parts();
+        if self.offsets().is_on(device) {
+            return Self::with_count(
+                Parts { device: device.clone(), ..old.clone() },
+                self.global_entries(),
+            );
+        }
         let parts = Parts {
             device: device.clone(),
             columns: Arc::new(old.columns.to_device(device)?),
@@ -190,7 +194,15 @@ impl CrsGraph {
 
     /// Collective.
     pub(crate) fn shared_rows(&self) -> Result<&SharedRows> {
-        cached(&self.0.shared_rows, || SharedRows::fetch(self))
+        // Some ranks may have a fresh copy of the graph, and they need the others' answers.
+        let is_cached = u8::from(self.0.shared_rows.get().is_some());
+        let fetched = (self.row_map().comm().all_reduce(is_cached, u8::min) == 0)
+            .then(|| SharedRows::fetch(self))
+            .transpose()?;
+        Ok(self
+            .0
+            .shared_rows
+            .get_or_init(|| fetched.expect("it is fetched unless all ranks have it")))
     }
 
     /// Checks that a matrix, known to the operation as `name`, has this graph's entries.

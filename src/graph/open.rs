@@ -54,7 +54,6 @@ pub(super) struct OpenRow<V> {
     columns: Vec<GlobalOrdinal>,
     entries: Vec<Entry<V>>,
     /// Boxed because nearly all rows have none.
-    #[expect(clippy::box_collection)]
     index: Option<Box<FxHashMap<GlobalOrdinal, usize>>>,
 }
 

@@ -20,7 +20,11 @@ pub(crate) fn send_to_owners<V: Pod>(
     row_map: &Map,
     batch: &Batch<V>,
 ) -> (Received<V>, Result<()>) {
-    let owners = row_map.owners(&batch.calls.iter().map(|call| call.row).collect::<Vec<_>>());
+    let rows: Vec<_> = batch.calls.iter().map(|call| call.row).collect();
+    let owners = match row_map.find_owners(operation, &rows) {
+        Ok(owners) => owners,
+        Err(shared) => return (Vec::new(), Err(shared)),
+    };
     let mut outgoing = BTreeMap::<usize, Batch<V>>::new();
     let mut all_owned = Ok(());
     for (call, owner) in batch.calls.iter().zip(owners) {

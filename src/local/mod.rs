@@ -11,6 +11,7 @@ pub(crate) mod ids;
 pub(crate) mod indexed;
 mod pattern;
 mod search;
+pub(crate) mod simd;
 pub(crate) mod spmv;
 mod starts;
 

@@ -166,11 +166,30 @@ impl Map {
     }
 
     /// For each id, the lowest rank that holds it. Collective.
+    ///
+    /// # Panics
+    /// If the ranks call it on different maps.
     pub fn owners(&self, ids: &[GlobalOrdinal]) -> Vec<Option<usize>> {
-        self.0
-            .directory
-            .get_or_init(|| Directory::new(self.comm(), &self.0.ids).0)
-            .owners(self.comm(), ids)
+        self.find_owners("Map::owners", ids).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Ranks with different maps would send ids to ranks that do not hold them. Collective.
+    pub(crate) fn find_owners(
+        &self,
+        operation: &str,
+        ids: &[GlobalOrdinal],
+    ) -> Result<Vec<Option<usize>>> {
+        let comm = self.comm();
+        let [least, greatest] =
+            comm.all_reduce([self.0.fingerprint; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        if least != greatest {
+            let cure = "all must give their part of one map";
+            return comm.agree(Err(error!(
+                InvalidInput,
+                "{operation}: the ranks give different maps; {cure}"
+            )));
+        }
+        Ok(self.0.directory.get_or_init(|| Directory::new(comm, &self.0.ids).0).owners(comm, ids))
     }
 
     /// The map in which each id stays only on the lowest rank that holds it. Collective.
@@ -205,7 +224,7 @@ impl Map {
     /// Tells the owners of `ids` that this rank has named them. Collective.
     pub(crate) fn request(&self, operation: &str, ids: &[GlobalOrdinal]) -> Result<Request> {
         let rank = self.comm().rank();
-        self.request_or(ids, |k| {
+        self.request_or(operation, ids, |k| {
             error!(
                 Unowned,
                 "{operation}: rank {rank} names id {}, which no rank owns; add it to the map",
@@ -217,10 +236,11 @@ impl Map {
     /// As [`request`](Self::request), with the error for the position of an unowned id.
     pub(crate) fn request_or(
         &self,
+        operation: &str,
         ids: &[GlobalOrdinal],
         unowned: impl Fn(usize) -> crate::Error,
     ) -> Result<Request> {
-        let owners = self.owners(ids).into_iter().enumerate();
+        let owners = self.find_owners(operation, ids)?.into_iter().enumerate();
         let owners: Result<Vec<_>> =
             owners.map(|(k, owner)| owner.ok_or_else(|| unowned(k))).collect();
         let owners = self.comm().agree(owners)?;

@@ -223,7 +223,10 @@ impl<S: Scalar> CrsMatrix<S> {
             device.check_holds(operation, "the buffer of rows", rows)?;
             device.check_holds(operation, "the buffer of columns", columns)?;
             device.check_holds(operation, "the buffer of values", values)?;
-            let step = (device.scratch_budget() / SCRATCH_PER_TRIPLET).clamp(1, LONGEST_PART);
+            // Each part also passes over all rows, which a smaller one would not repay.
+            let step = (device.scratch_budget() / SCRATCH_PER_TRIPLET)
+                .max(graph.row_map().len())
+                .clamp(1, LONGEST_PART);
             let mut misses = Misses::default();
             for start in (0..len).step_by(step) {
                 let part = Triplets { part: start..len.min(start + step), ..triplets };

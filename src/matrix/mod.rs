@@ -78,7 +78,7 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// A copy on the same graph.
     pub fn try_clone(&self) -> Result<Self> {
-        self.to_device(self.device())
+        Self::from_buffer(&self.graph, self.values.to_device(self.device())?)
     }
 
     /// A copy on `device`. The graph is copied too, unless it is there already.

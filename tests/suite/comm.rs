@@ -2,7 +2,9 @@
 
 use std::panic::catch_unwind;
 
-use sparsemble::{Comm, Device, Error, ErrorKind, Result, run, run_in_process};
+use sparsemble::{
+    CombineMode, Comm, Device, Error, ErrorKind, Import, Map, Result, Vector, run, run_in_process,
+};
 
 use crate::harness::{Need, Suite, launch_child, named};
 
@@ -31,6 +33,10 @@ pub fn register(suite: &mut Suite) {
             assert!(message.contains(words), "{message}");
         });
     }
+    suite.child("narrower_vector", || run(import_a_narrower_vector));
+    suite.test("comm::a_message_that_is_too_short_ends_the_job", &[Need::Mpi], || {
+        launch_child(2, "narrower_vector").expect_failure(&["ranks 0 and 1", "different sizes"]);
+    });
     suite.child("nothing", || run(|_| Ok(())));
     suite.test("comm::a_build_without_mpi_refuses_mpirun", &[Need::MpirunOnly], || {
         launch_child(2, "nothing").expect_failure(&["one of 2 ranks", "--features mpi"]);
@@ -76,6 +82,15 @@ fn skip_broadcast(comm: &Comm) -> Result<()> {
         comm.broadcast(0, vec![1u8]);
     }
     Ok(())
+}
+
+/// Rank 0 sends one column, and rank 1 expects two.
+fn import_a_narrower_vector(comm: &Comm) -> Result<()> {
+    let (device, rank) = (Device::host(comm)?, comm.rank());
+    let (source, target) = (Map::contiguous(comm, 1 - rank)?, Map::contiguous(comm, rank)?);
+    let [from, mut to] =
+        [&source, &target].map(|map| Vector::<f64>::with_columns(map, rank + 1, &device).unwrap());
+    Import::new(&source, &target, &device)?.forward(&from, &mut to, CombineMode::Add)
 }
 
 fn a_panic_is_resumed_in_process() {

@@ -50,7 +50,7 @@ pub fn expand(device: &Device, nodes: &Pattern, block: usize) -> Result<Pattern>
 pub fn is_expanded(device: &Device, pattern: &Pattern, block: usize) -> Result<bool> {
     let is_node = |node: usize| {
         let first = pattern.row(node * block);
-        first.len() % block == 0
+        first.len().is_multiple_of(block)
             && first.chunks_exact(block).all(|run| node_of(run).is_some())
             && (1..block).all(|row| pattern.row(node * block + row) == first)
     };

@@ -95,7 +95,7 @@ impl Plan {
     pub fn compiled_for<S>(&self) -> Option<CompiledFor<'_>> {
         match self {
             Self::Host(_) => None,
-            Self::Cuda(plan) => Some(plan.compiled_for(size_of::<S>())),
+            Self::Cuda(plan) => Some(plan.compiled_for::<S>()),
         }
     }
 

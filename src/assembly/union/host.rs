@@ -4,8 +4,11 @@ use crate::assembly::incidence::Incidence;
 use crate::assembly::shape::with_constant_size;
 use crate::device::{Buffer, Device, reserved_vec, zeroed_vec};
 use crate::error::Result;
+use crate::local::simd::{addresses_first, vectorized};
 use crate::local::{Pattern, counts_to_starts};
-use crate::ordinal::{LocalOrdinal, Offset};
+use crate::ordinal::{LOCAL_SKIP, LocalOrdinal, Offset};
+
+const RUN: usize = 8;
 
 pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     let (threads, rows) = (device.pool(), sets[0].by_row.len());
@@ -19,9 +22,14 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
         offsets.on_host_mut(),
         |row| row,
         |rows, lengths| {
-            with_constant_size!(sets[0].shape.shape.uniform(), |size| unite_rows(
-                sets, size, width, rows, lengths
-            ))
+            vectorized(
+                #[inline(always)]
+                || {
+                    with_constant_size!(sets[0].shape.shape.uniform(), |size| unite_rows(
+                        sets, size, width, rows, lengths
+                    ))
+                },
+            )
         },
     );
     let mut pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
@@ -52,21 +60,29 @@ fn unite_rows(
     lengths: &mut [Offset],
 ) -> Result<Vec<LocalOrdinal>> {
     let mut union =
-        Union { last_seen: zeroed_vec(width + 1)?, stamp: 0, found: Vec::new(), len: 0 };
-    let mut columns = reserved_vec(likely_entries(sets, rows.clone()))?;
+        Union { last_seen: zeroed_vec(width + 1)?, stamp: 0, found: vec![0; 64], len: 0 };
+    let mut columns = reserved_vec(likely_entries(sets, rows.clone())).unwrap_or_default();
     for (row, length) in rows.zip(lengths) {
-        union.clear();
+        union.len = 0;
         union.add(&sets[0], size, row);
         sets[1..].iter().for_each(|set| union.add(set, set.shape.shape.uniform(), row));
-        let found = &mut union.found[..union.len];
-        found.sort_unstable();
-        columns.extend_from_slice(found);
-        *length = found.len() as Offset;
+        union.drop_repeats();
+        match union.len {
+            ..=16 => union.append_ranked::<16>(&mut columns),
+            17..=32 => union.append_ranked::<32>(&mut columns),
+            33..=64 => union.append_ranked::<64>(&mut columns),
+            len => {
+                union.found[..len].sort_unstable();
+                columns.extend_from_slice(&union.found[..len]);
+            }
+        }
+        *length = union.len as Offset;
     }
     Ok(columns)
 }
 
-/// Half the contributions, which is enough for the usual elements. Untouched pages cost nothing.
+/// Half the contributions, which is enough for the usual elements. Untouched pages cost nothing, and
+/// if that many cannot be had, the columns grow as they come.
 fn likely_entries(sets: &[Incidence], rows: Range<usize>) -> usize {
     let of_set = |set: &Incidence| {
         let (starts, shape) = (set.by_row.starts.on_host(), &set.shape.shape);
@@ -86,31 +102,69 @@ struct Union {
 }
 
 impl Union {
-    #[inline(always)]
-    fn clear(&mut self) {
-        (self.stamp, self.len) = (self.stamp + 1, 0);
-        *self.last_seen.last_mut().expect("there is a spare item") = self.stamp;
-    }
-
+    /// Appends the columns of a set's cells in `row`.
     #[inline(always)]
     fn add(&mut self, set: &Incidence, size: Option<(usize, usize)>, row: usize) {
-        let (all_columns, last_seen) = (set.columns.on_host(), &mut self.last_seen[..]);
-        let (spare, stamp, mut len) = (last_seen.len() - 1, self.stamp, self.len);
-        for &cell_row in set.by_row.of(row) {
-            let cell_row = set.shape.locate(size, cell_row as usize);
-            let columns = &all_columns[cell_row.first_column..][..cell_row.width];
-            if self.found.len() < len + columns.len() {
-                self.found.resize(2 * (len + columns.len()), 0);
-            }
-            // Whether a column is new cannot be predicted, so it is stored either way.
-            let found = &mut self.found[..];
-            for &column in columns {
-                let seen = &mut last_seen[(column as usize).min(spare)];
-                found[len] = column;
-                len += usize::from(*seen != stamp);
-                *seen = stamp;
-            }
+        let (all_columns, members) = (set.columns.on_host(), set.by_row.of(row));
+        let width = |&cell_row: &LocalOrdinal| set.shape.locate(size, cell_row as usize).width;
+        let needed = self.len + members.iter().map(width).sum::<usize>() + RUN;
+        if self.found.len() < needed {
+            self.found.resize(needed, 0);
+        }
+        let (found, mut len) = (&mut self.found[..], self.len);
+        for &cell_row in members {
+            let at = set.shape.locate(size, cell_row as usize);
+            found[len..][..at.width].copy_from_slice(&all_columns[at.first_column..][..at.width]);
+            len += at.width;
         }
         self.len = len;
+    }
+
+    /// Works in runs, for the reason that `addresses_first` gives.
+    #[inline(always)]
+    fn drop_repeats(&mut self) {
+        self.stamp += 1;
+        let (last_seen, found, stamp) = (&mut self.last_seen[..], &mut self.found[..], self.stamp);
+        let (spare, mut kept) = (last_seen.len() - 1, 0);
+        last_seen[spare] = stamp;
+        found[self.len..][..RUN].fill(LOCAL_SKIP);
+        for start in (0..self.len).step_by(RUN) {
+            let (columns, mut is_new) =
+                (*found[start..].first_chunk::<RUN>().expect("it is padded"), [false; RUN]);
+            for k in 0..RUN {
+                is_new[k] =
+                    std::mem::replace(&mut last_seen[(columns[k] as usize).min(spare)], stamp)
+                        != stamp;
+            }
+            // Whether a column is new cannot be predicted, so it is stored either way.
+            for k in 0..RUN {
+                // SAFETY: no more columns have been kept than read.
+                *unsafe { found.get_unchecked_mut(kept) } = columns[k];
+                kept += usize::from(is_new[k]);
+            }
+        }
+        self.len = kept;
+    }
+
+    /// Sorts up to `N` columns by counting the smaller ones for all at once, without a branch.
+    #[inline(always)]
+    fn append_ranked<const N: usize>(&self, columns: &mut Vec<LocalOrdinal>) {
+        let (padded, found) = (
+            self.found.first_chunk::<N>().expect("it starts long enough"),
+            &self.found[..self.len],
+        );
+        let (mut ranks, mut sorted) = ([0 as LocalOrdinal; N], [0; N]);
+        for &other in found {
+            for k in 0..N {
+                ranks[k] += LocalOrdinal::from(other < padded[k]);
+            }
+        }
+        addresses_first::<8, _, _>(
+            &ranks[..found.len()],
+            |rank| rank as usize % N,
+            |k, rank| sorted[rank] = found[k],
+        );
+        columns.extend_from_slice(&sorted);
+        columns.truncate(columns.len() - N + found.len());
     }
 }

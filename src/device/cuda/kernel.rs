@@ -8,8 +8,8 @@ use bytemuck::Pod;
 use cudarc::driver::sys;
 use rustc_hash::FxHashMap;
 
-use super::{Gpu, Program, driver};
-use crate::device::Buffer;
+use super::{Gpu, GpuMemory, Program, driver};
+use crate::device::{Buffer, Device};
 use crate::error::{Result, error};
 
 pub(crate) const WARP: usize = 32;
@@ -59,6 +59,11 @@ pub trait KernelArg {
     fn alignment(&self) -> usize {
         align_of::<u64>()
     }
+
+    /// Whether the parameter can be passed to a kernel on `device`.
+    fn is_usable_on(&self, _device: &Device) -> bool {
+        true
+    }
 }
 
 impl<T: Pod> KernelArg for T {
@@ -71,18 +76,30 @@ impl<T: Pod> KernelArg for T {
     }
 }
 
-/// # Panics
-/// If the buffer is on the host.
 impl<T> KernelArg for Buffer<T> {
     fn parameter(&self) -> &[u8] {
-        let memory = self.memory().expect("a host buffer was passed to a kernel; use `to_device`");
-        bytemuck::bytes_of(memory.address())
+        bytemuck::bytes_of(self.memory().map_or(&0, GpuMemory::address))
+    }
+
+    fn is_usable_on(&self, device: &Device) -> bool {
+        self.is_on(device)
+    }
+}
+
+pub(crate) fn check_arguments(arguments: &[&dyn KernelArg], device: &Device) -> Result<()> {
+    match arguments.iter().position(|argument| !argument.is_usable_on(device)) {
+        None => Ok(()),
+        Some(position) => Err(error!(
+            InvalidInput,
+            "kernel argument {position} is a buffer on another device than {device}; move it with `to_device`"
+        )),
     }
 }
 
 /// A compiled CUDA function, from [`Program::kernel`].
 #[derive(Clone)]
 pub struct Kernel {
+    device: Device,
     gpu: Arc<Gpu>,
     function: Handle,
 }
@@ -131,7 +148,10 @@ impl Modules {
 }
 
 impl Kernel {
-    pub(super) fn load(gpu: &Arc<Gpu>, program: &Program<'_>, entry: &str) -> Result<Self> {
+    pub(super) fn load(device: &Device, program: &Program<'_>, entry: &str) -> Result<Self> {
+        let gpu = device.gpu().ok_or_else(|| {
+            error!(InvalidInput, "kernel `{entry}` needs a GPU, but the device is the host")
+        })?;
         gpu.bind()?;
         let module = gpu.modules.get(program, gpu.architecture)?;
         let (name, mut function) = (CString::new(entry).unwrap_or_default(), null_mut());
@@ -143,7 +163,7 @@ impl Kernel {
                     "no kernel `{entry}`; is it declared `extern \"C\" __global__`? {cause}"
                 )
             })?;
-        Ok(Self { gpu: gpu.clone(), function: Handle(function.cast()) })
+        Ok(Self { device: device.clone(), gpu: gpu.clone(), function: Handle(function.cast()) })
     }
 
     /// Queues the kernel on the device's stream. An empty grid does nothing.
@@ -156,6 +176,7 @@ impl Kernel {
         if grid.is_empty() {
             return Ok(());
         }
+        check_arguments(arguments, &self.device)?;
         let narrow = |count: usize| {
             let fits = i32::try_from(count).map(i32::cast_unsigned);
             fits.map_err(|_| error!(Overflow, "Kernel::launch: {grid:?} is too large for CUDA"))

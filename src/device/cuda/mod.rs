@@ -7,8 +7,8 @@ mod nvrtc;
 mod program;
 
 pub(crate) use gpu::Gpu;
-pub(crate) use kernel::WARP;
 pub use kernel::{Grid, Kernel, KernelArg};
+pub(crate) use kernel::{WARP, check_arguments};
 pub(crate) use memory::{GpuMemory, Pinned};
 pub(crate) use program::kernel_file;
 pub use program::{HEADER, Program};

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+use cudarc::driver::sys;
 use libloading::Library;
 
 use crate::error::{Result, error};
@@ -35,12 +36,17 @@ pub(super) type File<'a> = (&'a str, &'a str);
 impl Nvrtc {
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Option<Nvrtc>> = OnceLock::new();
-        let loaded =
-            LOADED.get_or_init(|| LIBRARY_NAMES.iter().find_map(|name| Self::load(name).ok()));
+        // A driver cannot load what a compiler of a later major version makes.
+        let suits_driver =
+            |nvrtc: &Self| driver_major_version().is_none_or(|driver| nvrtc.version[0] <= driver);
+        let loaded = LOADED.get_or_init(|| {
+            LIBRARY_NAMES.iter().find_map(|name| Self::load(name).ok().filter(suits_driver))
+        });
         loaded.as_ref().ok_or_else(|| {
             error!(
                 Device,
-                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found; install the \
+                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found in a version that the driver supports; \
+                 install the \
                  CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and add its lib folder to \
                  LD_LIBRARY_PATH"
             )
@@ -102,6 +108,15 @@ impl Nvrtc {
             result
         }
     }
+}
+
+fn driver_major_version() -> Option<c_int> {
+    let mut version = 0;
+    // SAFETY: the driver is only called if it is there, and needs no context for this.
+    let is_known = unsafe {
+        sys::is_culib_present() && sys::cuDriverGetVersion(&mut version).result().is_ok()
+    };
+    is_known.then_some(version / 1000)
 }
 
 /// An array of C strings.

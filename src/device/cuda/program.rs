@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::nvrtc::{File, Nvrtc};
 use super::{Grid, Kernel, KernelArg};
 use crate::device::Device;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
 
@@ -76,10 +76,7 @@ impl<'a> Program<'a> {
 
     /// The `extern "C" __global__` function `entry`, ready to launch on `device`.
     pub fn kernel(&self, device: &Device, entry: &str) -> Result<Kernel> {
-        let gpu = device.gpu().ok_or_else(|| {
-            error!(InvalidInput, "kernel `{entry}` needs a GPU, but the device is the host")
-        })?;
-        Kernel::load(gpu, self, entry)
+        Kernel::load(device, self, entry)
     }
 
     /// Launches `entry`. An empty grid does not even compile it.

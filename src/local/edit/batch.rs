@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::ordinal::GlobalOrdinal;
+use crate::ordinal::{GlobalOrdinal, SKIP};
 
 /// What a call does to its entries, as a set of flags. `edit.cu` knows them too.
 #[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
@@ -51,7 +51,7 @@ impl<V> Default for Batch<V> {
 }
 
 impl<V: Copy> Batch<V> {
-    /// Records a call, unless it has no entries.
+    /// Records a call without its skipped columns, unless it has no others.
     pub fn push(
         &mut self,
         row: GlobalOrdinal,
@@ -59,7 +59,7 @@ impl<V: Copy> Batch<V> {
         entries: impl Iterator<Item = (GlobalOrdinal, V)>,
     ) {
         let start = self.columns.len();
-        for (column, value) in entries {
+        for (column, value) in entries.filter(|entry| entry.0 != SKIP) {
             self.columns.push(column);
             self.values.push(value);
         }

@@ -1,7 +1,8 @@
 use bytemuck::{Pod, Zeroable};
+use rayon::slice::ParallelSliceMut;
 
 use super::{Action, Batch, Columns, MissLog, Misses, Rows, Triplets};
-use crate::device::cuda::{Grid, KernelArg, kernel_file};
+use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::group::group;
@@ -9,9 +10,6 @@ use crate::local::ids::{IdsView, localize};
 use crate::local::indexed::{Wanted, find_all, take};
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
-
-/// A batch stays far below the number of calls that local ordinals can count.
-const LARGEST_BATCH_BYTES: usize = 1 << 30;
 
 /// `MatrixView` in `sparsemble.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -56,6 +54,10 @@ impl RawMatrixView {
     }
 }
 
+fn program<S: Scalar>() -> Program<'static> {
+    kernel_file!("edit.cu").scalar::<S>()
+}
+
 /// Launches a kernel of `edit.cu` with a thread a row and the matrix as first argument.
 ///
 /// # Safety
@@ -72,7 +74,7 @@ unsafe fn launch<S: Scalar>(
         (RawMatrixView::new(device, rows, values, log)?, Grid::covering(rows.pattern.rows()));
     let arguments = [&[&view as &dyn KernelArg], arguments].concat();
     // SAFETY: the view is valid and searches for every column; the rest is the caller's promise.
-    unsafe { kernel_file!("edit.cu").scalar::<S>().launch(device, entry, grid, &arguments) }
+    unsafe { program::<S>().launch(device, entry, grid, &arguments) }
 }
 
 /// Records calls, with local rows, and applies them a batch at a time.
@@ -106,7 +108,7 @@ impl<'a, S: Scalar> Writer<'a, S> {
                 self.batch.push(row as _, action.and(Action::LOCAL), entries);
             }
         }
-        let is_full = self.batch.bytes() >= self.device.scratch_budget().min(LARGEST_BATCH_BYTES);
+        let is_full = self.batch.bytes() >= self.device.scratch_budget();
         if is_full { self.flush() } else { Ok(()) }
     }
 
@@ -116,21 +118,24 @@ impl<'a, S: Scalar> Writer<'a, S> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (device, batch) = (self.device, &self.batch);
+        let (device, batch) = (self.device, &mut self.batch);
         if batch.calls.is_empty() {
             return Ok(());
         }
-        let keys = batch.calls.iter().map(|call| call.row as LocalOrdinal).collect();
-        let by_row = group(device, &Buffer::from_vec(keys, device)?, self.rows.pattern.rows())?;
-        let calls = Buffer::from_slice(&batch.calls, device)?;
+        device.install(|| batch.calls.par_sort_by_key(|call| call.row));
+        let (view, calls) = (
+            RawMatrixView::new(device, self.rows, self.values, &self.log)?,
+            Buffer::from_slice(&batch.calls, device)?,
+        );
         let (columns, values) = (
             Buffer::from_slice(&batch.columns, device)?,
             Buffer::from_slice(&batch.values, device)?,
         );
-        let arguments: [&dyn KernelArg; _] =
-            [&by_row.starts, &by_row.members, &calls, &columns, &values];
-        // SAFETY: the groups list the calls, which lie within the batch.
-        unsafe { launch(device, "apply_calls", self.rows, self.values, &self.log, &arguments) }?;
+        let arguments: [&dyn KernelArg; _] = [&view, &calls, &calls.len(), &columns, &values];
+        // SAFETY: the view is valid, and the calls name its rows and lie within the batch.
+        unsafe {
+            program::<S>().launch(device, "apply_calls", Grid::covering(calls.len()), &arguments)
+        }?;
         self.batch.clear();
         Ok(())
     }

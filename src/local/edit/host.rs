@@ -2,6 +2,7 @@ use super::{Action, Batch, Columns, Misses, Rows, Triplets};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::find_rel_offset;
+use crate::local::simd::{addresses_first, matches};
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
@@ -57,18 +58,41 @@ impl<'a, S: Scalar> Writer<'a, S> {
         miss: impl Fn(&mut Misses, C),
     ) {
         let span = self.offsets[row as usize] as usize..self.offsets[row as usize + 1] as usize;
-        let (present, stored) = (&self.columns[span.clone()], &mut self.values[span]);
-        let mut hint = 0;
-        for (&column, &value) in columns.iter().zip(values) {
-            let wanted = to_local(column);
-            let position = find_rel_offset(present, wanted, hint, true);
-            match stored.get_mut(position) {
-                Some(entry) if action.has(Action::REPLACE) => *entry = value,
-                Some(entry) => *entry += value,
-                None if wanted == LOCAL_SKIP => {}
-                None => miss(&mut self.misses, column),
+        let (from_row_on, stored) = (&self.columns[span.start..], &mut self.values[span.clone()]);
+        let columns = &columns[..values.len()];
+        let store = |k: usize, position: usize| match stored.get_mut(position) {
+            Some(entry) if action.has(Action::REPLACE) => *entry = values[k],
+            Some(entry) => *entry += values[k],
+            None if to_local(columns[k]) == LOCAL_SKIP => {}
+            None => miss(&mut self.misses, columns[k]),
+        };
+
+        // A short row is compared whole, which never mispredicts. A match in the rows after it
+        // lies past its end, and so counts as none.
+        match *from_row_on.as_chunks().0 {
+            [first, ..] if span.len() <= 16 => {
+                addresses_first::<4, _, _>(
+                    columns,
+                    |column| matches(&first, to_local(column)).trailing_zeros() as usize,
+                    store,
+                );
             }
-            hint = position + 1;
+            [first, second, ..] if span.len() <= 32 => {
+                let find = |wanted| {
+                    (matches(&first, wanted) | matches(&second, wanted) << 16).trailing_zeros()
+                        as usize
+                };
+                addresses_first::<4, _, _>(columns, |column| find(to_local(column)), store);
+            }
+            _ => {
+                let (present, mut last_hit) = (&from_row_on[..span.len()], usize::MAX);
+                let find = |column| {
+                    last_hit =
+                        find_rel_offset(present, to_local(column), last_hit.wrapping_add(1), true);
+                    last_hit
+                };
+                addresses_first::<4, _, _>(columns, find, store);
+            }
         }
     }
 }

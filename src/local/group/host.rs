@@ -4,6 +4,7 @@ use super::Groups;
 use crate::device::{Buffer, Device, zeroed_vec};
 use crate::error::Result;
 use crate::local::counts_to_starts;
+use crate::local::simd::addresses_first;
 use crate::ordinal::{ABSENT, LocalOrdinal};
 
 /// Each thread owns a range of groups, and passes over the stretches of keys that hold none of
@@ -36,7 +37,15 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
         starts.on_host_mut(),
         |group| group,
         |share, counts| {
-            visit(keys, &bounds, share, |_, group| counts[group] += 1);
+            for (_, keys) in stretches(keys, &bounds, &share) {
+                addresses_first::<8, _, _>(
+                    keys,
+                    |key| (key as usize).wrapping_sub(share.start),
+                    |_, group| {
+                        counts.get_mut(group).into_iter().for_each(|count| *count += 1);
+                    },
+                );
+            }
         },
     );
     counts_to_starts(device, &mut starts)?;
@@ -47,10 +56,20 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
         let first = start(share.start) as LocalOrdinal;
         let mut cursors: Vec<_> =
             starts.on_host()[share.clone()].iter().map(|start| start - first).collect();
-        visit(keys, &bounds, share, |position, group| {
-            members[cursors[group] as usize] = position as LocalOrdinal;
-            cursors[group] += 1;
-        });
+        for (first, keys) in stretches(keys, &bounds, &share) {
+            let next_place = |key: LocalOrdinal| match cursors
+                .get_mut((key as usize).wrapping_sub(share.start))
+            {
+                Some(cursor) => std::mem::replace(cursor, *cursor + 1) as usize,
+                None => usize::MAX,
+            };
+            addresses_first::<8, _, _>(keys, next_place, |k, place| {
+                members
+                    .get_mut(place)
+                    .into_iter()
+                    .for_each(|member| *member = (first + k) as LocalOrdinal);
+            });
+        }
     });
     Ok(Groups { starts, members: members.into() })
 }
@@ -62,22 +81,13 @@ fn bounds_of(keys: &[LocalOrdinal]) -> (LocalOrdinal, LocalOrdinal) {
     })
 }
 
-/// Calls `found(position, key - share.start)` for each key in `share`.
-#[inline]
-fn visit(
-    keys: &[LocalOrdinal],
-    bounds: &[(LocalOrdinal, LocalOrdinal)],
-    share: Range<usize>,
-    mut found: impl FnMut(usize, usize),
-) {
-    for (stretch, (keys, &(low, high))) in keys.chunks(STRETCH).zip(bounds).enumerate() {
-        if (low as usize) < share.end && high as usize >= share.start {
-            for (k, &key) in keys.iter().enumerate() {
-                let group = (key as usize).wrapping_sub(share.start);
-                if group < share.len() {
-                    found(stretch * STRETCH + k, group);
-                }
-            }
-        }
-    }
+/// The stretches that may have a key in `share`, each with its position.
+fn stretches<'a>(
+    keys: &'a [LocalOrdinal],
+    bounds: &'a [(LocalOrdinal, LocalOrdinal)],
+    share: &'a Range<usize>,
+) -> impl Iterator<Item = (usize, &'a [LocalOrdinal])> {
+    let all = (0..).step_by(STRETCH).zip(keys.chunks(STRETCH)).zip(bounds);
+    all.filter(|&(_, &(low, high))| (low as usize) < share.end && high as usize >= share.start)
+        .map(|(stretch, _)| stretch)
 }

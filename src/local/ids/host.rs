@@ -5,6 +5,7 @@ use rayon::slice::ParallelSliceMut;
 use super::{DENSE_SPREAD, IdList};
 use crate::device::{Buffer, Device, zeroed_vec};
 use crate::error::Result;
+use crate::local::simd::{addresses_first, vectorized};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, SKIP};
 
 pub fn localize(
@@ -26,7 +27,10 @@ pub fn distinct(device: &Device, ids: &Buffer<GlobalOrdinal>) -> Result<IdList> 
     // `SKIP` wraps to the least end and is the greatest start, so it changes neither.
     let widen = |(start, end): (u64, u64), (low, high): (u64, u64)| (start.min(low), end.max(high));
     let bounds = threads.each(threads.split(ids.len()), |range| {
-        ids[range].iter().map(|&id| (id, id.wrapping_add(1))).fold((SKIP, 0), widen)
+        vectorized(
+            #[inline(always)]
+            || ids[range].iter().map(|&id| (id, id.wrapping_add(1))).fold((SKIP, 0), widen),
+        )
     });
     let (start, end) = bounds.into_iter().fold((SKIP, 0), widen);
     let span = end.saturating_sub(start);
@@ -39,11 +43,13 @@ pub fn distinct(device: &Device, ids: &Buffer<GlobalOrdinal>) -> Result<IdList> 
     }
     let seen: Vec<_> = (0..span).map(|_| AtomicU8::new(0)).collect();
     threads.each(threads.split(ids.len()), |range| {
-        // Looking first keeps the threads from taking cache lines from each other.
-        let marks = ids[range].iter().filter_map(|&id| seen.get(id.wrapping_sub(start) as usize));
-        marks
-            .filter(|mark| threads.count() == 1 || mark.load(Relaxed) == 0)
-            .for_each(|mark| mark.store(1, Relaxed));
+        addresses_first::<8, _, _>(
+            &ids[range],
+            |id| id.wrapping_sub(start) as usize,
+            |_, place| {
+                seen.get(place).into_iter().for_each(|mark| mark.store(1, Relaxed));
+            },
+        );
     });
     Ok(marked(start, &seen.into_iter().map(AtomicU8::into_inner).collect::<Vec<_>>()))
 }

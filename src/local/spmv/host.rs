@@ -3,6 +3,7 @@ use std::ops::Range;
 use super::{Operand, Product, Rows, Strided};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
+use crate::local::simd::prefetch_successors;
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
 
@@ -38,6 +39,8 @@ pub fn multiply<S: Scalar>(
 /// The columns must be positions in `x`.
 #[inline(always)]
 unsafe fn sparse_dot<S: Scalar>(columns: &[LocalOrdinal], values: &[S], x: &[S]) -> S {
+    prefetch_successors(columns);
+    prefetch_successors(values);
     // SAFETY: the caller's promise.
     let term =
         |column: LocalOrdinal, value: S| value * unsafe { *x.get_unchecked(column as usize) };

@@ -196,6 +196,13 @@ fn mistakes_in_it_reach_every_rank(comm: &Comm, device: &Device) -> Result<()> {
             &[words],
         );
     }
+    let (function, on_host) =
+        (CellFunction::new("mine.cu", SCALING_FUNCTION), Buffer::from(vec![0]));
+    // SAFETY: it is refused before it runs.
+    let refused = unsafe {
+        assembler.assemble_cuda(&mut a, Fill::Add, &function, &[&0f32, &on_host, &1f64, &on_host])
+    };
+    expect_shared(comm, refused, ErrorKind::InvalidInput, &["argument 1", "to_device"]);
     run_scaling(&own, &assembler, &mut a, |_| 0)
 }
 

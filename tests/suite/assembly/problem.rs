@@ -20,6 +20,8 @@ pub struct TestCell<S> {
 #[derive(Clone)]
 pub struct Problem<S>(pub Vec<TestCell<S>>);
 
+type Refill<'a, S> = dyn Fn(&mut CrsMatrix<S>, &mut Vector<S>, Fill) -> Result<()> + 'a;
+
 /// Reads stored values, so that the fused path can be held to the same bits.
 const COPYING_FUNCTION: &str = "
 struct Arguments { const Scalar *matrices, *vectors; const sparsemble::Offset (*places)[3]; };
@@ -144,16 +146,15 @@ impl<S: Scalar> Problem<S> {
         self.add_to(&mut once.0, &mut once.1);
         let mut twice = once.clone();
         self.add_to(&mut twice.0, &mut twice.1);
-        let mut check =
-            |refill: &dyn Fn(&mut CrsMatrix<S>, &mut Vector<S>, Fill) -> Result<()>| -> Result<()> {
-                a.fill(S::from_real(f64::NAN)).and(b.fill(S::from_real(f64::NAN)))?;
-                for (fill, expected) in [(Fill::Overwrite, &once), (Fill::Add, &twice)] {
-                    refill(&mut a, &mut b, fill)?;
-                    assert_same_bits(&all_entries(&a)?, &expected.0);
-                    assert_same_bits(&all_values(&b)?, &expected.1);
-                }
-                Ok(())
-            };
+        let mut check = |refill: &Refill<S>| -> Result<()> {
+            a.fill(S::from_real(f64::NAN)).and(b.fill(S::from_real(f64::NAN)))?;
+            for (fill, expected) in [(Fill::Overwrite, &once), (Fill::Add, &twice)] {
+                refill(&mut a, &mut b, fill)?;
+                assert_same_bits(&all_entries(&a)?, &expected.0);
+                assert_same_bits(&all_values(&b)?, &expected.1);
+            }
+            Ok(())
+        };
 
         check(&|a, b, fill| {
             let copy = |cell: sparsemble::Cell, (ke, fe): (&mut [S], &mut [S])| {
@@ -170,6 +171,7 @@ impl<S: Scalar> Problem<S> {
         let on_host = own.stored();
         let [matrices, vectors] = [on_host[0].to_device(device)?, on_host[1].to_device(device)?];
         check(&|a, b, fill| assembler.assemble_stored((a, b), fill, (&matrices, &vectors)))?;
+        check(&|a, b, fill| assembler.assemble_stored((a, b), fill, (&matrices, &on_host[1])))?;
         check(&|a, b, fill| {
             assembler
                 .assemble_stored(a, fill, &on_host[0])

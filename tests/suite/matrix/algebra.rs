@@ -124,7 +124,8 @@ fn long_products_match_on_threads<S: Scalar>(comm: &Comm, device: &Device) -> Re
     let tent = |id: u64| S::from_real(((id % 1000) * (1000 - id % 1000)) as f64);
     let mut y = Vector::zeros(&map, device)?;
     a.apply(&Vector::from_fn(&map, device, tent)?, &mut y)?;
-    let expected = |row: u64| S::from_real(if row % 1000 == 0 && row > 0 { 1998.0 } else { -2.0 });
+    let expected =
+        |row: u64| S::from_real(if row.is_multiple_of(1000) && row > 0 { 1998.0 } else { -2.0 });
     assert!(y.to_vec()?.into_iter().eq(map.ids().map(expected)));
     Ok(())
 }

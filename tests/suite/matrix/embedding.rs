@@ -44,7 +44,8 @@ mod in_mpi {
     use crate::model::expect_error;
 
     pub fn register(suite: &mut Suite) {
-        let jobs: [(_, fn() -> Result<()>); 2] = [
+        type Job = fn() -> Result<()>;
+        let jobs: [(_, Job); 2] = [
             ("halves_work_apart", halves_work_apart),
             ("a_low_thread_level_is_refused", a_low_thread_level_is_refused),
         ];

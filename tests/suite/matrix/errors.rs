@@ -1,7 +1,9 @@
 //! Nothing is dropped silently, and what fails stays usable.
 
 use sparsemble::ErrorKind::{InvalidInput, MissingEntry, Unowned};
-use sparsemble::{Buffer, Comm, CrsMatrix, CrsMatrixBuilder, Device, Map, Result, RowEdit, Vector};
+use sparsemble::{
+    Buffer, Comm, CrsMatrix, CrsMatrixBuilder, Device, Import, Map, Result, RowEdit, SKIP, Vector,
+};
 
 use crate::harness::{Suite, named};
 use crate::model::*;
@@ -16,6 +18,9 @@ pub fn register(suite: &mut Suite) {
             local_edits_stay_on_their_rank,
             bad_csr_arrays_are_refused,
             operands_must_match,
+            ranks_must_give_one_map,
+            skipped_columns_need_no_row,
+            a_moved_graph_takes_the_new_settings,
         ],
     );
 }
@@ -218,4 +223,37 @@ fn operands_must_match(comm: &Comm, device: &Device) -> Result<()> {
     )?;
     expect_shared(comm, a.copy_onto(narrower.graph()), MissingEntry, &["CrsMatrix::copy_onto"]);
     Ok(())
+}
+
+/// By its own map, rank 0 would send row 2 to rank 1, whose map does not hold it.
+fn ranks_must_give_one_map(comm: &Comm, device: &Device) -> Result<()> {
+    let maps = [Map::contiguous(comm, 2)?, Map::contiguous(comm, 3)?];
+    let map = &maps[usize::from(comm.rank() > 0)];
+    let mut open = CrsMatrixBuilder::new(map);
+    open.insert_global_values(2 * u64::from(comm.size() > 1), &[0], &[1.0])?;
+    let results = [
+        open.fill_complete(device).map(drop).map_err(Into::into),
+        Import::new(map, map, device).map(drop),
+    ];
+    for result in results {
+        match comm.size() {
+            1 => result?,
+            _ => drop(expect_shared(comm, result, InvalidInput, &["different maps"])),
+        }
+    }
+    Ok(())
+}
+
+fn skipped_columns_need_no_row(comm: &Comm, device: &Device) -> Result<()> {
+    let mut a = identity(comm, device)?;
+    a.edit(|rows| rows.sum_into_global_values(77, &[SKIP], &[1.0]))?;
+    assert_eq!(a.norm_inf()?, 1.0);
+    Ok(())
+}
+
+fn a_moved_graph_takes_the_new_settings(comm: &Comm, device: &Device) -> Result<()> {
+    let a = identity(comm, device)?;
+    let mut moved = a.to_device(&device.with_scratch_budget(123))?;
+    assert_eq!(moved.graph().device().scratch_budget(), 123);
+    moved.axpy(1.0, &a)
 }

@@ -199,6 +199,10 @@ fn misses_come_back_as_errors(comm: &Comm, device: &Device) -> Result<()> {
     }
     let overflowing = run(&mut a, "by_ids", &on_last(vec![[1, 8, SKIP]; 500]), 1);
     expect_shared(comm, overflowing, ErrorKind::MissingEntry, &["1000 values in all"]);
+    // A rank with a fresh copy of the graph has to ask for its shared rows again.
+    if comm.rank() == last {
+        a = a.to_device(&device.to_host())?.to_device(device)?;
+    }
     run(&mut a, "by_ids", &on_last(vec![[0, 1, SKIP]]), 0)
 }
 

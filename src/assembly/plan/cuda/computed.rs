@@ -1,11 +1,12 @@
 //! The refill from a user's CUDA function.
 
+use super::tiling::COMPUTING_LANES;
 use super::{Plan, address_or_null};
 use crate::assembly::exports::Export;
 use crate::assembly::plan::Pair;
 use crate::assembly::shape::specialize;
 use crate::assembly::{CellFunction, Fill};
-use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
+use crate::device::cuda::{Grid, KernelArg, Program, check_arguments, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
 use crate::graph::CrsGraph;
@@ -54,6 +55,7 @@ impl CompiledFor<'_> {
             kernel_file!("compute.cu").scalar::<S>().header("cell_function.cuh", function.text());
         Ok(specialize(program, self.uniform, self.block)
             .define("PLAN_IS_REGULAR", self.is_regular)
+            .define("PLAN_LANES", COMPUTING_LANES)
             .define("PLAN_WIDEST_CELL", widest.max(1))
             .define("PLAN_ALL_TILES_FIT", self.all_tiles_fit)
             .define("PLAN_HAS_MATRIX", parts.matrix.is_some())
@@ -109,6 +111,7 @@ impl<'a> Computed<'a> {
         parts: Pair<()>,
         device: &Device,
     ) -> Result<Self> {
+        check_arguments(arguments, device)?;
         let arguments = Packed::new(arguments);
         let program = plan.program::<S>(function, parts, Some(arguments.0.len()))?;
         program.kernel(device, "compute_rows")?;
@@ -151,14 +154,13 @@ impl<'a> Computed<'a> {
 }
 
 impl Plan {
-    pub fn compiled_for(&self, scalar_bytes: usize) -> CompiledFor<'_> {
+    pub fn compiled_for<S>(&self) -> CompiledFor<'_> {
         CompiledFor {
             uniform: self.shape.shape.uniform(),
             block: self.block,
             widest_cell: self.sequence.shape.columns.longest(),
             is_regular: self.irregular.is_none(),
-            all_tiles_fit: self.computed_tiles.largest
-                <= self.computed_tiles.capacity(scalar_bytes),
+            all_tiles_fit: self.computed_tiles.all_fit::<S>(),
             turns: Some(&self.turns),
         }
     }
@@ -170,25 +172,16 @@ impl Plan {
         fill: Fill,
         function: &Computed<'_>,
     ) -> Result<()> {
-        let tiles = if into.matrix.is_some() {
-            self.computed_tiles
-        } else {
-            super::Tiles { capacity: 0, ..self.computed_tiles }
-        };
-        let (plan, capacity, adds) =
-            (self.view(graph), tiles.capacity(size_of::<S>()), u32::from(fill == Fill::Add));
+        let ((grid, room), plan, adds) = (
+            self.computed_tiles.launch_shape::<S>(),
+            self.view(graph),
+            u32::from(fill == Fill::Add),
+        );
         let [values, loads] =
             [into.matrix, into.vector].map(|buffer| address_or_null(buffer.as_deref()));
         let arguments: [&dyn KernelArg; _] =
-            [&plan, &function.arguments, &function.failures, &values, &loads, &capacity, &adds];
+            [&plan, &function.arguments, &function.failures, &values, &loads, &room, &adds];
         // SAFETY: the plan is valid for the graph and the targets; the function is sound by `Computed::new`.
-        unsafe {
-            function.program.launch(
-                graph.device(),
-                "compute_rows",
-                tiles.grid(size_of::<S>()),
-                &arguments,
-            )
-        }
+        unsafe { function.program.launch(graph.device(), "compute_rows", grid, &arguments) }
     }
 }

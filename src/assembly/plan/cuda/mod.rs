@@ -2,10 +2,13 @@
 
 mod computed;
 mod stored;
+mod tiling;
 
 use std::sync::{Arc, OnceLock};
 
 pub(in crate::assembly) use computed::{CompiledFor, Computed};
+
+use tiling::{COMPUTING_LANES, Gathering, Sizes, Tiles};
 
 use super::{Incomplete, LONGEST_NARROW_ROW, Pair, Source};
 use crate::assembly::Fill;
@@ -23,13 +26,8 @@ use crate::scalar::Scalar;
 
 /// As in `slots.cu`.
 const LANES_PER_SEARCHED_ROW: usize = 8;
-
-/// The shared memory that a block may use on every GPU, and the most warps that divide it.
-const SHARED_BYTES: usize = 48 << 10;
-const MOST_WARPS: usize = 4;
-
-/// A few outsize tiles work in global memory, so that they do not cost all others their occupancy.
-const LARGEST_TILE_IN_MEANS: usize = 3;
+const LONGEST_COPIED_ROW: usize = 128;
+const MEASURING_THREADS: usize = 1 << 18;
 
 /// Rows, columns and values are counted in blocks, and cell rows numbered as the caller's.
 pub(in crate::assembly) struct Plan {
@@ -39,8 +37,9 @@ pub(in crate::assembly) struct Plan {
     by_row: Groups,
     slots: Buffer<u8>,
     irregular: Option<Irregular>,
-    /// The threads that own a row when cell matrices are stored.
-    lanes: usize,
+    gathering: Gathering,
+    /// The cell rows of a tile in `gather.cu`: the most, and the room for them.
+    staged: Sizes,
     stored_tiles: Tiles,
     computed_tiles: Tiles,
     /// The turn of each cell; empty if they came in order.
@@ -68,47 +67,18 @@ struct PlanView {
     irregular: [u64; 2],
 }
 
-/// The rows that a warp sums together.
-#[derive(Clone, Copy)]
-struct Tiles {
-    count: usize,
-    largest: usize,
-    /// The entries to make room for in shared memory.
-    capacity: usize,
-}
-
-impl Tiles {
-    fn new(graph: &CrsGraph, rows_each: usize, largest: usize) -> Self {
-        let count = graph.pattern().rows().div_ceil(rows_each);
-        let mean = graph.pattern().entries().div_ceil(count.max(1));
-        Self { count, largest, capacity: largest.min(LARGEST_TILE_IN_MEANS * mean) }
-    }
-
-    fn capacity(&self, scalar_bytes: usize) -> usize {
-        self.capacity.min(SHARED_BYTES / scalar_bytes)
-    }
-
-    fn grid(&self, scalar_bytes: usize) -> Grid {
-        let tile_bytes = self.capacity(scalar_bytes) * scalar_bytes;
-        let warps = (SHARED_BYTES / tile_bytes.max(1)).min(MOST_WARPS);
-        Grid::new(self.count.div_ceil(warps), warps * WARP).with_shared_bytes(warps * tile_bytes)
-    }
-}
-
 impl Plan {
     pub fn new(set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
         let (device, pattern, block) = (graph.device(), graph.pattern(), set.block);
         let (rows, uniform, cell_set) = (set.by_row.len(), set.shape.shape.uniform(), set.view());
-        let lanes =
-            uniform.map_or(8, |(_, width)| (width * block * block).next_power_of_two().min(WARP));
-        let tile_rows = [WARP / lanes * block, WARP];
+        let gathering = Gathering::new(&set)?;
+        let (gathered_rows, computed_rows) = (WARP / gathering.lanes, WARP / COMPUTING_LANES);
 
-        // Whether a cell repeats a column; the longest row; the largest tile of each kind.
         let (facts, has_repeats) =
-            (Buffer::<usize>::zeros(4, device)?, Buffer::zeros(rows, device)?);
+            (Buffer::<usize>::zeros(5, device)?, Buffer::zeros(rows, device)?);
         let (program, cells) =
             (set.shape.specialize(kernel_file!("slots.cu"), block), set.sequence.len());
-        let program = program.define("PLAN_IS_REGULAR", uniform.is_some());
+        let sampling = Grid::covering(pattern.rows().min(MEASURING_THREADS));
         // SAFETY: the set and the pattern are valid, and there is a mark for each row.
         unsafe {
             program.launch(
@@ -120,14 +90,23 @@ impl Plan {
             program.launch(
                 device,
                 "measure",
-                Grid::covering(pattern.rows()),
-                &[&pattern.view(), &tile_rows, &facts.address(1)],
+                sampling,
+                &[&cell_set, &pattern.view(), &gathered_rows, &computed_rows, &facts.address(1)],
             )?;
         }
-        let [any_repeats, longest_row, largest_stored, largest_computed] = facts.to_vec()?[..]
+        let [any_repeats, longest_row, most_gathered, most_members, most_computed] =
+            facts.to_vec()?[..]
         else {
             unreachable!()
         };
+        let tiles = |count, largest, stage_bytes| Tiles {
+            count,
+            entries: Sizes::new(pattern.entries(), count, largest),
+            stage_bytes,
+        };
+        let members =
+            Sizes::new(set.by_row.members.len(), rows.div_ceil(gathered_rows), most_members);
+        let staged = Sizes { room: gathering.staged(members), ..members };
         let is_regular =
             uniform.is_some() && any_repeats == 0 && longest_row <= LONGEST_NARROW_ROW * block;
 
@@ -143,17 +122,29 @@ impl Plan {
                 .then(|| Buffer::zeros(rows + 1, device))
                 .transpose()?
                 .map(|slot_starts| Irregular { slot_starts, has_repeats }),
-            lanes,
-            stored_tiles: Tiles::new(graph, tile_rows[0], largest_stored),
-            computed_tiles: Tiles::new(graph, tile_rows[1], largest_computed),
+            gathering,
+            staged,
+            stored_tiles: tiles(
+                rows.div_ceil(gathered_rows),
+                most_gathered,
+                gathering.stage_bytes(staged.room),
+            ),
+            computed_tiles: tiles(pattern.rows().div_ceil(computed_rows), most_computed, 0),
             staged_starts: OnceLock::new(),
             spares: Spares::default(),
         };
-        plan.slots = Buffer::for_overwrite(plan.count_slot_bytes(graph)?, device)?;
+        // Slots are staged by whole words, so the padding is read too.
+        let slot_bytes = plan.count_slot_bytes(graph)?;
+        plan.slots = if is_regular && slot_bytes % 4 == 0 {
+            Buffer::for_overwrite(slot_bytes, device)
+        } else {
+            Buffer::zeros(slot_bytes.next_multiple_of(4), device)
+        }?;
 
         let (incomplete, grid) =
             (Buffer::<usize>::zeros(1, device)?, Grid::covering(rows * LANES_PER_SEARCHED_ROW));
-        let program = plan.specialize(kernel_file!("slots.cu"));
+        let copied = (longest_row / block).next_power_of_two().clamp(16, LONGEST_COPIED_ROW);
+        let program = plan.specialize(kernel_file!("slots.cu")).define("COPIED", copied);
         // SAFETY: the set and the pattern are valid, and there is room for each slot.
         unsafe {
             program.launch(

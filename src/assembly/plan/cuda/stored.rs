@@ -11,10 +11,6 @@ use crate::graph::CrsGraph;
 use crate::local::dense::{self, Update};
 use crate::scalar::Scalar;
 
-/// The bytes that a thread loads before it adds any, which its registers must hold.
-const BYTES_AHEAD: usize = 64;
-const MOST_ROWS_AHEAD: usize = 8;
-
 /// `Source` in `gather.cu`.
 type SourceView = [u64; 4];
 
@@ -121,30 +117,28 @@ impl Plan {
         if fill == Fill::Add && self.by_row.members.is_empty() {
             return Ok(());
         }
-        let values_per_lane = self
-            .shape
-            .shape
-            .uniform()
-            .map_or(1, |(_, width)| (width * self.block * self.block).div_ceil(self.lanes));
-        let ahead = (BYTES_AHEAD / (values_per_lane * size_of::<S>())).clamp(1, MOST_ROWS_AHEAD);
-        let program = self.specialize(kernel_file!("gather.cu").scalar::<S>());
-        let program = program
-            .define("LANES", self.lanes)
-            .define("AHEAD", ahead)
+        let (gathering, all_fit) = (
+            self.gathering,
+            self.stored_tiles.all_fit::<S>() && self.staged.largest <= self.staged.room,
+        );
+        let program = self
+            .specialize(kernel_file!("gather.cu").scalar::<S>())
+            .define("PLAN_ALL_TILES_FIT", all_fit)
+            .define("LANES", gathering.lanes)
+            .define("AHEAD", gathering.ahead::<S>())
+            .define("STAGED", self.staged.room)
+            .define("SHARES_LINES", gathering.shares_lines)
             .define("IS_WINDOW", is_window);
         // SAFETY: the plan is valid for the graph, the targets have its sizes, and the sources
         // hold all cells or their window.
         unsafe {
             if let Some(values) = into.matrix {
-                let (grid, capacity) = (
-                    self.stored_tiles.grid(size_of::<S>()),
-                    self.stored_tiles.capacity(size_of::<S>()),
-                );
+                let (grid, room) = self.stored_tiles.launch_shape::<S>();
                 program.launch(
                     device,
                     "gather_matrix",
                     grid,
-                    &[&plan, &sources[0], values, &capacity, &adds],
+                    &[&plan, &sources[0], values, &room, &adds],
                 )?;
             }
             if let Some(loads) = into.vector {

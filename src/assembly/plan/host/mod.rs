@@ -2,6 +2,7 @@
 
 mod schedule;
 mod slots;
+mod sums;
 mod sweep;
 
 use std::ops::Range;
@@ -19,7 +20,7 @@ use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::ordinal::LocalOrdinal;
 
-/// What is special about a cell row, as flags. Most have none.
+/// What is special about a cell row, as flags. Most are only `USED`.
 mod mark {
     /// It is the first for its row, which is zeroed just before, while in cache.
     pub const FIRST: u8 = 1;
@@ -29,6 +30,8 @@ mod mark {
     pub const WIDE: u8 = 4;
     /// It waits for the end of the round; see `Schedule`.
     pub const DEFERRED: u8 = 8;
+    /// It is not skipped.
+    pub const USED: u8 = 16;
 }
 
 /// Rows, columns and values are counted in blocks, and cell rows numbered as the caller's.

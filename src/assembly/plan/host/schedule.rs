@@ -135,7 +135,7 @@ impl Schedule {
     }
 
     fn list_deferred(&self, set: &Incidence, marks: &[u8], chunk: usize) -> Vec<Deferred> {
-        if chunk % self.threads == 0 {
+        if chunk.is_multiple_of(self.threads) {
             return Vec::new();
         }
         let (shape, rows) = (&set.shape.shape, set.rows.on_host());

@@ -9,6 +9,7 @@ use crate::assembly::shape::with_constant_size;
 use crate::device::{Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::graph::CrsGraph;
+use crate::local::simd::addresses_first;
 use crate::local::{Pattern, find_rel_offset};
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal};
 
@@ -22,7 +23,7 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// Sets the marks `FIRST`, `PARTIAL` and `WIDE` too.
+    /// Sets all marks but `DEFERRED` too.
     pub fn find(
         set: &Incidence,
         graph: &CrsGraph,
@@ -113,48 +114,55 @@ impl Search<'_> {
     ) -> Result<(), Incomplete> {
         let (set, block) = (self.set, self.set.block);
         let (all_columns, spare) = (set.columns.on_host(), places.len() - 1);
-        let node = |column: LocalOrdinal| {
-            if block == 1 { column as usize } else { (column / block as LocalOrdinal) as usize }
-        };
-        for row in rows.filter(|&row| !set.by_row.of(row).is_empty()) {
-            let present = self.pattern.row(row * block);
-            let is_wide = present.len() > LONGEST_NARROW_ROW * block;
-            let nodes = present[..if is_wide { 0 } else { present.len() }].iter().step_by(block);
-            nodes.clone().enumerate().for_each(|(slot, &column)| places[node(column)] = slot as u8);
+        for row in rows {
+            let (members, present) = (set.by_row.of(row), self.pattern.row(row * block));
+            let is_wide = present.len() > LONGEST_NARROW_ROW * block && !members.is_empty();
+            let present = if is_wide || members.is_empty() { &[] } else { present };
+            set_places(places, present, block, |slot| slot as u8);
 
-            let mut first = mark::FIRST;
-            for &cell_row in set.by_row.of(row) {
+            let mut marks = mark::FIRST;
+            for &cell_row in members {
                 let (cell_row, at) = (cell_row as usize, set.shape.locate(size, cell_row as usize));
                 let columns = &all_columns[at.first_column..][..at.width];
                 // SAFETY: a cell row belongs to one row, and a row to one thread.
-                let (slots, marks) = unsafe {
+                let (slots, stored_marks) = unsafe {
                     (
                         self.slots.slice(at.first_value..at.first_value + at.width),
                         self.marks.slice(cell_row..cell_row + 1),
                     )
                 };
-                let mut is_partial = false;
+                let mut highest = 0;
                 for (slot, &column) in slots.iter_mut().zip(columns) {
                     *slot = places[(column as usize).min(spare)];
-                    is_partial |= *slot == NARROW_SKIP;
+                    highest = highest.max(*slot);
                 }
-                marks[0] = std::mem::take(&mut first);
-                if is_wide {
-                    marks[0] |= mark::WIDE;
-                } else if is_partial {
-                    marks[0] |= mark::PARTIAL;
-                    if slots
-                        .iter()
-                        .zip(columns)
-                        .any(|(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP)
-                    {
+                if highest == NARROW_SKIP {
+                    let is_lacking = |(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP;
+                    if !is_wide && slots.iter().zip(columns).any(is_lacking) {
                         return Err(Incomplete(row));
                     }
+                    marks |= if is_wide { mark::WIDE } else { mark::PARTIAL };
                 }
+                stored_marks[0] = std::mem::replace(&mut marks, 0) | mark::USED;
             }
-            nodes.for_each(|&column| places[node(column)] = NARROW_SKIP);
+            set_places(places, present, block, |_| NARROW_SKIP);
             wide_rows.extend(is_wide.then_some(row));
         }
         Ok(())
+    }
+}
+
+/// Sets the place of each node of a row, given its slot.
+#[inline(always)]
+fn set_places(places: &mut [u8], row: &[LocalOrdinal], block: usize, place: impl Fn(usize) -> u8) {
+    if block == 1 {
+        addresses_first::<8, _, _>(
+            row,
+            |column| column as usize,
+            |slot, column| places[column] = place(slot),
+        );
+    } else {
+        (0..row.len() / block)
+            .for_each(|slot| places[row[slot * block] as usize / block] = place(slot));
     }
 }

@@ -1,0 +1,82 @@
+//! Keeping a host core busy: vector instructions, prefetching, and the order of loads.
+
+use crate::ordinal::LocalOrdinal;
+
+/// Runs `work` compiled for AVX2 if the processor has it. Only what is inlined into it gains.
+#[inline(always)]
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the processor has AVX2.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+/// Bit `k` is set if `ordinals[k]` is `wanted`.
+#[inline(always)]
+pub(crate) fn matches(ordinals: &[LocalOrdinal; 16], wanted: LocalOrdinal) -> u32 {
+    #[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe {
+        use std::arch::x86_64::*;
+        let (fours, wanted) =
+            (bytemuck::cast::<_, [__m128i; 4]>(*ordinals), _mm_set1_epi32(wanted as i32));
+        let eight = |k: usize| {
+            _mm_packs_epi32(
+                _mm_cmpeq_epi32(fours[k], wanted),
+                _mm_cmpeq_epi32(fours[k + 1], wanted),
+            )
+        };
+        _mm_movemask_epi8(_mm_packs_epi16(eight(0), eight(2))) as u32
+    }
+    #[cfg(not(all(target_arch = "x86_64", not(feature = "local-ordinal-64"))))]
+    (0..16).fold(0, |bits, k| bits | u32::from(ordinals[k] == wanted) << k)
+}
+
+/// Asks for as many bytes as `items` has, some way after them. In a loop that walks several arrays
+/// in short steps, this draws more bandwidth than the processor's own prefetching does.
+#[inline(always)]
+pub(crate) fn prefetch_successors<T>(items: &[T]) {
+    const BYTES_AHEAD: usize = 2048;
+    const CACHE_LINE: usize = 64;
+    for line in 0..size_of_val(items).div_ceil(CACHE_LINE) {
+        let _address = items.as_ptr().cast::<i8>().wrapping_add(BYTES_AHEAD + line * CACHE_LINE);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch reads nothing and cannot fault.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(_address);
+        }
+    }
+}
+
+/// Calls `work(position, first(item))` for all items in order, but makes `N` calls of `first`
+/// before any of `work`.
+///
+/// The compiler may not move a load past a store that could alias it. Finding several addresses
+/// first frees it to unroll and interleave a loop that stores through the indices it loads.
+#[inline(always)]
+pub(crate) fn addresses_first<const N: usize, T: Copy, A: Copy + Default>(
+    items: &[T],
+    mut first: impl FnMut(T) -> A,
+    mut work: impl FnMut(usize, A),
+) {
+    let (runs, rest) = items.as_chunks::<N>();
+    for (run, &items) in runs.iter().enumerate() {
+        let mut addresses = [A::default(); N];
+        for (address, &item) in addresses.iter_mut().zip(&items) {
+            *address = first(item);
+        }
+        for (k, &address) in addresses.iter().enumerate() {
+            work(run * N + k, address);
+        }
+    }
+    for (k, &item) in rest.iter().enumerate() {
+        work(runs.len() * N + k, first(item));
+    }
+}
