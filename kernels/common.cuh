@@ -118,21 +118,25 @@ __device__ __forceinline__ void raise_to(T* highest, T value) {
     if (*const_cast<volatile T*>(highest) < value) atomicMax(highest, value);
 }
 
+// One comparison of a bitonic network. Returns false for this and all later pairs past the end.
+template <class T, class Less>
+__device__ __forceinline__ bool exchange_pair(T* items, Offset count, Offset run, Offset distance, Offset pair, Less less) {
+    const Offset low = 2 * pair - (pair & (distance - 1));
+    // Every exchange moves the lesser item down, so items past the end may be imagined.
+    if (const Offset high = low ^ (distance == run ? 2 * run - 1 : distance); high < count) {
+        const T a = items[low], b = items[high];
+        if (less(b, a)) items[low] = b, items[high] = a;
+    }
+    return low < count;
+}
+
 // Sorts any number of items in place with a bitonic network. The whole block must call it.
 template <class T, class Less>
 __device__ void sort_in_block(T* items, Offset count, Less less) {
     for (Offset run = 1; run < count; run *= 2) {
         for (Offset distance = run; distance > 0; distance /= 2) {
             __syncthreads();
-            for (Offset pair = threadIdx.x;; pair += blockDim.x) {
-                const Offset low = 2 * pair - (pair & (distance - 1));
-                if (low >= count) break;
-                // Every exchange moves the lesser item down, so items past the end may be imagined.
-                const Offset high = low ^ (distance == run ? 2 * run - 1 : distance);
-                if (high >= count) continue;
-                const T a = items[low], b = items[high];
-                if (less(b, a)) items[low] = b, items[high] = a;
-            }
+            for (Offset pair = threadIdx.x; exchange_pair(items, count, run, distance, pair, less);) pair += blockDim.x;
         }
     }
     __syncthreads();

@@ -20,12 +20,13 @@ pub mod solve;
 mod vector;
 
 pub use assembly::{
-    Assembler, Cell, CellFunction, CellOutcome, CellValues, Cells, Fill, HostCellValues, Target,
+    Assembler, Cell, CellFunction, CellOutcome, CellValues, Cells, CooAssembler, Fill,
+    HostCellValues, Target,
 };
 pub use comm::{Comm, Traffic, run, run_in_process};
 #[cfg(feature = "mpi")]
 pub use comm::{MpiComm, MpiHandle};
-pub use device::{Buffer, Device};
+pub use device::{Buffer, Device, MemoryUse};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};
 pub use local::entries::NO_DIAGONAL;

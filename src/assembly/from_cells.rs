@@ -30,10 +30,7 @@ impl CrsGraph {
                 comm.rank(),
                 sets.len()
             );
-            row_map.check_same_comm(OPERATION, domain_map)?;
-            row_map
-                .check_one_to_one(OPERATION, "row")
-                .and(domain_map.check_one_to_one(OPERATION, "domain"))
+            check_maps(OPERATION, row_map, domain_map)
         };
         comm.agree(check())?;
         let splits =
@@ -47,6 +44,11 @@ impl CrsGraph {
         )?
         .0)
     }
+}
+
+pub(super) fn check_maps(operation: &str, row_map: &Map, domain_map: &Map) -> Result<()> {
+    row_map.check_same_comm(operation, domain_map)?;
+    row_map.check_one_to_one(operation, "row").and(domain_map.check_one_to_one(operation, "domain"))
 }
 
 /// The graph, and the incidence of each of the splits' sets. Collective.

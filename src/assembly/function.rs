@@ -1,6 +1,7 @@
 //! Cell matrices from CUDA source.
 
 use super::plan::{CompiledFor, Pair};
+use crate::device::cuda::named_source;
 use crate::error::Result;
 use crate::scalar::Scalar;
 
@@ -32,7 +33,7 @@ pub struct CellFunction(String);
 impl CellFunction {
     /// `file_name` is what compile errors show, with the line numbers of `source`.
     pub fn new(file_name: &str, source: impl AsRef<str>) -> Self {
-        Self(format!("#line 1 {file_name:?}\n{}\n", source.as_ref()))
+        Self(named_source(file_name, source.as_ref()))
     }
 
     /// Compiles the function for square cells of `size` unknowns, and discards the result. This

@@ -4,6 +4,7 @@ mod blocks;
 mod cell_values;
 mod cells;
 mod closure;
+mod coo;
 mod exports;
 mod from_cells;
 mod function;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 pub use cell_values::{CellValues, HostCellValues};
 pub use cells::Cells;
+pub use coo::CooAssembler;
 use exports::Exports;
 pub use function::CellFunction;
 use incidence::Incidence;

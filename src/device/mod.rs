@@ -35,6 +35,16 @@ pub struct Device {
     scratch_budget: usize,
 }
 
+/// Bytes of GPU memory, from [`Device::take_memory_use`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryUse {
+    /// Those in use.
+    pub now: u64,
+    /// The most that were in use since the call before.
+    pub peak: u64,
+}
+
 impl Device {
     /// The host. Ranks that may run on the same cores divide them. Collective.
     pub fn host(comm: &Comm) -> Result<Self> {
@@ -121,6 +131,13 @@ impl Device {
     /// Waits for all queued work.
     pub fn synchronize(&self) -> Result<()> {
         self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+
+    /// What this process's buffers take on the GPU, and starts a new peak; `None` on the host.
+    /// Waits for the GPU.
+    pub fn take_memory_use(&self) -> Result<Option<MemoryUse>> {
+        let bytes = self.gpu().map(|gpu| gpu.take_memory_use()).transpose()?;
+        Ok(bytes.map(|[now, peak]| MemoryUse { now, peak }))
     }
 
     /// Runs rayon code on this rank's threads. It must make no collective call.

@@ -156,7 +156,10 @@ impl<'a, S: Scalar> Krylov<'a, S> {
 
     pub fn breakdown(&self, cause: &str) -> Error {
         let (method, iterations) = (self.method, self.progress.iterations);
-        self.shared(error!(Breakdown, "{method} broke down after {iterations} iterations: {cause}"))
+        shared(
+            self.comm(),
+            error!(Breakdown, "{method} broke down after {iterations} iterations: {cause}"),
+        )
     }
 
     fn looks_singular(&self) -> bool {
@@ -196,13 +199,16 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             return Ok(());
         };
         let Progress { iterations, residual } = self.progress;
-        Err(self.shared(error!(
-            NotConverged,
-            "{} did not converge: after {iterations} iterations the relative residual is \
+        Err(shared(
+            self.comm(),
+            error!(
+                NotConverged,
+                "{} did not converge: after {iterations} iterations the relative residual is \
              {residual:.2e}, against a tolerance of {:.2e}; {cause}",
-            self.method,
-            self.tolerance()
-        )))
+                self.method,
+                self.tolerance()
+            ),
+        ))
     }
 
     fn finite(&self, value: f64, suspect: &str) -> Result<f64> {
@@ -217,11 +223,6 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         if self.progress.iterations == 0 { self.comm().agree(result) } else { result }
     }
 
-    /// For errors that follow from all-reduced numbers, and so arise on every rank at once.
-    fn shared(&self, error: Error) -> Error {
-        self.comm().agree::<()>(Err(error)).expect_err("this rank failed")
-    }
-
     fn tolerance(&self) -> f64 {
         self.options.tolerance.unwrap_or(S::EPSILON.sqrt())
     }
@@ -229,4 +230,9 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     fn comm(&self) -> &Comm {
         self.b.map().comm()
     }
+}
+
+/// For errors that follow from all-reduced numbers, and so arise on every rank at once.
+pub(super) fn shared(comm: &Comm, error: Error) -> Error {
+    comm.agree::<()>(Err(error)).expect_err("this rank failed")
 }

@@ -6,7 +6,9 @@
 //! | [`minres`] | Hermitian | Hermitian positive definite |
 //! | [`gmres`] | any | any |
 //!
-//! Each starts from the `x` it is given, and succeeds only if the true residual `|b - A x|` is at
+//! [`lanczos()`] finds eigenpairs of the same operators.
+//!
+//! Each of the three starts from the `x` it is given, and succeeds only if the true residual `|b - A x|` is at
 //! most the tolerance times `|b|`. Otherwise all ranks get the same error: `NotConverged` if the
 //! iterations ran out or the residual stalled, and `Breakdown` for a singular or indefinite
 //! operator or a NaN. `x` then holds the last sound iterate, from which another method can go on.
@@ -33,6 +35,7 @@ mod cg;
 mod gmres;
 mod jacobi;
 mod krylov;
+mod lanczos;
 mod minres;
 mod operator;
 mod options;
@@ -41,6 +44,7 @@ pub use block_jacobi::BlockJacobi;
 pub use cg::cg;
 pub use gmres::gmres;
 pub use jacobi::Jacobi;
+pub use lanczos::{Eigenpairs, lanczos};
 pub use minres::minres;
 #[cfg(feature = "hypre")]
 pub(crate) use operator::check_square;

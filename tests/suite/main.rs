@@ -11,11 +11,15 @@ mod corpus;
 mod fem;
 mod interop;
 mod io;
+mod lanczos;
+mod large;
+mod local;
 mod map;
 mod matrix;
 mod search;
 mod solve;
 mod sources;
+mod triplets;
 mod vector;
 
 fn main() -> std::process::ExitCode {
@@ -23,15 +27,19 @@ fn main() -> std::process::ExitCode {
     sources::register(&mut suite);
     comm::register(&mut suite);
     search::register(&mut suite);
+    local::register(&mut suite);
     map::register(&mut suite);
     vector::register(&mut suite);
     matrix::register(&mut suite);
     assembly::register(&mut suite);
+    triplets::register(&mut suite);
     solve::register(&mut suite);
     interop::register(&mut suite);
     fem::register(&mut suite);
     io::register(&mut suite);
     cli::register(&mut suite);
     corpus::register(&mut suite);
+    lanczos::register(&mut suite);
+    large::register(&mut suite);
     suite.main()
 }

@@ -39,6 +39,11 @@ impl Grid {
         Self::new(threads.div_ceil(DEFAULT_THREADS), DEFAULT_THREADS)
     }
 
+    /// `blocks` blocks of the size that [`covering`](Self::covering) uses.
+    pub(crate) fn blocks(blocks: usize) -> Self {
+        Self::new(blocks, DEFAULT_THREADS)
+    }
+
     /// Gives each block dynamic shared memory.
     pub fn with_shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
@@ -93,6 +98,28 @@ pub(crate) fn check_arguments(arguments: &[&dyn KernelArg], device: &Device) -> 
             InvalidInput,
             "kernel argument {position} is a buffer on another device than {device}; move it with `to_device`"
         )),
+    }
+}
+
+/// Values laid out as the fields of a C struct.
+pub(crate) struct Packed(Vec<u8>);
+
+impl Packed {
+    pub fn new(fields: &[&dyn KernelArg]) -> Self {
+        let mut bytes = Vec::new();
+        for field in fields {
+            bytes.resize(bytes.len().next_multiple_of(field.alignment()), 0);
+            bytes.extend(field.parameter());
+        }
+        let alignment = fields.iter().map(|field| field.alignment()).max().unwrap_or(1);
+        bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
+        Self(bytes)
+    }
+}
+
+impl KernelArg for Packed {
+    fn parameter(&self) -> &[u8] {
+        &self.0
     }
 }
 

@@ -86,6 +86,22 @@ impl Gpu {
         Ok(GpuMemory { gpu: self.clone(), address, is_owned: bytes > 0 })
     }
 
+    /// The bytes in use, and the most since the last call.
+    pub(in crate::device) fn take_memory_use(&self) -> Result<[u64; 2]> {
+        use sys::CUmemPool_attribute::{
+            CU_MEMPOOL_ATTR_USED_MEM_CURRENT as NOW, CU_MEMPOOL_ATTR_USED_MEM_HIGH as HIGH,
+        };
+        self.synchronize()?;
+        let (mut now, mut peak, mut reset) = (0u64, 0u64, 0u64);
+        // SAFETY: the pool outlives `self`, and both attributes have 64 bits.
+        unsafe {
+            driver!(cuMemPoolGetAttribute(self.pool, NOW, (&raw mut now).cast()))?;
+            driver!(cuMemPoolGetAttribute(self.pool, HIGH, (&raw mut peak).cast()))?;
+            driver!(cuMemPoolSetAttribute(self.pool, HIGH, (&raw mut reset).cast()))?;
+        }
+        Ok([now, peak.max(now)])
+    }
+
     pub(in crate::device) fn zero(&self, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: see above.
         self.unless_empty(bytes, || unsafe { driver!(cuMemsetD8Async(to, 0, bytes, self.stream)) })

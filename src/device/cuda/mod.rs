@@ -8,10 +8,10 @@ mod program;
 
 pub(crate) use gpu::Gpu;
 pub use kernel::{Grid, Kernel, KernelArg};
-pub(crate) use kernel::{WARP, check_arguments};
+pub(crate) use kernel::{Packed, WARP, check_arguments};
 pub(crate) use memory::{GpuMemory, Pinned};
-pub(crate) use program::kernel_file;
 pub use program::{HEADER, Program};
+pub(crate) use program::{kernel_file, named_source};
 
 use cudarc::driver::sys::CUresult;
 

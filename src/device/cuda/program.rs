@@ -23,16 +23,22 @@ const HEADERS: [File<'static>; 2] =
 /// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.
 const OLDEST_ARCHITECTURE: usize = 75;
 
-/// The program in a file of `kernels/`.
+/// The program in a file of `kernels/`, with the headers from there that it needs.
 macro_rules! kernel_file {
-    ($name:literal) => {
+    ($name:literal $(, $header:literal)*) => {
         $crate::device::cuda::Program::new(
             $name,
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)),
         )
+        $(.header($header, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $header))))*
     };
 }
 pub(crate) use kernel_file;
+
+/// A user's source, so that compile errors show this file name and its own line numbers.
+pub(crate) fn named_source(file_name: &str, source: &str) -> String {
+    format!("#line 1 {file_name:?}\n{source}\n")
+}
 
 /// CUDA C++17 source, which may include `sparsemble.cuh`.
 ///

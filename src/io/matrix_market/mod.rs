@@ -158,6 +158,13 @@ impl MatrixMarket {
         Some(self.share(first)).filter(|&row| row < self.shape[0])
     }
 
+    /// On rank 0, the row, column and value of each entry, in ascending order. Other ranks have
+    /// none. Collective.
+    pub fn triplets<S: Scalar>(&self) -> Result<impl Iterator<Item = (u64, u64, S)>> {
+        self.comm.agree(self.check_fits::<S>())?;
+        Ok(self.entries.iter().map(|entry| (entry.row, entry.column, entry.scalar())))
+    }
+
     /// The matrix, with its rows spread evenly over the ranks. Collective.
     pub fn to_matrix<S: Scalar>(&self, device: &Device) -> Result<CrsMatrix<S>> {
         self.comm.agree(self.check_fits::<S>())?;

@@ -24,6 +24,7 @@ pub const RANK_COUNTS: [usize; 4] = [1, 2, 3, 5];
 const CHILD_FLAG: &str = "--child";
 
 pub type Case = fn(&Comm, &Device) -> Result<()>;
+pub type LocalCase = fn(&Device) -> Result<()>;
 
 /// Names functions after themselves.
 macro_rules! named {
@@ -67,6 +68,24 @@ impl Suite {
     pub fn test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
         let trial = Trial::test(name, || within_time_limit(test));
         self.trials.push((needs.to_vec(), trial));
+    }
+
+    /// Adds cases for the host and the GPU that need no other rank.
+    pub fn local_cases(&mut self, group: &str, cases: &[(&'static str, LocalCase)]) {
+        for &(name, case) in cases {
+            for (device, needs) in [("host", &[][..]), ("cuda", &[Need::Gpu])] {
+                let open = if device == "cuda" { Device::cuda } else { Device::host };
+                self.test(&format!("{group}::{name}::{device}"), needs, move || {
+                    sparsemble::run_in_process(1, |comm| case(&open(comm)?)).unwrap();
+                });
+            }
+        }
+    }
+
+    /// Adds a test that runs only when asked for, with `--ignored`.
+    pub fn ignored_test(&mut self, name: &str, test: impl FnOnce() + Send + 'static) {
+        let trial = Trial::test(name, || within_time_limit(test));
+        self.trials.push((Vec::new(), trial.with_ignored_flag(true)));
     }
 
     /// Adds tests that need nothing and run once.

@@ -6,7 +6,7 @@ use crate::assembly::exports::Export;
 use crate::assembly::plan::Pair;
 use crate::assembly::shape::specialize;
 use crate::assembly::{CellFunction, Fill};
-use crate::device::cuda::{Grid, KernelArg, Program, check_arguments, kernel_file};
+use crate::device::cuda::{Grid, KernelArg, Packed, Program, check_arguments, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
 use crate::graph::CrsGraph;
@@ -77,28 +77,6 @@ pub(in crate::assembly) struct Computed<'a> {
     failures: [u64; 2],
 }
 
-/// Values laid out as the fields of a C struct.
-struct Packed(Vec<u8>);
-
-impl Packed {
-    fn new(fields: &[&dyn KernelArg]) -> Self {
-        let mut bytes = Vec::new();
-        for field in fields {
-            bytes.resize(bytes.len().next_multiple_of(field.alignment()), 0);
-            bytes.extend(field.parameter());
-        }
-        let alignment = fields.iter().map(|field| field.alignment()).max().unwrap_or(1);
-        bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
-        Self(bytes)
-    }
-}
-
-impl KernelArg for Packed {
-    fn parameter(&self) -> &[u8] {
-        &self.0
-    }
-}
-
 impl<'a> Computed<'a> {
     /// Compiles the function, also on a rank that has no cell.
     ///
@@ -113,7 +91,7 @@ impl<'a> Computed<'a> {
     ) -> Result<Self> {
         check_arguments(arguments, device)?;
         let arguments = Packed::new(arguments);
-        let program = plan.program::<S>(function, parts, Some(arguments.0.len()))?;
+        let program = plan.program::<S>(function, parts, Some(arguments.parameter().len()))?;
         program.kernel(device, "compute_rows")?;
         let first_failure = Buffer::zeros(1, device)?;
         Ok(Self {

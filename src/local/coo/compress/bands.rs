@@ -1,0 +1,63 @@
+//! Dividing the buckets into bands whose keys fit the scratch budget.
+
+use std::ops::Range;
+
+use super::Layout;
+use crate::error::Result;
+use crate::local::Index;
+use crate::local::coo::Coo;
+
+/// A list without locality is read once for each band. To keep the time linear, the bands grow
+/// past the budget if the list would be read more often than this.
+const MOST_SWEEPS: usize = 32;
+
+/// Adjacent buckets.
+pub(super) struct Band {
+    pub buckets: Range<usize>,
+    /// Where its entries lie once all are sorted.
+    pub entries: Range<usize>,
+    /// The stretches of the list that may hold them.
+    pub stretches: Vec<usize>,
+}
+
+/// The bands that have entries, in order. `cut(room)` gives, for each multiple of `room` below the
+/// number of entries, the first bucket that starts there or later, and that start.
+pub(super) fn plan<I: Index>(
+    coo: &Coo<'_, I>,
+    layout: Layout,
+    cut: impl Fn(usize) -> Result<Vec<[usize; 2]>>,
+) -> Result<Vec<Band>> {
+    // The rest of the budget is for the bucket that overhangs a band, and for its counters.
+    let keys = coo.device.scratch_budget() / if layout.is_wide() { 16 } else { 8 };
+    let bounds = &coo.survey.row_bounds;
+    let mut room = (keys - keys / 8).max(coo.len().div_ceil(MOST_SWEEPS * bounds.len()));
+    loop {
+        let mut cuts = if room < coo.len() { cut(room)? } else { vec![[0, 0]] };
+        cuts.push([layout.buckets(coo.height), coo.len()]);
+        let between = |pair: &[[usize; 2]]| Band {
+            buckets: pair[0][0]..pair[1][0],
+            entries: pair[0][1]..pair[1][1],
+            stretches: Vec::new(),
+        };
+        let mut bands: Vec<_> =
+            cuts.windows(2).map(between).filter(|band| !band.entries.is_empty()).collect();
+        let meeting = |&rows: &[usize; 2]| {
+            let buckets = layout.buckets_of(rows);
+            bands.partition_point(|band| band.buckets.end <= buckets.start)
+                ..bands.partition_point(|band| band.buckets.start < buckets.end)
+        };
+        let met: Vec<_> = bounds.iter().map(meeting).collect();
+        if met.iter().map(Range::len).sum::<usize>() <= MOST_SWEEPS * bounds.len() {
+            for (stretch, met) in met.into_iter().enumerate() {
+                bands[met].iter_mut().for_each(|band| band.stretches.push(stretch));
+            }
+            return Ok(bands);
+        }
+        room *= 2;
+    }
+}
+
+/// The keys to make room for.
+pub(super) fn longest(bands: &[Band]) -> usize {
+    bands.iter().map(|band| band.entries.len()).max().unwrap_or(0)
+}

@@ -1,0 +1,52 @@
+//! What becomes of entries with the same row and column.
+
+use crate::local::{Number, Sum};
+
+/// [`Keep`] or [`Last`] for any values, or [`Sum`] for a [`Number`].
+pub trait Repeats<V>: sealed::Merges<V> {}
+
+impl<V, R: sealed::Merges<V>> Repeats<V> for R {}
+
+pub(super) mod sealed {
+    pub trait Merges<V>: Copy + Sync {
+        const RULE: Rule;
+
+        fn merge(_earlier: V, later: V) -> V {
+            later
+        }
+    }
+
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum Rule {
+        Keep,
+        Last,
+        /// With the name of the type in `numbers.cuh`.
+        Sum(&'static str),
+    }
+}
+use sealed::{Merges, Rule};
+
+/// Repeats stay, in the order given.
+#[derive(Clone, Copy, Debug)]
+pub struct Keep;
+
+/// The last of the repeats wins.
+#[derive(Clone, Copy, Debug)]
+pub struct Last;
+
+impl<V> Merges<V> for Keep {
+    const RULE: Rule = Rule::Keep;
+}
+
+impl<V> Merges<V> for Last {
+    const RULE: Rule = Rule::Last;
+}
+
+impl<V: Number> Merges<V> for Sum {
+    const RULE: Rule = Rule::Sum(V::CUDA_TYPE);
+
+    #[inline(always)]
+    fn merge(earlier: V, later: V) -> V {
+        earlier.plus(later)
+    }
+}

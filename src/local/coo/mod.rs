@@ -1,0 +1,139 @@
+//! Coordinate lists: to compressed rows, and products straight on them.
+
+mod compress;
+mod product;
+mod survey;
+
+use std::fmt;
+use std::ops::Range;
+
+pub use compress::{Csr, Keep, Last, Repeats, Strategy, Width};
+use survey::{Order, Survey};
+
+use super::Index;
+use crate::device::{Buffer, Device};
+use crate::error::{Result, ensure};
+
+/// As in `coo.cuh`. The survey notes the least and the greatest row of each stretch of this many
+/// entries, so that work on some of the rows can pass over most of a list with any locality.
+const STRETCH: usize = 8192;
+
+/// The rows and columns of one rank's entries, in any order, checked once. Repeats are allowed,
+/// and the count may exceed what the index type `I` holds.
+///
+/// ```
+/// use sparsemble::Buffer;
+/// use sparsemble::local::{Coo, Csr, Sum};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// # let device = sparsemble::Device::auto(comm)?;
+/// // [ . 5 . ]
+/// // [ 4 . 3 ]
+/// let rows = Buffer::from_slice(&[1u32, 0, 1, 1], &device)?;
+/// let columns = Buffer::from_slice(&[2u32, 1, 0, 2], &device)?;
+/// let values = Buffer::from_slice(&[1.0, 5.0, 4.0, 2.0], &device)?;
+/// let coo = Coo::new(&device, [2, 3], &rows, &columns)?;
+/// let csr: Csr<u32, u64, f64> = coo.to_csr(&values, Sum)?;
+/// assert_eq!(csr.offsets.to_vec()?, [0, 1, 3]);
+/// assert_eq!(csr.columns.to_vec()?, [1, 0, 2]);
+/// assert_eq!(csr.values.to_vec()?, [5.0, 4.0, 3.0]);
+/// # Ok(()) }).unwrap();
+/// ```
+pub struct Coo<'a, I> {
+    device: Device,
+    height: usize,
+    width: usize,
+    rows: &'a Buffer<I>,
+    columns: &'a Buffer<I>,
+    survey: Survey,
+    chosen_strategy: Option<Strategy>,
+}
+
+impl<'a, I: Index> Coo<'a, I> {
+    /// The entries of a matrix with this number of rows and of columns. Waits for the GPU.
+    ///
+    /// # Errors
+    /// If an index is negative or lies outside the shape.
+    pub fn new(
+        device: &Device,
+        [height, width]: [usize; 2],
+        rows: &'a Buffer<I>,
+        columns: &'a Buffer<I>,
+    ) -> Result<Self> {
+        const OPERATION: &str = "Coo::new";
+        device.check_holds(OPERATION, "the buffer of rows", rows)?;
+        device.check_holds(OPERATION, "the buffer of columns", columns)?;
+        ensure!(
+            rows.len() == columns.len(),
+            "{OPERATION}: {} rows but {} columns; give one of each for each entry",
+            rows.len(),
+            columns.len()
+        );
+        ensure!(
+            height.max(width) <= isize::MAX as usize,
+            "{OPERATION}: the shape {height} by {width} must be less than 2^63 each way"
+        );
+        let survey = Survey::new(OPERATION, device, [height, width], rows, columns)?;
+        Ok(Self {
+            device: device.clone(),
+            height,
+            width,
+            rows,
+            columns,
+            survey,
+            chosen_strategy: None,
+        })
+    }
+
+    /// The number of entries, repeats included.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of rows and of columns.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.height, self.width]
+    }
+
+    /// The positions, rows and columns of a stretch of entries on the host.
+    #[inline]
+    fn stretch(&self, stretch: usize) -> impl Iterator<Item = (usize, usize, usize)> {
+        let span = stretch_span(stretch, self.len());
+        let indices =
+            self.rows.on_host()[span.clone()].iter().zip(&self.columns.on_host()[span.clone()]);
+        span.zip(indices)
+            .map(|(position, (row, column))| (position, row.to_usize(), column.to_usize()))
+    }
+
+    /// `Entries` in `coo.cuh`, for entries on a GPU.
+    fn view(&self) -> [u64; 3] {
+        [self.rows.address(0), self.columns.address(0), self.len() as u64]
+    }
+
+    fn check_operand<T>(
+        &self,
+        operation: &str,
+        name: &str,
+        operand: &Buffer<T>,
+        needed: usize,
+    ) -> Result<()> {
+        let given = operand.len();
+        ensure!(given == needed, "{operation}: {name} has {given} items, but must have {needed}");
+        self.device.check_holds(operation, name, operand)
+    }
+}
+
+fn stretch_span(stretch: usize, entries: usize) -> Range<usize> {
+    stretch * STRETCH..entries.min((stretch + 1) * STRETCH)
+}
+
+impl<I: Index> fmt::Debug for Coo<'_, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Coo({} by {}, {} entries, {})", self.height, self.width, self.len(), self.device)
+    }
+}

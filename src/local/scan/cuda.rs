@@ -1,0 +1,118 @@
+use super::monoid::sealed::CudaMonoid;
+use super::terms::sealed::Supplies;
+use super::{Chunks, Monoid, Prefix, Segments, Terms};
+use crate::device::cuda::{Grid, KernelArg, Packed, Program, kernel_file};
+use crate::device::{Buffer, Device};
+use crate::error::{Result, ensure, error};
+use crate::local::indexed::Item;
+use crate::ordinal::Offset;
+
+/// A block's shared memory holds an item for each thread.
+const LARGEST_ITEM: usize = 128;
+
+/// What the chunks of a segmented reduction pass on to each other.
+pub(crate) struct Seams<T> {
+    tails: Buffer<T>,
+    first_ended: Buffer<Offset>,
+}
+
+impl<T: Item> Seams<T> {
+    pub fn new(chunks: Chunks, device: &Device) -> Result<Self> {
+        Ok(Self {
+            tails: Buffer::for_overwrite(chunks.count, device)?,
+            first_ended: Buffer::for_overwrite(chunks.count, device)?,
+        })
+    }
+
+    /// `Seams` in `fold.cuh`.
+    pub fn view(&self) -> [u64; 2] {
+        [self.tails.address(0), self.first_ended.address(0)]
+    }
+}
+
+/// The program, and the `Arguments` of its terms.
+fn program<'a, T>(
+    monoid: &'a impl Monoid<T>,
+    (generator, fields): (Option<&'a str>, Vec<&dyn KernelArg>),
+) -> Result<(Program<'a>, Packed)> {
+    let (program, bytes) = (kernel_file!("scan.cu", "fold.cuh", "numbers.cuh"), size_of::<T>());
+    ensure!(
+        bytes <= LARGEST_ITEM,
+        "a scan or reduction on a GPU takes items of up to {LARGEST_ITEM} bytes, but these have {bytes}"
+    );
+    let no_source =
+        || error!(InvalidInput, "a closure cannot combine items on a GPU; add `Custom::with_cuda`");
+    let program = match monoid.cuda().ok_or_else(no_source)? {
+        CudaMonoid::Stock(item, combine) => program.define("ITEM", item).define("COMBINE", combine),
+        CudaMonoid::Source(source) => program
+            .header("user_monoid.cuh", source)
+            .define("HAS_USER_MONOID", 1)
+            .define("ITEM_BYTES", bytes)
+            .define("ITEM_ALIGNMENT", align_of::<T>()),
+    };
+    let input = Packed::new(&fields);
+    let program = match generator {
+        None => program,
+        Some(source) => program
+            .header("user_terms.cuh", source)
+            .define("HAS_USER_TERMS", 1)
+            .define("ARGUMENT_BYTES", input.parameter().len()),
+    };
+    Ok((program, input))
+}
+
+pub fn scan_into<T: Item>(
+    device: &Device,
+    terms: Option<&impl Terms<T>>,
+    monoid: &impl Monoid<T>,
+    prefix: Prefix,
+    results: &mut Buffer<T>,
+) -> Result<()> {
+    let terms = terms.map_or_else(|| results.for_cuda(), |terms| terms.for_cuda());
+    let ((program, input), chunks) = (program(monoid, terms)?, Chunks::of(results.len()));
+    let (identity, is_inclusive) = (monoid.identity(), u32::from(prefix == Prefix::Inclusive));
+    let totals = Buffer::<T>::for_overwrite(chunks.count, device)?;
+    let (grid, one_block) = (Grid::blocks(chunks.count), Grid::blocks(1));
+    // SAFETY: there is a result for each term and a total for each chunk. The user vouches for
+    // any source of their own.
+    unsafe {
+        if chunks.count > 1 {
+            program.launch(device, "total_chunks", grid, &[&chunks, &input, &identity, &totals])?;
+            program.launch(device, "scan_totals", one_block, &[&chunks, &identity, &totals])?;
+        }
+        let arguments: [&dyn KernelArg; _] =
+            [&chunks, &input, &identity, &totals, results, &is_inclusive];
+        program.launch(device, "scan_chunks", grid, &arguments)
+    }
+}
+
+pub fn reduce_into<T: Item>(
+    device: &Device,
+    terms: &impl Terms<T>,
+    monoid: &impl Monoid<T>,
+    segments: Segments<'_>,
+    results: &mut Buffer<T>,
+) -> Result<()> {
+    let (chunks, count, identity) = (Chunks::of(terms.count()), results.len(), monoid.identity());
+    let (program, input) = program(monoid, terms.for_cuda())?;
+    let seams = Seams::<T>::new(chunks, device)?;
+    let (segments, maybe_empty) = match segments {
+        Segments::Uniform(length) => ([0, count as u64, length as u64], 0),
+        Segments::Offsets(offsets) => ([offsets.address(0), count as u64, 0], count),
+    };
+    // SAFETY: the segments are valid for the terms, and each has a result. The user vouches for
+    // any source of their own.
+    unsafe {
+        program.launch(
+            device,
+            "fill",
+            Grid::covering(maybe_empty),
+            &[results, &count, &identity],
+        )?;
+        let arguments: [&dyn KernelArg; _] =
+            [&chunks, &input, &identity, &segments, results, &seams.view()];
+        program.launch(device, "reduce_chunks", Grid::blocks(chunks.count), &arguments)?;
+        let arguments: [&dyn KernelArg; _] = [&chunks, &identity, results, &seams.view()];
+        program.launch(device, "join_reduced", Grid::blocks(1), &arguments)
+    }
+}

@@ -1,0 +1,178 @@
+//! Scans and segmented reductions, for any associative operator.
+//!
+//! The terms are cut into a bounded number of chunks, by their count alone. Scratch memory is
+//! thus bounded too, and the bits of a result depend on neither threads nor budget.
+
+mod cuda;
+mod host;
+mod monoid;
+mod terms;
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+pub(crate) use cuda::Seams;
+pub use monoid::{Custom, Max, Min, Monoid, Sum};
+pub use terms::{Generated, Place, Terms};
+
+use super::offsets::check_offsets;
+use super::{Index, back_ends};
+use crate::device::{Buffer, Device};
+use crate::error::{Result, ensure};
+use crate::local::indexed::Item;
+use crate::ordinal::Offset;
+
+/// Several for each block that a GPU runs at once.
+const MOST_CHUNKS: usize = 4096;
+const SHORTEST_CHUNK: usize = 2048;
+
+/// `Chunks` in `fold.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Chunks {
+    terms: usize,
+    length: usize,
+    pub count: usize,
+}
+
+impl Chunks {
+    pub fn of(terms: usize) -> Self {
+        let length = terms.div_ceil(MOST_CHUNKS).max(1).next_multiple_of(SHORTEST_CHUNK);
+        Self { terms, length, count: terms.div_ceil(length) }
+    }
+
+    fn start(&self, chunk: usize) -> usize {
+        self.terms.min(chunk.saturating_mul(self.length))
+    }
+
+    fn span(&self, chunk: usize) -> Range<usize> {
+        self.start(chunk)..self.start(chunk + 1)
+    }
+}
+
+/// Whether a scan's result at a position takes in the term there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prefix {
+    /// It does.
+    Inclusive,
+    /// It does not, and the first result is the identity.
+    Exclusive,
+}
+
+/// How the terms of a reduction are divided.
+#[derive(Clone, Copy, Debug)]
+pub enum Segments<'a> {
+    /// Each has this many terms.
+    Uniform(usize),
+    /// Segment `s` has the terms `offsets[s]..offsets[s + 1]`, and may be empty.
+    Offsets(&'a Buffer<Offset>),
+}
+
+/// The fold of each prefix of `terms`.
+///
+/// ```
+/// use sparsemble::local::{Generated, Prefix, Sum, scan};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// # let device = sparsemble::Device::host(comm)?;
+/// let odd_numbers = Generated::new(4, |at| 2 * at.index + 1);
+/// assert_eq!(scan(&device, &odd_numbers, &Sum, Prefix::Inclusive)?.to_vec()?, [1, 4, 9, 16]);
+/// # Ok(()) }).unwrap();
+/// ```
+pub fn scan<T: Pod + Send + Sync>(
+    device: &Device,
+    terms: &impl Terms<T>,
+    monoid: &impl Monoid<T>,
+    prefix: Prefix,
+) -> Result<Buffer<T>> {
+    terms.check_is_on("scan", device)?;
+    let mut results = Buffer::for_overwrite(terms.count(), device)?;
+    scan_into(device, Some(terms), monoid, prefix, &mut results)?;
+    Ok(results)
+}
+
+/// As [`scan`], but each of `items` is replaced by its result.
+pub fn scan_in_place<T: Pod + Send + Sync>(
+    device: &Device,
+    items: &mut Buffer<T>,
+    monoid: &impl Monoid<T>,
+    prefix: Prefix,
+) -> Result<()> {
+    device.check_holds("scan_in_place", "the buffer", items)?;
+    scan_into(device, None::<&Buffer<T>>, monoid, prefix, items)
+}
+
+/// Replaces each count by the sum of those before it. With a spare item at the end, that one
+/// becomes the total.
+pub(crate) fn counts_to_starts<T: Index>(device: &Device, counts: &mut Buffer<T>) -> Result<()> {
+    scan_in_place(device, counts, &Sum, Prefix::Exclusive)
+}
+
+/// The fold of each segment of `terms`, in order. That of an empty one is the identity.
+///
+/// The work is divided by terms, so it does not matter how uneven the segments are.
+///
+/// ```
+/// use sparsemble::Buffer;
+/// use sparsemble::local::{Max, Segments, reduce_segments};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// # let device = sparsemble::Device::auto(comm)?;
+/// let terms = Buffer::from_slice(&[3u8, 1, 4, 1, 5], &device)?;
+/// let offsets = Buffer::from_slice(&[0, 2, 2, 5], &device)?;
+/// let maxima = reduce_segments(&device, &terms, &Max, Segments::Offsets(&offsets))?;
+/// assert_eq!(maxima.to_vec()?, [3, 0, 5]);
+/// # Ok(()) }).unwrap();
+/// ```
+pub fn reduce_segments<T: Pod + Send + Sync>(
+    device: &Device,
+    terms: &impl Terms<T>,
+    monoid: &impl Monoid<T>,
+    segments: Segments<'_>,
+) -> Result<Buffer<T>> {
+    const OPERATION: &str = "reduce_segments";
+    terms.check_is_on(OPERATION, device)?;
+    let given = terms.count();
+    let count = match segments {
+        Segments::Uniform(length) => {
+            ensure!(
+                length > 0 && given.is_multiple_of(length),
+                "{OPERATION}: {given} terms do not make whole segments of {length}; \
+                 for mixed lengths use `Segments::Offsets`"
+            );
+            given / length
+        }
+        Segments::Offsets(offsets) => {
+            let end = check_offsets(OPERATION, device, offsets)?;
+            ensure!(
+                end == given,
+                "{OPERATION}: the offsets end at {end}, but there are {given} terms"
+            );
+            offsets.len() - 1
+        }
+    };
+    let mut results = Buffer::for_overwrite(count, device)?;
+    reduce_into(device, terms, monoid, segments, &mut results)?;
+    Ok(results)
+}
+
+/// The fold of all `terms`, in order. Waits for the GPU.
+pub fn reduce<T: Pod + Send + Sync>(
+    device: &Device,
+    terms: &impl Terms<T>,
+    monoid: &impl Monoid<T>,
+) -> Result<T> {
+    let whole = reduce_segments(device, terms, monoid, Segments::Uniform(terms.count().max(1)))?;
+    if whole.is_empty() { Ok(monoid.identity()) } else { whole.get(0) }
+}
+
+back_ends! {
+    /// Without `terms`, the results hold them at first.
+    fn scan_into<T: Item>(
+        device, terms: Option<&impl Terms<T>>, monoid: &impl Monoid<T>, prefix: Prefix, results: &mut Buffer<T>,
+    ) -> Result<()>;
+
+    fn reduce_into<T: Item>(
+        device, terms: &impl Terms<T>, monoid: &impl Monoid<T>, segments: Segments<'_>, results: &mut Buffer<T>,
+    ) -> Result<()>;
+}

@@ -1,0 +1,110 @@
+//! The operators of scans and reductions.
+
+use bytemuck::Pod;
+
+use crate::device::cuda::named_source;
+use crate::local::{Number, Ordered};
+
+/// An associative operator with its identity: [`Sum`], [`Min`], [`Max`] or a [`Custom`] one.
+pub trait Monoid<T>: sealed::Combines<T> {}
+
+impl<T, M: sealed::Combines<T>> Monoid<T> for M {}
+
+pub(super) mod sealed {
+    pub trait Combines<T>: Sync {
+        fn identity(&self) -> T;
+        fn combine(&self, a: T, b: T) -> T;
+        fn cuda(&self) -> Option<CudaMonoid<'_>>;
+    }
+
+    pub enum CudaMonoid<'a> {
+        /// A type and a function of `numbers.cuh`.
+        Stock(&'static str, &'static str),
+        Source(&'a str),
+    }
+}
+use sealed::{Combines, CudaMonoid};
+
+/// Adds, as [`Number::plus`] does.
+#[derive(Clone, Copy, Debug)]
+pub struct Sum;
+
+/// Takes the least value, or a NaN if there is one.
+#[derive(Clone, Copy, Debug)]
+pub struct Min;
+
+/// Takes the greatest value, or a NaN if there is one.
+#[derive(Clone, Copy, Debug)]
+pub struct Max;
+
+macro_rules! impl_stock {
+    ($monoid:ident for $bound:ident, $cuda:literal, $identity:expr, |$a:ident, $b:ident| $combined:expr) => {
+        impl<T: $bound> Combines<T> for $monoid {
+            fn identity(&self) -> T {
+                $identity
+            }
+
+            #[inline(always)]
+            fn combine(&self, $a: T, $b: T) -> T {
+                $combined
+            }
+
+            fn cuda(&self) -> Option<CudaMonoid<'_>> {
+                Some(CudaMonoid::Stock(T::CUDA_TYPE, $cuda))
+            }
+        }
+    };
+}
+
+impl_stock!(Sum for Number, "plus", T::zeroed(), |a, b| a.plus(b));
+impl_stock!(Min for Ordered, "minimum", T::GREATEST, |a, b| if b < a || is_nan(b) { b } else { a });
+impl_stock!(Max for Ordered, "maximum", T::LEAST, |a, b| if a < b || is_nan(b) { b } else { a });
+
+#[inline(always)]
+fn is_nan<T: PartialOrd>(value: T) -> bool {
+    value.partial_cmp(&value).is_none()
+}
+
+/// Your own operator. It must be associative, and need not commute.
+#[derive(Clone, Debug)]
+pub struct Custom<T, F> {
+    identity: T,
+    combine: F,
+    cuda: Option<String>,
+}
+
+impl<T: Pod + Sync, F: Fn(T, T) -> T + Sync> Custom<T, F> {
+    /// An operator for the host. `combine` gets the earlier item first.
+    pub fn new(identity: T, combine: F) -> Self {
+        Self { identity, combine, cuda: None }
+    }
+
+    /// Adds the same operator for the GPU. `file_name` is what compile errors show. The source
+    /// sees `sparsemble.cuh`, and defines an `Item` that is laid out as `T`, of 128 bytes at most:
+    ///
+    /// ```cuda
+    /// struct Item { double scale, shift; };
+    /// __device__ Item combine(Item a, Item b) { return {a.scale * b.scale, a.shift * b.scale + b.shift}; }
+    /// ```
+    ///
+    /// # Safety
+    /// This is code that Rust cannot check. It must touch no memory but its own.
+    pub unsafe fn with_cuda(self, file_name: &str, source: &str) -> Self {
+        Self { cuda: Some(named_source(file_name, source)), ..self }
+    }
+}
+
+impl<T: Pod + Sync, F: Fn(T, T) -> T + Sync> Combines<T> for Custom<T, F> {
+    fn identity(&self) -> T {
+        self.identity
+    }
+
+    #[inline(always)]
+    fn combine(&self, a: T, b: T) -> T {
+        (self.combine)(a, b)
+    }
+
+    fn cuda(&self) -> Option<CudaMonoid<'_>> {
+        self.cuda.as_deref().map(CudaMonoid::Source)
+    }
+}
