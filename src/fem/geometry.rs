@@ -4,6 +4,7 @@
 //! the stock forms give the same bits on both devices. Change the two together.
 
 use super::Point;
+use super::lanes::Lanes;
 use super::table::{Sample, Table};
 use crate::LocalOrdinal;
 
@@ -55,8 +56,8 @@ pub(super) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub(super) fn gather_offsets(coordinates: &[Point], nodes: &[LocalOrdinal], offsets: &mut [Point]) {
     let origin = coordinates[nodes[0] as usize];
-    for (offset, &node) in offsets.iter_mut().zip(nodes).skip(1) {
-        *offset = difference(coordinates[node as usize], origin);
+    for node in 1..offsets.len() {
+        offsets[node] = difference(coordinates[nodes[node] as usize], origin);
     }
 }
 
@@ -79,13 +80,19 @@ impl Frame {
     #[inline(always)]
     pub fn at(dimension: usize, affine: bool, sample: Sample, offsets: &[Point]) -> Self {
         let mut tangents = [[0.0; 3]; 3];
-        for axis in 0..dimension {
-            if affine {
-                tangents[axis] = offsets[axis + 1];
-            } else {
-                for (&derivative, &offset) in sample.derivatives[axis].iter().zip(offsets).skip(1) {
-                    tangents[axis] = add_scaled(tangents[axis], derivative, offset);
+        if affine {
+            (0..dimension).for_each(|axis| tangents[axis] = offsets[axis + 1]);
+        } else {
+            let mut sums = [Lanes::ZERO; 3];
+            for node in 1..offsets.len() {
+                let offset = Lanes::load(&offsets[node], 0);
+                for axis in 0..dimension {
+                    sums[axis] =
+                        Lanes::all(sample.derivatives[axis][node]).mul_add(offset, sums[axis]);
                 }
+            }
+            for (tangent, Lanes([x, y, z, _])) in tangents.iter_mut().zip(sums) {
+                *tangent = [x, y, z];
             }
         }
         Self::new(dimension, tangents)
@@ -127,19 +134,6 @@ impl Frame {
         let mut gradient = [0.0; 3];
         for axis in 0..self.dimension {
             gradient = add_scaled(gradient, sample.derivatives[axis][node], self.duals[axis]);
-        }
-        gradient
-    }
-
-    /// The same for a first-order simplex, which needs no table.
-    #[inline(always)]
-    pub fn barycentric_gradient(&self, node: usize) -> Point {
-        if node > 0 {
-            return self.duals[node - 1];
-        }
-        let mut gradient = [-self.duals[0][0], -self.duals[0][1], -self.duals[0][2]];
-        for axis in 1..self.dimension {
-            gradient = difference(gradient, self.duals[axis]);
         }
         gradient
     }

@@ -27,6 +27,7 @@ mod element;
 mod field;
 mod forms;
 mod geometry;
+mod lanes;
 mod mesh;
 mod quadrature;
 mod space;

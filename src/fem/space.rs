@@ -38,8 +38,9 @@ impl<'m> Space<'m> {
         let check = || {
             ensure!(
                 mesh.dimension() == mesh.space_dimension(),
-                "elasticity needs a solid, a mesh in a plane of constant z, or a bar along x; these cells have \
-                 dimension {} in a space of dimension {}, and there are no shell or beam elements",
+                "elasticity needs a solid, a mesh in a plane of constant z, or a bar along x; \
+                 these cells have dimension {} in a space of dimension {}, and there are \
+                 no shell or beam elements",
                 mesh.dimension(),
                 mesh.space_dimension()
             );

@@ -38,7 +38,8 @@ impl<'a, T> Coefficient<'a, T> {
             let (selection, value) = (mesh.select(*place)?, parameters(value)?);
             ensure!(
                 selection.dimension == mesh.dimension(),
-                "a coefficient is given on {place}, which has dimension {}; the cells have dimension {}",
+                "a coefficient is given on {place}, which has dimension {}; \
+                 the cells have dimension {}",
                 selection.dimension,
                 mesh.dimension()
             );

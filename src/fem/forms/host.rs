@@ -1,11 +1,12 @@
 //! Cell matrices and vectors on the host, compiled once for each element's dimension `D` and node
-//! count `N`.
+//! count `N`. A row's entries are computed in `G` groups of lanes.
 //!
 //! `kernels/forms.cuh` rounds each entry through the same steps. Change the two together.
 
 use super::{Integrand, Parameters};
 use crate::LocalOrdinal;
-use crate::fem::geometry::{Frame, dot, gather_offsets, vectorized};
+use crate::fem::geometry::{Frame, gather_offsets, vectorized};
+use crate::fem::lanes::{Lanes, WIDTH};
 use crate::fem::mesh::Block;
 use crate::fem::table::{Sample, Table};
 use crate::fem::{Element, Point};
@@ -36,7 +37,9 @@ impl<'a> Evaluator<'a> {
             ($($name:ident)+) => {
                 match block.element() {
                     $(Element::$name => {
-                        kernel::<{ Element::$name.dimension() }, { Element::$name.node_count() }>(integrand)
+                        const N: usize = Element::$name.node_count();
+                        const D: usize = Element::$name.dimension();
+                        kernel::<D, N, { N.div_ceil(WIDTH) }>(integrand)
                     })+
                 }
             };
@@ -63,10 +66,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Visits an element's quadrature points. An affine cell has one frame for all of them.
+    /// A constant `has_one_point` lets the compiler drop the loop.
     #[inline(always)]
     fn for_each_point<const D: usize, const N: usize>(
         &self,
         index: usize,
+        has_one_point: bool,
         mut visit: impl FnMut(Sample, &Frame),
     ) {
         let nodes: &[LocalOrdinal; N] = &self.block.nodes().as_chunks().0[index];
@@ -78,7 +83,7 @@ impl<'a> Evaluator<'a> {
         let mut frame = Frame::at(D, affine, sample, &offsets);
         loop {
             visit(sample, &frame);
-            let Some(next) = samples.next() else { return };
+            let Some(next) = samples.next().filter(|_| !has_one_point) else { return };
             sample = next;
             if !affine {
                 frame = Frame::at(D, false, sample, &offsets);
@@ -87,75 +92,114 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn kernel<const D: usize, const N: usize>(integrand: Integrand) -> Kernel {
+fn kernel<const D: usize, const N: usize, const G: usize>(integrand: Integrand) -> Kernel {
     macro_rules! vectorized {
-        ($integral:ident) => {
+        ($integral:expr) => {
             |cells, index, local| {
                 vectorized(
                     #[inline(always)]
-                    || $integral::<D, N>(cells, index, local),
+                    || $integral(cells, index, local),
                 )
             }
         };
     }
     match integrand {
-        Integrand::Diffusion => vectorized!(diffusion),
-        Integrand::Mass => vectorized!(mass),
-        Integrand::Elasticity => vectorized!(elasticity),
-        Integrand::Load => vectorized!(load),
-        Integrand::Pressure => vectorized!(pressure),
+        Integrand::Diffusion => vectorized!(diffusion::<D, N, G>),
+        Integrand::Mass => vectorized!(mass::<D, N, G>),
+        Integrand::Elasticity => vectorized!(elasticity::<D, N, G>),
+        Integrand::Load => vectorized!(load::<D, N>),
+        Integrand::Pressure if D == 1 || D == 2 => vectorized!(pressure::<D, N>),
+        Integrand::Pressure => unreachable!("only curves and surfaces have normals"),
     }
 }
 
-/// The scaled gradients of all basis functions, by axis, so that loops over nodes vectorize.
+/// A vector for each of a group of nodes, by axis.
+type Vectors = [Lanes; 3];
+
 #[inline(always)]
-fn gradients<const D: usize, const N: usize>(sample: Sample, frame: &Frame) -> [[f64; N]; 3] {
-    let mut gradients = [[0.0; N]; 3];
-    for node in 0..N {
-        let gradient = if N == D + 1 {
-            frame.barycentric_gradient(node)
-        } else {
-            frame.gradient(sample, node)
-        };
-        for (axis, component) in gradients.iter_mut().zip(gradient) {
-            axis[node] = component;
+fn dot(a: &Vectors, b: &Vectors) -> Lanes {
+    a[2].mul_add(b[2], a[1].mul_add(b[1], a[0] * b[0]))
+}
+
+/// The scaled gradients of all basis functions; see [`Frame::gradient`].
+#[inline(always)]
+fn gradients<const D: usize, const N: usize, const G: usize>(
+    sample: Sample,
+    frame: &Frame,
+) -> [Vectors; G] {
+    let mut gradients = [[Lanes::ZERO; 3]; G];
+    for (group, vectors) in gradients.iter_mut().enumerate() {
+        for (c, lanes) in vectors.iter_mut().enumerate() {
+            if N == D + 1 {
+                // A first-order simplex needs no table.
+                let [a, b, d] = [frame.duals[0][c], frame.duals[1][c], frame.duals[2][c]];
+                *lanes = Lanes([-a - b - d, a, b, d]);
+                continue;
+            }
+            for axis in 0..D {
+                let derivatives = Lanes::load(sample.derivatives[axis], group);
+                *lanes = derivatives.mul_add(Lanes::all(frame.duals[axis][c]), *lanes);
+            }
         }
     }
     gradients
 }
 
+/// One node's vector in all lanes.
 #[inline(always)]
-fn of_node<const N: usize>(gradients: &[[f64; N]; 3], node: usize) -> Point {
-    [gradients[0][node], gradients[1][node], gradients[2][node]]
+fn of_node(vectors: &[Vectors], node: usize) -> Vectors {
+    let ([x, y, z], lane) = (&vectors[node / WIDTH], node % WIDTH);
+    [Lanes::all(x.0[lane]), Lanes::all(y.0[lane]), Lanes::all(z.0[lane])]
 }
 
 /// Writes a matrix between nodes as the same coupling for each component.
 #[inline(always)]
-fn for_each_component<const N: usize>(matrix: &[[f64; N]; N], components: usize, ke: &mut [f64]) {
+fn for_each_component<const N: usize, const G: usize>(
+    matrix: &[[Lanes; G]; N],
+    components: usize,
+    ke: &mut [f64],
+) {
     if components == 1 {
-        return ke.copy_from_slice(matrix.as_flattened());
+        let rows: &mut [[f64; N]] = &mut ke.as_chunks_mut().0[..N];
+        for i in 0..N {
+            rows[i].copy_from_slice(&bytemuck::cast_slice(&matrix[i])[..N]);
+        }
+    } else {
+        spread(bytemuck::cast_slice(matrix.as_flattened()), N, components, ke);
     }
-    for (row, values) in ke.chunks_exact_mut(N * components).enumerate() {
+}
+
+/// The same for several components, from padded rows.
+#[inline(never)]
+fn spread(matrix: &[f64], nodes: usize, components: usize, ke: &mut [f64]) {
+    for (row, values) in ke.chunks_exact_mut(nodes * components).enumerate() {
+        let entries = &matrix[row / components * nodes.next_multiple_of(WIDTH)..];
         let coupled = values[row % components..].iter_mut().step_by(components);
-        coupled.zip(&matrix[row / components]).for_each(|(value, entry)| *value = *entry);
+        coupled.zip(entries).for_each(|(value, entry)| *value = *entry);
     }
 }
 
 /// k ∇u · ∇v.
 #[inline(always)]
-fn diffusion<const D: usize, const N: usize>(cells: &Evaluator, index: usize, ke: &mut [f64]) {
+fn diffusion<const D: usize, const N: usize, const G: usize>(
+    cells: &Evaluator,
+    index: usize,
+    ke: &mut [f64],
+) {
     let [conductivity, ..] = cells.parameters(index);
-    let mut matrix = [[0.0; N]; N];
+    let mut matrix = [[Lanes::ZERO; G]; N];
     cells.for_each_point::<D, N>(
         index,
+        N == D + 1,
         #[inline(always)]
         |sample, frame| {
-            let factor = conductivity * sample.weight / frame.gradient_divisor();
-            let gradients = gradients::<D, N>(sample, frame);
-            for (i, row) in matrix.iter_mut().enumerate() {
-                for (j, entry) in row.iter_mut().enumerate() {
-                    *entry =
-                        factor.mul_add(dot(of_node(&gradients, i), of_node(&gradients, j)), *entry);
+            let factor = Lanes::all(conductivity * sample.weight / frame.gradient_divisor());
+            let gradients = gradients::<D, N, G>(sample, frame);
+            for i in 0..N {
+                let own = of_node(&gradients, i);
+                for group in 0..G {
+                    matrix[i][group] =
+                        factor.mul_add(dot(&own, &gradients[group]), matrix[i][group]);
                 }
             }
         },
@@ -165,17 +209,23 @@ fn diffusion<const D: usize, const N: usize>(cells: &Evaluator, index: usize, ke
 
 /// ρ u v.
 #[inline(always)]
-fn mass<const D: usize, const N: usize>(cells: &Evaluator, index: usize, ke: &mut [f64]) {
+fn mass<const D: usize, const N: usize, const G: usize>(
+    cells: &Evaluator,
+    index: usize,
+    ke: &mut [f64],
+) {
     let [density, ..] = cells.parameters(index);
-    let mut matrix = [[0.0; N]; N];
+    let mut matrix = [[Lanes::ZERO; G]; N];
     cells.for_each_point::<D, N>(
         index,
+        false,
         #[inline(always)]
         |sample, frame| {
-            let factor = density * sample.weight * frame.measure;
-            for (row, own) in matrix.iter_mut().zip(sample.values) {
-                for (entry, other) in row.iter_mut().zip(sample.values) {
-                    *entry = factor.mul_add(own * other, *entry);
+            let factor = Lanes::all(density * sample.weight * frame.measure);
+            for i in 0..N {
+                for group in 0..G {
+                    let products = Lanes::all(sample.values[i]) * Lanes::load(sample.values, group);
+                    matrix[i][group] = factor.mul_add(products, matrix[i][group]);
                 }
             }
         },
@@ -185,38 +235,42 @@ fn mass<const D: usize, const N: usize>(cells: &Evaluator, index: usize, ke: &mu
 
 /// λ div u div v + 2μ ε(u) : ε(v), with `D` components.
 #[inline(always)]
-fn elasticity<const D: usize, const N: usize>(cells: &Evaluator, index: usize, ke: &mut [f64]) {
+fn elasticity<const D: usize, const N: usize, const G: usize>(
+    cells: &Evaluator,
+    index: usize,
+    ke: &mut [f64],
+) {
     let [lambda, mu, _] = cells.parameters(index);
-    // Until the end, a row's columns go by component and then by node, which vectorizes.
-    let rows: &mut [[[f64; N]; D]] = ke.as_chunks_mut().0.as_chunks_mut().0;
+    let mut blocks = [[[[Lanes::ZERO; D]; D]; G]; N];
     cells.for_each_point::<D, N>(
         index,
+        N == D + 1,
         #[inline(always)]
         |sample, frame| {
             let factor = sample.weight / frame.gradient_divisor();
-            let (lambda, mu) = (lambda * factor, mu * factor);
-            let gradients = gradients::<D, N>(sample, frame);
-            for (i, rows) in rows.chunks_exact_mut(D).enumerate() {
+            let (lambda, mu) = (Lanes::all(lambda * factor), Lanes::all(mu * factor));
+            let gradients = gradients::<D, N, G>(sample, frame);
+            for i in 0..N {
                 let own = of_node(&gradients, i);
-                for (a, row) in rows.iter_mut().enumerate() {
-                    for (b, entries) in row.iter_mut().enumerate() {
-                        for (j, entry) in entries.iter_mut().enumerate() {
-                            let other = of_node(&gradients, j);
-                            let sum = mu.mul_add(
-                                own[b] * other[a],
-                                lambda.mul_add(own[a] * other[b], *entry),
-                            );
-                            *entry = if a == b { mu.mul_add(dot(own, other), sum) } else { sum };
+                for group in 0..G {
+                    let (block, other) = (&mut blocks[i][group], &gradients[group]);
+                    for a in 0..D {
+                        for b in 0..D {
+                            let sum = lambda.mul_add(own[a] * other[b], block[a][b]);
+                            block[a][b] = mu.mul_add(own[b] * other[a], sum);
                         }
+                        block[a][a] = mu.mul_add(dot(&own, other), block[a][a]);
                     }
                 }
             }
         },
     );
-    for row in rows {
-        let by_component = *row;
-        for (column, value) in row.as_flattened_mut().iter_mut().enumerate() {
-            *value = by_component[column % D][column / D];
+    let rows: &mut [[[f64; D]; N]] = ke.as_chunks_mut().0.as_chunks_mut().0;
+    for (row, values) in rows.iter_mut().enumerate() {
+        for j in 0..N {
+            for b in 0..D {
+                values[j][b] = blocks[row / D][j / WIDTH][row % D][b].0[j % WIDTH];
+            }
         }
     }
 }
@@ -227,6 +281,7 @@ fn load<const D: usize, const N: usize>(cells: &Evaluator, index: usize, fe: &mu
     let density = cells.parameters(index);
     cells.for_each_point::<D, N>(
         index,
+        false,
         #[inline(always)]
         |sample, frame| {
             add_force(sample, sample.weight * frame.measure, &density[..cells.components], fe)
@@ -240,6 +295,7 @@ fn pressure<const D: usize, const N: usize>(cells: &Evaluator, index: usize, fe:
     let [pressure, ..] = cells.parameters(index);
     cells.for_each_point::<D, N>(
         index,
+        false,
         #[inline(always)]
         |sample, frame| {
             add_force(sample, -pressure * sample.weight, &frame.normal()[..cells.components], fe)

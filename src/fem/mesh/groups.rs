@@ -171,7 +171,8 @@ impl Groups {
             let count = group.detached;
             return Err(error!(
                 InvalidInput,
-                "group {group} has {count} elements that lie on no cell; embed them in the meshed geometry"
+                "group {group} has {count} elements that lie on no cell; \
+                 embed them in the meshed geometry"
             ));
         }
         if !marks.contains(&true) {

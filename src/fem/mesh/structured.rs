@@ -72,7 +72,8 @@ impl Lattice {
         let dimension = element.dimension();
         ensure!(
             dimension > 0 && divisions.len() == dimension && !divisions.contains(&0),
-            "a box of {element} cells needs {dimension} positive numbers of divisions, not {divisions:?}"
+            "a box of {element} cells needs {dimension} positive numbers of divisions, \
+             not {divisions:?}"
         );
         if divisions.iter().map(|&n| n as f64).product::<f64>() > MOST_CUBES {
             return Err(error!(

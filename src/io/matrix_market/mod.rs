@@ -31,7 +31,7 @@ pub struct MatrixMarket {
     entries: Vec<Entry>,
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 struct Entry {
     row: u64,
@@ -47,6 +47,10 @@ impl Entry {
 
     fn position(&self) -> (u64, u64) {
         (self.row, self.column)
+    }
+
+    fn mirrored(&self, symmetry: Symmetry) -> Self {
+        Self { row: self.column, column: self.row, value: symmetry.mirror(self.value) }
     }
 
     fn scalar<S: Scalar>(&self) -> S {
@@ -290,11 +294,23 @@ impl MatrixMarket {
         found.map_or(Complex::ZERO, |index| self.entries[index].value)
     }
 
-    /// An entry that its mirror image does not match.
-    fn breach_of(&self, symmetry: Symmetry) -> Option<&Entry> {
-        let differs =
-            |entry: &&Entry| self.value_at(entry.column, entry.row) != symmetry.mirror(entry.value);
-        if symmetry == Symmetry::General { None } else { self.entries.iter().find(differs) }
+    /// A position whose value its mirror image does not match.
+    fn breach_of(&self, symmetry: Symmetry) -> Option<(u64, u64)> {
+        if symmetry == Symmetry::General {
+            return None;
+        }
+        let filled = self.entries.iter().copied().filter(|entry| entry.value != Complex::ZERO);
+        let lower = filled.clone().filter(|entry| entry.row >= entry.column);
+        let mut images: Vec<Entry> = lower.map(|entry| entry.mirrored(symmetry)).collect();
+        images.sort_unstable_by_key(Entry::position);
+        let mut images = images.into_iter();
+        for entry in filled.filter(|entry| entry.row <= entry.column) {
+            let image = images.next();
+            if image != Some(entry) {
+                return Some(image.unwrap_or(entry).position().min(entry.position()));
+            }
+        }
+        images.next().map(|image| image.position())
     }
 
     /// What a format would get wrong.
@@ -304,16 +320,11 @@ impl MatrixMarket {
             Values::Real => entry.value.im != 0.0,
             Values::Integer => entry.value.im != 0.0 || entry.value.re.fract() != 0.0,
         };
-        let describe = |entry: &Entry, fault: &str| {
-            format!("entry ({}, {}) {fault}", entry.row + 1, entry.column + 1)
+        let unfit = self.entries.iter().find(does_not_fit);
+        let ((row, column), fault) = match unfit {
+            Some(entry) => (entry.position(), format!("is {}", entry.value)),
+            None => (self.breach_of(format.symmetry)?, "breaks the symmetry".to_owned()),
         };
-        let unfit = self
-            .entries
-            .iter()
-            .find(does_not_fit)
-            .map(|entry| describe(entry, &format!("is {}", entry.value)));
-        unfit.or_else(|| {
-            self.breach_of(format.symmetry).map(|entry| describe(entry, "breaks the symmetry"))
-        })
+        Some(format!("entry ({}, {}) {fault}", row + 1, column + 1))
     }
 }

@@ -30,13 +30,10 @@ pub(super) fn read(path: &Path) -> Result<(Format, [u64; 2], Vec<Entry>)> {
 
     sort_and_sum(&mut entries);
     if format.symmetry != Symmetry::General {
-        let stored = entries.len();
-        for index in (0..stored)
-            .filter(|&index| entries[index].row != entries[index].column)
-            .collect::<Vec<_>>()
-        {
-            let Entry { row, column, value } = entries[index];
-            entries.push(Entry { row: column, column: row, value: format.symmetry.mirror(value) });
+        for index in 0..entries.len() {
+            if entries[index].row != entries[index].column {
+                entries.push(entries[index].mirrored(format.symmetry));
+            }
         }
         entries.sort_by_key(Entry::position);
         if let Some([entry, _]) =
@@ -45,8 +42,8 @@ pub(super) fn read(path: &Path) -> Result<(Format, [u64; 2], Vec<Entry>)> {
             let (path, i, j) = (path.display(), entry.row + 1, entry.column + 1);
             return Err(error!(
                 InvalidInput,
-                "{path}: entries ({i}, {j}) and ({j}, {i}) are both given, but a file that is not `general` \
-                 stores one triangle"
+                "{path}: entries ({i}, {j}) and ({j}, {i}) are both given, but a file that is not \
+                 `general` stores one triangle"
             ));
         }
     }

@@ -195,6 +195,9 @@ fn a_format_that_would_lose_values_is_refused(comm: &Comm, _: &Device) -> Result
     let matrix = read(comm, &with_banner(Format::default(), "2 2 2\n1 2 0.5\n2 1 2\n"))?;
     let symmetric = Format { symmetry: Symmetry::Symmetric, ..Format::default() };
     assert_shared_error(text_of(comm, &matrix, symmetric), &["entry (1, 2) breaks the symmetry"]);
+    for one_sided in ["2 2 1\n1 2 3\n", "2 2 1\n2 1 3\n"] {
+        assert!(!read(comm, &with_banner(Format::default(), one_sided))?.has(Symmetry::Symmetric));
+    }
     let integer = Format { values: Values::Integer, ..Format::default() };
     assert_shared_error(text_of(comm, &matrix, integer), &["entry (1, 2) is 0.5"]);
     Ok(())
