@@ -87,6 +87,7 @@ pub fn register(suite: &mut Suite) {
             options_that_do_not_apply_are_refused,
             a_failed_write_leaves_the_old_file,
             names_stay_text,
+            only_the_default_tolerance_gives_way_to_rounding,
             the_summary_names_device_threads_and_times,
         ],
     );
@@ -266,6 +267,16 @@ fn amg_needs_few_iterations_or_says_how_to_get_it(runner: Runner) {
     } else {
         runner.run("solve", "box:tet:2", options).expect_failure(&["--features hypre"]);
     }
+}
+
+fn only_the_default_tolerance_gives_way_to_rounding() {
+    // The condition number is about 1e7, and second-order elements are exact at the nodes.
+    let results = ALONE.json("solve", "box:line:3000", "--threads 1 --order 2");
+    assert!((1e-10..1e-6).contains(&number(&results["residual"])), "{results}");
+    assert_near(number(&results["solution_max"]), 0.125, 1e-7, "the maximum");
+    ALONE
+        .run("solve", "box:line:3000", "--threads 1 --order 2 --tolerance 1e-10")
+        .expect_failure(&["stalled"]);
 }
 
 fn names_stay_text() {

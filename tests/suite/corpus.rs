@@ -131,7 +131,7 @@ fn matrices_give_their_reference_values(runner: Runner) {
             "{path}"
         );
         if expected["spd"] == true {
-            let solved = runner.json("solve", &path, "--tolerance 1e-8");
+            let solved = runner.json("solve", &path, "");
             assert!(
                 solved["method"] == "cg" && number(&solved["residual"]) <= 1e-8,
                 "{path}: {solved}"

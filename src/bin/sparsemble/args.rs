@@ -151,9 +151,10 @@ pub struct Materials {
 #[derive(Args)]
 #[command(next_help_heading = "Solver")]
 pub struct Solver {
-    /// The residual to reach, relative to the right-hand side
-    #[arg(long, value_name = "T", default_value = "1e-10", value_parser = tolerance)]
-    pub tolerance: f64,
+    /// The residual to reach, relative to the right-hand side [default: 1e-10, or up to 1e-6 where
+    /// rounding allows no less]
+    #[arg(long, value_name = "T", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
     /// Give up after this many iterations
     #[arg(long, value_name = "N", default_value = "100000")]
     pub max_iterations: usize,

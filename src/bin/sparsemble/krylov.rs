@@ -1,10 +1,16 @@
 //! Choosing a method and a preconditioner for a system, and running them.
 
+use std::cell::Cell;
+
 use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options, Preconditioner};
 use sparsemble::{CrsMatrix, ErrorKind, Result, Scalar, Vector};
 
 use crate::args::{Method, PreconditionerChoice, Solver, name_of};
 use crate::report::{Progress, Report};
+
+/// Without `--tolerance`, a solve aims at the first, and settles for the second if it stalls.
+const AIMED_TOLERANCE: f64 = 1e-10;
+const LOOSEST_TOLERANCE: f64 = 1e-6;
 
 /// What is known of a matrix.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,23 +72,38 @@ impl<S: Scalar> System<'_, S> {
         options: &Solver,
     ) -> Result<solve::Progress> {
         let preconditioner = self.preconditioner(options.preconditioner, method)?;
-        let progress = Progress::new(self.b.map().comm());
-        let settings = Options::default()
-            .tolerance(options.tolerance)
-            .max_iterations(options.max_iterations)
-            .restart(options.restart.get())
-            .monitor(|now| {
-                progress.show(format_args!(
-                    "iteration {}, residual {:.1e}",
-                    now.iterations, now.residual
-                ))
-            });
-        let run = match method {
+        let method = match method {
             Method::Cg => solve::cg,
             Method::Minres => solve::minres,
             Method::Gmres => solve::gmres,
         };
-        run(self.a, &*preconditioner, self.b, x, settings)
+        let (progress, iterations) = (Progress::new(self.b.map().comm()), Cell::new(0));
+        let mut run = |tolerance| {
+            let settings = Options::default()
+                .tolerance(tolerance)
+                .max_iterations(options.max_iterations - iterations.get())
+                .restart(options.restart.get())
+                .monitor(|now| {
+                    iterations.update(|count| count + 1);
+                    progress.show(format_args!(
+                        "iteration {}, residual {:.1e}",
+                        iterations.get(),
+                        now.residual
+                    ));
+                });
+            method(self.a, &*preconditioner, self.b, x, settings)
+        };
+        let mut end = run(options.tolerance.unwrap_or(AIMED_TOLERANCE)).or_else(|error| {
+            let has_stalled = error.kind() == ErrorKind::NotConverged
+                && iterations.get() < options.max_iterations;
+            if has_stalled && options.tolerance.is_none() {
+                run(LOOSEST_TOLERANCE).or(Err(error))
+            } else {
+                Err(error)
+            }
+        })?;
+        end.iterations = iterations.get();
+        Ok(end)
     }
 
     fn preconditioner(

@@ -86,7 +86,7 @@ fn skip_to_format(text: &mut Scanner) -> Result<()> {
             }
             b"$Nodes" | b"$Elements" => return Err(text.expected("$MeshFormat")),
             [b'$', section @ ..] => skip_section(text, section)?,
-            _ => return Err(text.expected("$MeshFormat, which begins a Gmsh mesh")),
+            _ => return Err(text.expected("$MeshFormat (the start of a Gmsh mesh)")),
         }
     }
 }

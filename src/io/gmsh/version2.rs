@@ -18,7 +18,7 @@ pub(super) fn read_nodes(
     mesh: &mut MeshBuilder,
 ) -> Result<()> {
     for _ in 0..count(input, "the number of nodes")? {
-        let tag = input.tag("another node, as the section's count says")?;
+        let tag = input.tag("another node (as the section's count says)")?;
         input.add_node(tag, mesh)?;
         if parametric {
             let dimension = input.dimension()?;
@@ -30,7 +30,7 @@ pub(super) fn read_nodes(
 }
 
 pub(super) fn read_elements(input: &mut Input, mesh: &mut MeshBuilder) -> Result<()> {
-    const ANOTHER: &str = "another element, as the section's count says";
+    const ANOTHER: &str = "another element (as the section's count says)";
     const TAG_COUNT: &str = "the number of an element's tags";
     let mut left = count(input, "the number of elements")?;
     while left > 0 {

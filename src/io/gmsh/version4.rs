@@ -30,7 +30,7 @@ impl Entities {
     }
 
     fn read_one(&mut self, input: &mut Input, dimension: usize, partitioned: bool) -> Result<()> {
-        let tag = input.int("another entity, as the section's count says")?;
+        let tag = input.int("another entity (as the section's count says)")?;
         let mut parent_dimension = dimension;
         if partitioned {
             parent_dimension = input.dimension()?;
@@ -66,7 +66,7 @@ fn read_blocks(
     things: &str,
     mut read_block: impl FnMut(&mut Input, Entity) -> Result<u64>,
 ) -> Result<()> {
-    const ANOTHER: &str = "another block, as the section's count says";
+    const ANOTHER: &str = "another block (as the section's count says)";
     let blocks = input.size("the number of blocks")?;
     let promised = input.size(&format!("the number of {things}"))?;
     if input.version == Version::V41 {
@@ -94,7 +94,7 @@ fn read_blocks(
 }
 
 pub(super) fn read_nodes(input: &mut Input, mesh: &mut MeshBuilder) -> Result<()> {
-    const ANOTHER: &str = "another node's tag, as the block's count says";
+    const ANOTHER: &str = "another node's tag (as the block's count says)";
     read_blocks(input, "nodes", |input, (dimension, _)| {
         let parameters =
             if input.int::<u8>("0, or 1 for parametric nodes")? == 0 { 0 } else { dimension };
@@ -122,7 +122,7 @@ pub(super) fn read_elements(
         let element = input.element_type()?;
         let count = input.size("the number of elements in a block")?;
         for _ in 0..count {
-            let tag = input.tag("another element, as the block's count says")?;
+            let tag = input.tag("another element (as the block's count says)")?;
             input.add_element(tag, element, groups, mesh)?;
         }
         Ok(count)

@@ -62,7 +62,7 @@ fn read_banner(text: &mut Scanner) -> Result<Format> {
     text.next_word();
     let banner = text.word().to_ascii_lowercase();
     if !matches!(&banner[..], b"%%matrixmarket" | b"%matrixmarket") {
-        return Err(text.expected("%%MatrixMarket, which begins a Matrix Market file"));
+        return Err(text.expected("%%MatrixMarket (the start of a Matrix Market file)"));
     }
     choose(text, &[("matrix", ())])?;
     let format = Format {
@@ -170,7 +170,7 @@ fn read_value(text: &mut Scanner, values: Values) -> Result<Complex<f64>> {
         Values::Pattern => Complex::ONE,
         Values::Real => number("a finite value", f64::is_finite)?.into(),
         Values::Integer => {
-            number("an integer, as the first line says", |x| x.fract() == 0.0)?.into()
+            number("an integer (as the first line says)", |x| x.fract() == 0.0)?.into()
         }
         Values::Complex => Complex::new(
             number("a finite real part", f64::is_finite)?,
