@@ -1,4 +1,9 @@
 //! Finite-element sparse assembly on threads, under MPI and on CUDA GPUs.
+//!
+//! Give an [`Assembler`] your [`Cells`], and it fills a distributed [`CrsMatrix`] with the same
+//! bits on any number of ranks, threads or GPUs. [`CrsMatrixBuilder`] and [`CrsMatrix::edit`] are
+//! the row-by-row interface of Tpetra and PETSc. A program starts with [`run`] and picks a
+//! [`Device`]; [`solve`], [`fem`] and [`io`] take it from a mesh file to a solution.
 
 #![warn(missing_docs)]
 
@@ -40,3 +45,8 @@ pub use num_complex::Complex;
 pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
 pub use scalar::Scalar;
 pub use vector::{PendingImport, Vector};
+
+/// The manual's whole programs run as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/concepts.md"))]
+struct Manual;

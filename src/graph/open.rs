@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{ColumnLayout, CrsGraph, Parts, merge, send_to_owners};
 use crate::device::Device;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, error};
 use crate::local::edit::{Action, Batch};
 use crate::local::find_rel_offset;
 use crate::map::Map;
@@ -203,10 +203,15 @@ pub(crate) fn check_lengths(
     values: usize,
     map: &Map,
 ) -> Result<()> {
-    ensure!(
-        columns == values,
-        "{operation}: {columns} columns but {values} values for row {row} on rank {}; give one value for each column",
-        map.comm().rank()
-    );
-    Ok(())
+    #[cold]
+    #[inline(never)]
+    fn mismatch(operation: &str, row: u64, columns: usize, values: usize, map: &Map) -> Error {
+        error!(
+            InvalidInput,
+            "{operation}: {columns} columns but {values} values for row {row} on rank {}; \
+             give one value for each column",
+            map.comm().rank()
+        )
+    }
+    if columns == values { Ok(()) } else { Err(mismatch(operation, row, columns, values, map)) }
 }

@@ -17,25 +17,50 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Bit `k` is set if `ordinals[k]` is `wanted`.
+/// The most ordinals that [`find_each`] compares at once.
+pub(crate) const WINDOW: usize = 32;
+
+/// Calls `found(k, position)` with the first position in `window` of `wanted(k)`, or [`WINDOW`],
+/// for `k` from zero until `count` or until it returns false. Returns how many it accepted: none,
+/// if the processor cannot compare a whole window at once.
 #[inline(always)]
-pub(crate) fn matches(ordinals: &[LocalOrdinal; 16], wanted: LocalOrdinal) -> u32 {
+pub(crate) fn find_each(
+    window: &[LocalOrdinal; WINDOW],
+    count: usize,
+    wanted: impl Fn(usize) -> LocalOrdinal,
+    found: impl FnMut(usize, usize) -> bool,
+) -> usize {
     #[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
-    // SAFETY: every x86-64 processor has SSE2.
-    unsafe {
-        use std::arch::x86_64::*;
-        let (fours, wanted) =
-            (bytemuck::cast::<_, [__m128i; 4]>(*ordinals), _mm_set1_epi32(wanted as i32));
-        let eight = |k: usize| {
-            _mm_packs_epi32(
-                _mm_cmpeq_epi32(fours[k], wanted),
-                _mm_cmpeq_epi32(fours[k + 1], wanted),
-            )
-        };
-        _mm_movemask_epi8(_mm_packs_epi16(eight(0), eight(2))) as u32
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        return unsafe { find_each_with_avx2(window, count, wanted, found) };
     }
-    #[cfg(not(all(target_arch = "x86_64", not(feature = "local-ordinal-64"))))]
-    (0..16).fold(0, |bits, k| bits | u32::from(ordinals[k] == wanted) << k)
+    let _ = (window, count, wanted, found);
+    0
+}
+
+#[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
+#[target_feature(enable = "avx2")]
+fn find_each_with_avx2(
+    window: &[u32; WINDOW],
+    count: usize,
+    wanted: impl Fn(usize) -> u32,
+    mut found: impl FnMut(usize, usize) -> bool,
+) -> usize {
+    use std::arch::x86_64::*;
+    let [a, b, c, d] = bytemuck::cast::<_, [__m256i; 4]>(*window);
+    // Packing works within halves of a register, which this undoes.
+    let in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    for k in 0..count {
+        let wanted = _mm256_set1_epi32(wanted(k) as i32);
+        let low = _mm256_packs_epi32(_mm256_cmpeq_epi32(a, wanted), _mm256_cmpeq_epi32(b, wanted));
+        let high = _mm256_packs_epi32(_mm256_cmpeq_epi32(c, wanted), _mm256_cmpeq_epi32(d, wanted));
+        let matches = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), in_order);
+        if !found(k, _mm256_movemask_epi8(matches).trailing_zeros() as usize) {
+            return k;
+        }
+    }
+    count
 }
 
 /// Asks for as many bytes as `items` has, some way after them. In a loop that walks several arrays

@@ -312,6 +312,7 @@ pub(super) fn report_misses(
 }
 
 #[cold]
+#[inline(never)]
 fn not_own_row(operation: &str, kind: &str, row: u64, row_map: &Map) -> Error {
     error!(
         Unowned,

@@ -91,6 +91,7 @@ impl<'a, S: Scalar> Writer<'a, S> {
         Ok(Self { device, rows, values, batch: Batch::default(), log: MissLog::new(device)? })
     }
 
+    #[inline(never)]
     pub fn call(
         &mut self,
         row: LocalOrdinal,

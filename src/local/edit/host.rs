@@ -2,7 +2,7 @@ use super::{Action, Batch, Columns, Misses, Rows, Triplets};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::find_rel_offset;
-use crate::local::simd::{addresses_first, matches};
+use crate::local::simd::{WINDOW, find_each};
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
@@ -22,77 +22,59 @@ impl<'a, S: Scalar> Writer<'a, S> {
 
     #[inline(always)]
     pub fn call(&mut self, row: LocalOrdinal, action: Action, columns: Columns<'_>, values: &[S]) {
-        let Rows { row_ids, column_ids, .. } = self.rows;
-        match columns {
-            Columns::Local(columns) => self.apply(
-                row,
-                action,
-                columns,
-                values,
-                |column| column,
-                |misses, column| {
-                    misses.record(row as _, column as _, true);
-                },
-            ),
-            Columns::Global(columns) => self.apply(
-                row,
-                action,
-                columns,
-                values,
-                |id| column_ids.find(id),
-                |misses, id| {
-                    misses.record(row_ids.id(row as usize), id, false);
-                },
-            ),
+        let ids = self.rows.column_ids;
+        let (replace, add) =
+            (|entry: &mut S, value| *entry = value, |entry: &mut S, value| *entry += value);
+        match (columns, action.has(Action::REPLACE)) {
+            (Columns::Local(list), false) => {
+                self.apply(row, list, values, |column| column, true, add)
+            }
+            (Columns::Local(list), true) => {
+                self.apply(row, list, values, |column| column, true, replace)
+            }
+            (Columns::Global(list), false) => {
+                self.apply(row, list, values, |id| ids.find(id), false, add)
+            }
+            (Columns::Global(list), true) => {
+                self.apply(row, list, values, |id| ids.find(id), false, replace)
+            }
         }
     }
 
     #[inline(always)]
-    fn apply<C: Copy>(
+    fn apply<C: Copy + Into<u64>>(
         &mut self,
         row: LocalOrdinal,
-        action: Action,
         columns: &[C],
         values: &[S],
-        to_local: impl Fn(C) -> LocalOrdinal,
-        miss: impl Fn(&mut Misses, C),
+        to_local: impl Fn(C) -> LocalOrdinal + Copy,
+        is_local: bool,
+        change: impl Fn(&mut S, S) + Copy,
     ) {
         let span = self.offsets[row as usize] as usize..self.offsets[row as usize + 1] as usize;
         let (from_row_on, stored) = (&self.columns[span.start..], &mut self.values[span.clone()]);
-        let columns = &columns[..values.len()];
-        let store = |k: usize, position: usize| match stored.get_mut(position) {
-            Some(entry) if action.has(Action::REPLACE) => *entry = values[k],
-            Some(entry) => *entry += values[k],
-            None if to_local(columns[k]) == LOCAL_SKIP => {}
-            None => miss(&mut self.misses, columns[k]),
-        };
+        let (columns, mut done) = (&columns[..values.len()], 0);
 
         // A short row is compared whole, which never mispredicts. A match in the rows after it
         // lies past its end, and so counts as none.
-        match *from_row_on.as_chunks().0 {
-            [first, ..] if span.len() <= 16 => {
-                addresses_first::<4, _, _>(
-                    columns,
-                    |column| matches(&first, to_local(column)).trailing_zeros() as usize,
-                    store,
-                );
+        if let Some(window) = from_row_on.first_chunk().filter(|_| span.len() <= WINDOW) {
+            let stored = &mut *stored;
+            let change_at = move |k: usize, position: usize| {
+                stored.get_mut(position).map(|entry| change(entry, values[k])).is_some()
+            };
+            done = find_each(window, values.len(), move |k| to_local(columns[k]), change_at);
+        }
+        let (present, mut hint) = (&from_row_on[..span.len()], 0);
+        for k in done..values.len() {
+            let wanted = to_local(columns[k]);
+            let position = find_rel_offset(present, wanted, hint, true);
+            if let Some(entry) = stored.get_mut(position) {
+                change(entry, values[k]);
+            } else if wanted != LOCAL_SKIP {
+                let row = if is_local { row as _ } else { self.rows.row_ids.id(row as usize) };
+                self.misses.record(row, columns[k].into(), is_local);
             }
-            [first, second, ..] if span.len() <= 32 => {
-                let find = |wanted| {
-                    (matches(&first, wanted) | matches(&second, wanted) << 16).trailing_zeros()
-                        as usize
-                };
-                addresses_first::<4, _, _>(columns, |column| find(to_local(column)), store);
-            }
-            _ => {
-                let (present, mut last_hit) = (&from_row_on[..span.len()], usize::MAX);
-                let find = |column| {
-                    last_hit =
-                        find_rel_offset(present, to_local(column), last_hit.wrapping_add(1), true);
-                    last_hit
-                };
-                addresses_first::<4, _, _>(columns, find, store);
-            }
+            hint = position + 1;
         }
     }
 }

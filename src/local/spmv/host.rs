@@ -71,7 +71,9 @@ fn each_row<S: Scalar>(
     let (alpha, beta, is_whole) = (product.alpha, product.beta, low == 0 && high == pattern.width);
     let update = |row: usize, y: &mut S| {
         let (mut start, mut end) = (offsets[row] as usize, offsets[row + 1] as usize);
-        if !is_whole {
+        let reaches_out =
+            || (low > 0 && (columns[start] as usize) < low) || columns[end - 1] as usize >= high;
+        if !is_whole && start < end && reaches_out() {
             start +=
                 columns[start..end].iter().take_while(|&&column| (column as usize) < low).count();
             end -= columns[start..end]

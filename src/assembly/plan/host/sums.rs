@@ -67,6 +67,8 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 (Some((3, 3)), 1) => Self::add_matrices::<3, 1>,
                 (Some((4, 4)), 1) => Self::add_matrices::<4, 1>,
                 (Some((8, 8)), 1) => Self::add_matrices::<8, 1>,
+                (Some((4, 4)), 3) => Self::add_matrices::<4, 3>,
+                (Some((8, 8)), 3) => Self::add_matrices::<8, 3>,
                 (_, 1) => Self::add_matrices::<ANY, 1>,
                 (_, 2) => Self::add_matrices::<ANY, 2>,
                 (_, 3) => Self::add_matrices::<ANY, 3>,
