@@ -116,9 +116,15 @@ impl<'a> Scanner<'a> {
         self.position = (self.position + 1).min(self.bytes.len());
     }
 
-    /// Moves past the next occurrence of `marker`, if there is one.
+    /// Moves past the next occurrence of `marker` in any letter case, if there is one. It must not
+    /// start with a letter.
     pub fn skip_past(&mut self, marker: &[u8]) -> bool {
-        memchr::memmem::find(self.rest(), marker)
+        let rest = self.rest();
+        let is_marker = |&at: &usize| {
+            rest[at..].get(..marker.len()).is_some_and(|found| found.eq_ignore_ascii_case(marker))
+        };
+        memchr::memchr_iter(marker[0], rest)
+            .find(is_marker)
             .map(|at| self.position += at + marker.len())
             .is_some()
     }

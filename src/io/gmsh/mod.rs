@@ -45,17 +45,17 @@ fn read_sections(mut text: Scanner, mesh: &mut MeshBuilder) -> Result<()> {
             return Err(input.text.expected("the start of a section, such as $Nodes"));
         };
         input.start_data();
-        match (section, input.version) {
-            (b"PhysicalNames", _) => read_names(&mut input.text, &mut names)?,
-            (b"Nodes", Version::V2) => version2::read_nodes(&mut input, false, mesh)?,
-            (b"ParametricNodes", Version::V2) => version2::read_nodes(&mut input, true, mesh)?,
-            (b"Elements", Version::V2) => version2::read_elements(&mut input, mesh)?,
-            (b"Entities", Version::V40 | Version::V41) => entities.read(&mut input, false)?,
-            (b"PartitionedEntities", Version::V40 | Version::V41) => {
+        match (&section.to_ascii_lowercase()[..], input.version) {
+            (b"physicalnames", _) => read_names(&mut input.text, &mut names)?,
+            (b"nodes", Version::V2) => version2::read_nodes(&mut input, false, mesh)?,
+            (b"parametricnodes", Version::V2) => version2::read_nodes(&mut input, true, mesh)?,
+            (b"elements", Version::V2) => version2::read_elements(&mut input, mesh)?,
+            (b"entities", Version::V40 | Version::V41) => entities.read(&mut input, false)?,
+            (b"partitionedentities", Version::V40 | Version::V41) => {
                 entities.read(&mut input, true)?
             }
-            (b"Nodes", _) => version4::read_nodes(&mut input, mesh)?,
-            (b"Elements", _) => version4::read_elements(&mut input, &entities, mesh)?,
+            (b"nodes", _) => version4::read_nodes(&mut input, mesh)?,
+            (b"elements", _) => version4::read_elements(&mut input, &entities, mesh)?,
             _ => {
                 skip_section(&mut input.text, section)?;
                 continue;
@@ -77,15 +77,16 @@ fn read_sections(mut text: Scanner, mesh: &mut MeshBuilder) -> Result<()> {
 fn skip_to_format(text: &mut Scanner) -> Result<()> {
     loop {
         text.next_word();
-        match text.word() {
-            b"$MeshFormat" => return Ok(()),
-            b"$NOD" => {
+        let word = text.word();
+        match &word.to_ascii_lowercase()[..] {
+            b"$meshformat" => return Ok(()),
+            b"$nod" => {
                 return Err(
                     text.error("this is MSH version 1; save the mesh again as version 4.1 or 2.2")
                 );
             }
-            b"$Nodes" | b"$Elements" => return Err(text.expected("$MeshFormat")),
-            [b'$', section @ ..] => skip_section(text, section)?,
+            b"$nodes" | b"$elements" => return Err(text.expected("$MeshFormat")),
+            [b'$', ..] => skip_section(text, &word[1..])?,
             _ => return Err(text.expected("$MeshFormat (the start of a Gmsh mesh)")),
         }
     }
@@ -103,7 +104,7 @@ fn skip_section(text: &mut Scanner, section: &[u8]) -> Result<()> {
 
 fn end_section(text: &mut Scanner, section: &[u8]) -> Result<()> {
     text.next_word();
-    if text.word().strip_prefix(b"$End") == Some(section) {
+    if text.word().eq_ignore_ascii_case(&[b"$End", section].concat()) {
         return Ok(());
     }
     Err(text.expected(format_args!(

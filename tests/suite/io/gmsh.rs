@@ -107,6 +107,8 @@ fn every_version_and_spelling_gives_the_square(comm: &Comm, device: &Device) -> 
             .replace("2 1 \"", "1 \"")
             .replace("1 1 2 1", "1 1 2 3"),
         VERSION_2.replace('9', "9000000000000000000"),
+        format!("$comments\nx\n$ENDCOMMENTS\n{}", VERSION_2.to_lowercase()),
+        VERSION_4_1.to_uppercase().replace("PLATE", "plate").replace("LEFT SIDE", "left side"),
     ];
     let binaries = [binary_4_0(), binary_4_1(8, false), binary_4_1(4, true)];
     let scratch = Scratch::new();
