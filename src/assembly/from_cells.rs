@@ -1,7 +1,5 @@
 //! The graph of some sets of cells.
 
-use std::sync::Arc;
-
 use super::incidence::Incidence;
 use super::split::Split;
 use super::{Cells, blocks, union};
@@ -92,17 +90,7 @@ pub(super) fn graph_of(
     };
     let (pattern, sets) = comm.agree(unite())?;
 
-    let mut shared_ids: Vec<_> =
-        splits.iter().flat_map(|split| split.foreign_ids.iter().copied()).collect();
-    shared_ids.sort_unstable();
-    shared_ids.dedup();
-    let graph = CrsGraph::new(Parts {
-        device: device.clone(),
-        row_map: row_map.clone(),
-        columns: Arc::new(columns),
-        pattern: Arc::new(pattern),
-        from_range: None,
-        shared_ids: shared_ids.into(),
-    })?;
+    let shared_ids = splits.iter().flat_map(|split| split.foreign_ids.iter().copied());
+    let graph = CrsGraph::new(Parts::new(device, row_map, columns, pattern, shared_ids))?;
     Ok((graph, sets))
 }

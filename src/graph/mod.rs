@@ -55,6 +55,29 @@ pub(crate) struct Parts {
     pub shared_ids: Arc<[GlobalOrdinal]>,
 }
 
+impl Parts {
+    /// With the row map as range map. `shared_ids` may come in any order, and repeat.
+    pub fn new(
+        device: &Device,
+        row_map: &Map,
+        columns: ColumnLayout,
+        pattern: Pattern,
+        shared_ids: impl Iterator<Item = GlobalOrdinal>,
+    ) -> Self {
+        let mut shared_ids: Vec<_> = shared_ids.collect();
+        shared_ids.sort_unstable();
+        shared_ids.dedup();
+        Self {
+            device: device.clone(),
+            row_map: row_map.clone(),
+            columns: Arc::new(columns),
+            pattern: Arc::new(pattern),
+            from_range: None,
+            shared_ids: shared_ids.into(),
+        }
+    }
+}
+
 impl CrsGraph {
     /// Collective.
     pub(crate) fn new(parts: Parts) -> Result<Self> {

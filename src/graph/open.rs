@@ -166,18 +166,8 @@ impl<V: Payload> OpenRows<V> {
         let (pattern, values) = comm.agree(rows.merge(operation, columns.column_map(), device))?;
 
         let inserted = foreign.calls.iter().filter(|call| call.action.has(Action::INSERT));
-        let mut shared_ids: Vec<_> =
-            inserted.map(|call| call.row).chain(self.shared_ids.iter().copied()).collect();
-        shared_ids.sort_unstable();
-        shared_ids.dedup();
-        let graph = CrsGraph::new(Parts {
-            device: device.clone(),
-            row_map: row_map.clone(),
-            columns: Arc::new(columns),
-            pattern: Arc::new(pattern),
-            from_range: None,
-            shared_ids: shared_ids.into(),
-        })?;
+        let shared_ids = inserted.map(|call| call.row).chain(self.shared_ids.iter().copied());
+        let graph = CrsGraph::new(Parts::new(device, row_map, columns, pattern, shared_ids))?;
         let has_own_range = !self.range_map.is_same_as(row_map);
         Ok((if has_own_range { graph.with_range_map(&self.range_map)? } else { graph }, values))
     }

@@ -56,11 +56,11 @@ pub fn program(name: &str) -> PathBuf {
 /// If it outlasts the time limit.
 pub fn launch(ranks: Option<usize>, program: &Path, arguments: &[&str]) -> Outcome {
     const TIMED_OUT: i32 = 124;
-    // Jobs that start at once race for Open MPI's common session folder.
-    let session = tempfile::tempdir().expect("a scratch folder can be made");
+    // Jobs that start at once race for Open MPI's common temporary folder.
+    let scratch = tempfile::tempdir().expect("a scratch folder can be made");
     let mut command = Command::new("timeout");
     command.args(["--kill-after=10", &TIME_LIMIT.as_secs().to_string()]);
-    command.envs(OPEN_MPI_SETTINGS).env("OMPI_MCA_orte_tmpdir_base", session.path());
+    command.envs(OPEN_MPI_SETTINGS).env("OMPI_MCA_orte_tmpdir_base", scratch.path());
     if let Some(ranks) = ranks {
         command.args(["mpirun", "-n", &ranks.to_string()]);
     }
