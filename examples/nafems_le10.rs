@@ -61,6 +61,11 @@ fn main() -> Result<()> {
         assert!((sigma_yy / PUBLISHED - 1.0).abs() < 0.02, "the stress is more than 2% off");
 
         let Some(path) = std::env::args_os().nth(1) else { return Ok(()) };
-        io::write_vtu(path, &mesh, &[("displacement", &space.field(&u)?), ("stress", &stress)])
+        io::write_vtu(
+            path,
+            &mesh,
+            &[("displacement", &space.field(&u)?), ("stress", &stress)],
+            &device,
+        )
     })
 }

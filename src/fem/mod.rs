@@ -37,6 +37,7 @@ pub use constraints::Constraints;
 pub use element::{Element, Order, Shape};
 pub use field::Field;
 pub use forms::{Coefficient, Form, Material};
+pub(crate) use mesh::ElementBatch;
 pub use mesh::{Block, Group, Mesh, MeshBuilder, Place};
 pub use space::Space;
 

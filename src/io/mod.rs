@@ -22,9 +22,9 @@ use crate::Comm;
 
 /// All ranks' items on rank 0, in rank order, and none on the others. Collective.
 fn gather<T: bytemuck::Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {
-    let mut parts = comm.exchange(vec![(0, items)]).into_iter().map(|(_, part)| part);
-    let mut all = parts.next().unwrap_or_default();
-    parts.for_each(|part| all.extend(part));
+    let (mut all, sent) =
+        if comm.rank() == 0 { (items, vec![]) } else { (vec![], vec![(0, items)]) };
+    comm.exchange(sent).into_iter().for_each(|(_, part)| all.extend(part));
     all
 }
 

@@ -1,19 +1,41 @@
 //! Words and numbers from a file's bytes, with errors that say where.
 
 use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
+
+use rayon::prelude::*;
 
 use crate::error::error;
 use crate::{Error, Result};
 
+/// A file's bytes. The threads of the current pool share the reading of a large one.
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|why| error!(Io, "cannot read {}: {why}", path.display()))
+    const PART_BYTES: usize = 4 << 20;
+    let read = || {
+        let length = fs::metadata(path)?.len() as usize;
+        if length <= PART_BYTES {
+            return fs::read(path);
+        }
+        let mut bytes = bytemuck::try_zeroed_vec(length).or(Err(io::ErrorKind::OutOfMemory))?;
+        bytes.par_chunks_mut(PART_BYTES).enumerate().try_for_each(|(number, part)| {
+            let mut file = File::open(path)?;
+            file.seek(SeekFrom::Start((number * PART_BYTES) as u64))?;
+            file.read_exact(part)
+        })?;
+        Ok(bytes)
+    };
+    read().map_err(|why| error!(Io, "cannot read {}: {why}", path.display()))
 }
 
 /// A position in a file.
+#[derive(Clone)]
 pub(super) struct Scanner<'a> {
     path: &'a Path,
     bytes: &'a [u8],
+    /// Where lines are counted from.
+    first: usize,
     position: usize,
     /// Where the last thing that was read began.
     last: usize,
@@ -35,18 +57,52 @@ fn is_space(byte: u8) -> bool {
 impl<'a> Scanner<'a> {
     pub fn new(path: &'a Path, bytes: &'a [u8]) -> Self {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        Self { path, bytes, position: 0, last: 0, is_binary: false }
+        Self { path, bytes, first: 0, position: 0, last: 0, is_binary: false }
+    }
+
+    /// Scanners for the lines ahead, in stretches that are worth a thread's while, each with its
+    /// number of lines. Together they have fewer than `lines`.
+    pub fn stretches(&self, mut lines: u64) -> Vec<(Self, u64)> {
+        const STRETCH_BYTES: usize = 1 << 18;
+        let (mut stretches, mut first) = (Vec::new(), self.position);
+        while let Some(ahead) = self.bytes.get(first..first + STRETCH_BYTES) {
+            let count = memchr::memchr_iter(b'\n', ahead).count() as u64;
+            let Some(length) = memchr::memrchr(b'\n', ahead).filter(|_| count < lines) else {
+                break;
+            };
+            let bytes = &self.bytes[..first + length + 1];
+            stretches.push((Self { bytes, first, position: first, last: first, ..*self }, count));
+            (first, lines) = (bytes.len(), lines - count);
+        }
+        stretches
+    }
+
+    /// Moves to where the scanner of a stretch is.
+    pub fn catch_up(&mut self, stretch: &Self) {
+        self.position = stretch.position;
+    }
+
+    /// Where the last thing that was read began.
+    pub fn place(&self) -> usize {
+        self.last
     }
 
     /// An error at the last thing that was read.
     #[cold]
     pub fn error(&self, cause: impl Display) -> Error {
+        self.error_at(self.last, cause)
+    }
+
+    /// An error at an earlier [`place`](Self::place).
+    #[cold]
+    pub fn error_at(&self, place: usize, cause: impl Display) -> Error {
         let path = self.path.display();
         if self.is_binary {
-            return error!(InvalidInput, "{path}, byte {}: {cause}", self.last);
+            return error!(InvalidInput, "{path}, byte {place}: {cause}");
         }
-        let before = &self.bytes[..self.last.min(self.bytes.trim_ascii_end().len())];
-        let count = |end: u8| before.iter().filter(|&&byte| byte == end).count();
+        let text = self.bytes[self.first..].trim_ascii_end();
+        let before = &text[..text.len().min(place - self.first)];
+        let count = |end: u8| memchr::memchr_iter(end, before).count();
         error!(InvalidInput, "{path}, line {}: {cause}", 1 + count(b'\n').max(count(b'\r')))
     }
 
@@ -142,25 +198,21 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes the word here as a whole number.
-    #[inline]
+    #[inline(always)]
     pub fn integer<T: TryFrom<i64>>(&mut self, wanted: &str) -> Result<T> {
-        const SAFE_DIGITS: usize = 18;
-        let rest = self.rest();
-        let (mut value, mut length) = (0, 0);
-        while let Some(digit @ b'0'..=b'9') = rest.get(length).filter(|_| length < SAFE_DIGITS) {
-            (value, length) = (10 * value + i64::from(digit - b'0'), length + 1);
-        }
-        let value = if length > 0 && rest.get(length).is_none_or(|&byte| is_space(byte)) {
-            self.position += length;
-            Some(value)
-        } else {
-            self.unusual_integer()
+        let value = match self.rest().first_chunk().and_then(short_integer) {
+            Some((value, length)) => {
+                self.position += length;
+                Some(value)
+            }
+            None => self.any_integer(),
         };
         value.and_then(|value| value.try_into().ok()).ok_or_else(|| self.expected(wanted))
     }
 
-    /// One with a sign, with many digits, or written as a real.
-    fn unusual_integer(&mut self) -> Option<i64> {
+    /// Also one with a sign, with many digits, or written as a real.
+    #[inline(never)]
+    fn any_integer(&mut self) -> Option<i64> {
         const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
         let word = self.word();
         let as_real = || {
@@ -185,7 +237,44 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// The value and length of a word of up to eight digits, found for all of its bytes at once: a loop
+/// over them would be mispredicted at most words.
+#[inline(always)]
+fn short_integer(bytes: &[u8; 9]) -> Option<(i64, usize)> {
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    let [digits @ .., _] = *bytes;
+    let digits = u64::from_le_bytes(digits) ^ (EACH_BYTE * u64::from(b'0'));
+    let above_nine = (digits | digits.wrapping_add(EACH_BYTE * 6)) & (EACH_BYTE * 0xf0);
+    let length = above_nine.trailing_zeros() as usize / 8;
+    if length == 0 || !is_space(bytes[length]) {
+        return None;
+    }
+    // With zeros shifted in before them, neighbours join into groups of two, four and eight digits.
+    let ones = digits << (64 - 8 * length);
+    let twos = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i64, length))
+}
+
 /// Also one with Fortran's `D` before the exponent.
 fn unusual_real(word: &[u8]) -> Option<f64> {
     str::from_utf8(word).ok()?.replace(['D', 'd'], "e").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_integers_agree_with_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let mut bytes = [0; 9].map(|_| *random.choice(b"01234567899999 ").unwrap());
+            bytes[random.usize(..9)] = random.u8(..);
+            let word = bytes.split(|&byte| is_space(byte)).next().unwrap();
+            let expected = (word.len() < 9 && word.iter().all(u8::is_ascii_digit))
+                .then(|| Some((str::from_utf8(word).ok()?.parse().ok()?, word.len())));
+            assert_eq!(short_integer(&bytes), expected.flatten(), "{bytes:?}");
+        }
+    }
 }

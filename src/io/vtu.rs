@@ -1,96 +1,180 @@
 //! VTK's XML format for unstructured grids, which ParaView and meshio read.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use base64::write::EncoderWriter;
 use bytemuck::Pod;
+use rayon::prelude::*;
 
 use super::output::Output;
 use super::{gather, on_first_rank};
-use crate::Result;
 use crate::error::ensure;
 use crate::fem::{Element, Field, Group, Mesh};
+use crate::{Device, Result};
 
 /// Writes the mesh and named fields on it as one file, whatever the number of ranks. Collective.
 ///
 /// Points are in the order of the mesh's [node labels](Mesh::node_labels). The cell array `group`
 /// has the lowest number of a group that each cell is in, or 0, and the field data give each named
 /// group's number and dimension.
-pub fn write_vtu(path: impl AsRef<Path>, mesh: &Mesh, fields: &[(&str, &Field)]) -> Result<()> {
-    let (comm, nodes) = (mesh.comm(), mesh.coordinates().len());
-    comm.agree(fields.iter().try_for_each(|(name, field)| {
-        ensure!(
-            field.values().len() == nodes * field.components(),
-            "field {name:?} belongs to another mesh"
-        );
-        Ok(())
-    }))?;
-    let labels = gather(comm, mesh.node_labels().to_vec());
-    let by_label = |values: &[f64], width: usize| {
-        let mut placed =
-            vec![0.0; if comm.rank() == 0 { width * mesh.global_nodes() as usize } else { 0 }];
-        for (&label, values) in
-            labels.iter().zip(gather(comm, values.to_vec()).chunks(width.max(1)))
-        {
-            placed[label as usize * width..][..width].copy_from_slice(values);
-        }
-        placed
-    };
-    let points = by_label(mesh.coordinates().as_flattened(), 3);
-    let fields: Vec<_> = fields
-        .iter()
-        .map(|&(name, f)| (name, f.components(), by_label(f.values(), f.components())))
-        .collect();
-    let cells = Cells::gather(mesh);
-    on_first_rank(comm, || {
-        Output::whole(path.as_ref(), |file| {
-            write_grid(file, mesh.groups(), &points, &cells, &fields)
-        })
-    })
+pub fn write_vtu(
+    path: impl AsRef<Path>,
+    mesh: &Mesh,
+    fields: &[(&str, &Field)],
+    device: &Device,
+) -> Result<()> {
+    let (path, comm) = (path.as_ref(), mesh.comm());
+    comm.agree(check_fields(mesh, fields))?;
+    let most_nodes = mesh.cells().iter().map(|block| block.element().node_count()).max();
+    let largest_index =
+        mesh.global_nodes().max(mesh.global_cells() * most_nodes.unwrap_or(0) as u64);
+    // The cells are most of the file, so their indices are as narrow as they can be.
+    if i32::try_from(largest_index).is_ok() {
+        Grid::gather(mesh, fields, |index| index as i32, device).write(path, mesh, device)
+    } else {
+        Grid::gather(mesh, fields, |index| index as i64, device).write(path, mesh, device)
+    }
 }
 
-/// All cells, kind after kind and then by id.
+fn check_fields(mesh: &Mesh, fields: &[(&str, &Field)]) -> Result<()> {
+    for (position, &(name, field)) in fields.iter().enumerate() {
+        ensure!(
+            field.values().len() == mesh.coordinates().len() * field.components(),
+            "write_vtu: field {name:?} belongs to another mesh"
+        );
+        // VTK would drop such arrays without a word.
+        ensure!(
+            !name.is_empty() && fields[..position].iter().all(|&(other, _)| other != name),
+            "write_vtu: each field needs a name of its own, which {name:?} is not"
+        );
+        ensure!(field.components() > 0, "write_vtu: field {name:?} has no components");
+    }
+    Ok(())
+}
+
+/// On rank 0: all points by label, and all cells, kind after kind and then by id.
 #[derive(Default)]
-struct Cells {
-    connectivity: Vec<u64>,
-    ends: Vec<u64>,
+struct Grid<'a, I> {
+    points: Vec<f64>,
+    /// Each with its name and its number of components.
+    fields: Vec<(&'a str, usize, Vec<f64>)>,
+    connectivity: Vec<I>,
+    ends: Vec<I>,
     types: Vec<u8>,
     groups: Vec<u32>,
 }
 
-impl Cells {
+impl<'a, I: Number> Grid<'a, I> {
     /// Collective.
-    fn gather(mesh: &Mesh) -> Self {
+    fn gather(
+        mesh: &Mesh,
+        fields: &[(&'a str, &Field)],
+        narrow: impl Fn(u64) -> I + Sync,
+        device: &Device,
+    ) -> Self {
+        let comm = mesh.comm();
+        let labels = gather(comm, mesh.node_labels().to_vec());
+        let by_label = |values: &[f64], width: usize| {
+            let nodes = if comm.rank() == 0 { mesh.global_nodes() as usize } else { 0 };
+            let mut placed = vec![0.0; width * nodes];
+            for (&label, values) in labels.iter().zip(gather(comm, values.to_vec()).chunks(width)) {
+                placed[label as usize * width..][..width].copy_from_slice(values);
+            }
+            placed
+        };
+        let field =
+            |&(name, f): &(_, &Field)| (name, f.components(), by_label(f.values(), f.components()));
+        let points = by_label(mesh.coordinates().as_flattened(), 3);
+        let mut grid =
+            Self { points, fields: fields.iter().map(field).collect(), ..Self::default() };
+        grid.gather_cells(mesh, narrow, device);
+        grid
+    }
+
+    /// Collective.
+    fn gather_cells(&mut self, mesh: &Mesh, narrow: impl Fn(u64) -> I + Sync, device: &Device) {
         let lowest_group = |mark| mesh.groups_of(mark).map(|group| group.number).min().unwrap_or(0);
         let group_of: Vec<u32> = (0..mesh.mark_count()).map(lowest_group).collect();
-        let mut cells = Self::default();
+        let labels = mesh.node_labels();
         for block in mesh.cells() {
             let (vtk_type, order) = vtk_cell(block.element());
-            let labels = block.iter().flat_map(|(nodes, _)| {
-                order.iter().map(|&k| mesh.node_labels()[nodes[k] as usize])
+            let mut points = vec![I::default(); block.nodes().len()];
+            let groups = device.install(|| {
+                let cells = points.par_chunks_exact_mut(order.len());
+                cells.zip(block.nodes().par_chunks_exact(order.len())).for_each(
+                    |(points, nodes)| {
+                        let label = |&k: &usize| narrow(labels[nodes[k] as usize]);
+                        points.iter_mut().zip(order).for_each(|(point, k)| *point = label(k));
+                    },
+                );
+                block.marks().par_iter().map(|&mark| group_of[mark as usize]).collect()
             });
-            let start = cells.connectivity.len();
-            cells.connectivity.extend(gather(mesh.comm(), labels.collect()));
-            cells.ends.extend(
-                (start..=cells.connectivity.len())
-                    .step_by(order.len())
-                    .skip(1)
-                    .map(|end| end as u64),
-            );
-            cells.types.resize(cells.ends.len(), vtk_type);
-            cells.groups.extend(gather(
-                mesh.comm(),
-                block.iter().map(|(_, mark)| group_of[mark]).collect(),
-            ));
+            let (start, before) = (self.connectivity.len(), self.groups.len());
+            append(&mut self.connectivity, gather(mesh.comm(), points));
+            append(&mut self.groups, gather(mesh.comm(), groups));
+            let cells = (0..self.groups.len() - before).into_par_iter();
+            let ends = cells.map(|cell| narrow((start + (cell + 1) * order.len()) as u64));
+            device.install(|| self.ends.par_extend(ends));
+            self.types.resize(self.ends.len(), vtk_type);
         }
-        cells
+    }
+
+    /// Collective.
+    fn write(&self, path: &Path, mesh: &Mesh, device: &Device) -> Result<()> {
+        let groups = mesh.groups();
+        let write = || Output::whole(path, |file| self.write_xml(file, groups));
+        on_first_rank(mesh.comm(), || device.install(write))
+    }
+
+    fn write_xml(&self, file: &mut impl Write, groups: &[Group]) -> io::Result<()> {
+        let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
+        writeln!(file, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+        write!(file, r#"<VTKFile type="UnstructuredGrid" version="1.0" "#)?;
+        writeln!(file, r#"byte_order="{byte_order}" header_type="UInt64">"#)?;
+        writeln!(file, "<UnstructuredGrid>\n<FieldData>")?;
+        for (name, numbers) in groups_by_name(groups) {
+            write_array(file, name, 1, &numbers)?;
+        }
+        let (points, cells) = (self.points.len() / 3, self.types.len());
+        writeln!(file, "</FieldData>")?;
+        writeln!(file, r#"<Piece NumberOfPoints="{points}" NumberOfCells="{cells}">"#)?;
+        writeln!(file, "<Points>")?;
+        write_array(file, "Points", 3, &self.points)?;
+        writeln!(file, "</Points>\n<Cells>")?;
+        write_array(file, "connectivity", 1, &self.connectivity)?;
+        write_array(file, "offsets", 1, &self.ends)?;
+        write_array(file, "types", 1, &self.types)?;
+        writeln!(file, "</Cells>\n<PointData>")?;
+        for (name, width, values) in &self.fields {
+            write_array(file, name, *width, values)?;
+        }
+        writeln!(file, "</PointData>\n<CellData>")?;
+        write_array(file, "group", 1, &self.groups)?;
+        writeln!(file, "</CellData>\n</Piece>\n</UnstructuredGrid>\n</VTKFile>")
     }
 }
 
+/// Copies nothing for the first part, which is mostly the only one.
+fn append<T>(all: &mut Vec<T>, part: Vec<T>) {
+    if all.is_empty() { *all = part } else { all.extend(part) }
+}
+
+/// The number and dimension of each group of each name. VTK keeps one array for a name.
+fn groups_by_name(groups: &[Group]) -> BTreeMap<&str, Vec<u32>> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for group in groups {
+        if let Some(name) = group.name.as_deref() {
+            by_name.entry(name).or_default().extend([group.number, group.dimension as u32]);
+        }
+    }
+    by_name
+}
+
 /// VTK's number for an element, and which of its nodes VTK lists first, second and so on.
-fn vtk_cell(element: Element) -> (u8, Vec<usize>) {
+fn vtk_cell(element: Element) -> (u8, &'static [usize]) {
     const SAME: &[usize] = &[0, 1, 2, 3, 4, 5, 6, 7, 8];
     const TETRAHEDRON: &[usize] = &[0, 1, 2, 3, 4, 5, 6, 7, 9, 8];
     const HEXAHEDRON: &[usize] = &[
@@ -116,69 +200,56 @@ fn vtk_cell(element: Element) -> (u8, Vec<usize>) {
         Element::Wedge15 => (26, WEDGE),
         Element::Wedge18 => (32, WEDGE),
     };
-    (vtk_type, order[..element.node_count()].to_vec())
+    (vtk_type, &order[..element.node_count()])
 }
 
-fn write_grid(
-    file: &mut impl Write,
-    groups: &[Group],
-    points: &[f64],
-    cells: &Cells,
-    fields: &[(&str, usize, Vec<f64>)],
-) -> io::Result<()> {
-    let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
-    writeln!(file, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(
-        file,
-        r#"<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{byte_order}" header_type="UInt64">"#
-    )?;
-    writeln!(file, "<UnstructuredGrid>\n<FieldData>")?;
-    for group in groups {
-        if let Some(name) = group.name.as_ref().filter(|name| !name.is_empty()) {
-            write_array(file, "UInt32", name, 1, &[group.number, group.dimension as u32])?;
-        }
-    }
-    writeln!(file, "</FieldData>")?;
-    writeln!(
-        file,
-        r#"<Piece NumberOfPoints="{}" NumberOfCells="{}">"#,
-        points.len() / 3,
-        cells.types.len()
-    )?;
-    writeln!(file, "<Points>")?;
-    write_array(file, "Float64", "Points", 3, points)?;
-    writeln!(file, "</Points>\n<Cells>")?;
-    write_array(file, "Int64", "connectivity", 1, &cells.connectivity)?;
-    write_array(file, "Int64", "offsets", 1, &cells.ends)?;
-    write_array(file, "UInt8", "types", 1, &cells.types)?;
-    writeln!(file, "</Cells>\n<PointData>")?;
-    for (name, width, values) in fields {
-        write_array(file, "Float64", name, *width, values)?;
-    }
-    writeln!(file, "</PointData>\n<CellData>")?;
-    write_array(file, "UInt32", "group", 1, &cells.groups)?;
-    writeln!(file, "</CellData>\n</Piece>\n</UnstructuredGrid>\n</VTKFile>")
+trait Number: Pod + Default + Send + Sync {
+    const VTK_TYPE: &str;
 }
 
-/// The values' bytes in Base64, after their number.
-fn write_array<T: Pod>(
+macro_rules! numbers {
+    ($($rust:ty: $vtk:literal),*) => {
+        $(impl Number for $rust {
+            const VTK_TYPE: &str = $vtk;
+        })*
+    };
+}
+
+numbers!(u8: "UInt8", u32: "UInt32", i32: "Int32", i64: "Int64", f64: "Float64");
+
+fn write_array<T: Number>(
     file: &mut impl Write,
-    vtk_type: &str,
     name: &str,
     width: usize,
     values: &[T],
 ) -> io::Result<()> {
-    let (name, tuples) = (escape(name), values.len() / width.max(1));
+    let (vtk_type, name, tuples) = (T::VTK_TYPE, escape(name), values.len() / width);
     let components =
         if width == 1 { String::new() } else { format!(r#" NumberOfComponents="{width}""#) };
-    write!(
-        file,
-        r#"<DataArray type="{vtk_type}" Name="{name}"{components} NumberOfTuples="{tuples}" format="binary">"#
-    )?;
-    let mut encoder = EncoderWriter::new(file, &STANDARD);
-    encoder.write_all(&(size_of_val(values) as u64).to_ne_bytes())?;
-    encoder.write_all(bytemuck::cast_slice(values))?;
-    writeln!(encoder.finish()?, "</DataArray>")
+    write!(file, r#"<DataArray type="{vtk_type}" Name="{name}"{components} "#)?;
+    write!(file, r#"NumberOfTuples="{tuples}" format="binary">"#)?;
+    write_base64(file, bytemuck::cast_slice(values))?;
+    writeln!(file, "</DataArray>")
+}
+
+/// The number of bytes and then the bytes, as one stream. Three bytes make four letters, so threads
+/// can encode multiples of three apart.
+fn write_base64(file: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    const TASK_TRIPLES: usize = 1 << 14;
+    const ROUND_TRIPLES: usize = 1 << 19;
+    let (ninth, rest) = bytes.split_at(bytes.len().min(1));
+    let head = [&(bytes.len() as u64).to_ne_bytes(), ninth].concat();
+    file.write_all(STANDARD.encode(head).as_bytes())?;
+    let mut text = Vec::new();
+    for round in rest.chunks(3 * ROUND_TRIPLES) {
+        text.resize(4 * round.len().div_ceil(3), 0);
+        let tasks = round.par_chunks(3 * TASK_TRIPLES).zip(text.par_chunks_mut(4 * TASK_TRIPLES));
+        tasks.for_each(|(bytes, text)| {
+            STANDARD.encode_slice(bytes, text).expect("the text has the size of the bytes");
+        });
+        file.write_all(&text)?;
+    }
+    Ok(())
 }
 
 /// Text as the value of an attribute. Characters that XML cannot hold at all are replaced.

@@ -62,10 +62,9 @@ fn solve_on_mesh(options: &Solve, report: &mut Report) -> Result<()> {
         report.set("solution_min", 0.0 - largest(&fields[0].1, |u| -u[0]));
     }
     let fields: Vec<(&str, &Field)> = fields.iter().map(|(name, field)| (*name, field)).collect();
-    options
-        .output
-        .as_ref()
-        .map_or(Ok(()), |path| report.phase("write", || io::write_vtu(path, &mesh, &fields)))
+    options.output.as_ref().map_or(Ok(()), |path| {
+        report.phase("write", || io::write_vtu(path, &mesh, &fields, space.device()))
+    })
 }
 
 /// The solution at the nodes, and for elasticity its stresses.

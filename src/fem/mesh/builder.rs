@@ -1,10 +1,11 @@
 //! A mesh as its author gives it: nodes and elements with tags, in any order.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::groups::{Groups, Mark};
+use super::list::ElementList;
 use crate::error::{ensure, error};
+use crate::fem::element::MAX_NODES;
 use crate::fem::{Element, Point};
 use crate::{LOCAL_SKIP, LocalOrdinal, Result};
 
@@ -17,12 +18,47 @@ use crate::{LOCAL_SKIP, LocalOrdinal, Result};
 pub struct MeshBuilder {
     pub(super) node_tags: Vec<u64>,
     pub(super) coordinates: Vec<Point>,
-    pub(super) elements: ElementList,
-    pub(super) element_tags: Vec<u64>,
+    pub(super) batches: Vec<ElementBatch>,
+    pub(super) element_count: usize,
     pub(super) groups: Groups,
     nodes_by_tag: TagIndex,
     /// The dimension, groups and mark of the last element, which the next is likely to share.
     last_groups: Option<(usize, Vec<u32>, Mark)>,
+}
+
+/// A batch of a builder, and an element in it.
+pub(super) type Origin = [LocalOrdinal; 2];
+
+/// Elements that one thread has collected, to [`append`](MeshBuilder::append) to a builder.
+#[derive(Default)]
+pub(crate) struct ElementBatch {
+    /// Until the batch is appended, its marks are the numbers of groups.
+    pub(super) list: ElementList,
+    pub(super) tags: Vec<u64>,
+}
+
+impl ElementBatch {
+    /// Adds an element on nodes of `mesh`, to the group with this number unless that is zero.
+    #[inline]
+    pub fn add(
+        &mut self,
+        mesh: &MeshBuilder,
+        tag: u64,
+        element: Element,
+        nodes: &[u64],
+        group: u32,
+    ) -> Result<()> {
+        let ordinals = &mut [0; MAX_NODES][..nodes.len()];
+        mesh.find_nodes(tag, nodes, ordinals)?;
+        self.push(tag, element, ordinals, group);
+        Ok(())
+    }
+
+    #[inline]
+    fn push(&mut self, tag: u64, element: Element, nodes: &[LocalOrdinal], mark: Mark) {
+        self.list.push(element, nodes, mark);
+        self.tags.push(tag);
+    }
 }
 
 impl MeshBuilder {
@@ -59,16 +95,50 @@ impl MeshBuilder {
             "element {tag} is a {element} but has {} nodes",
             nodes.len()
         );
-        next_ordinal(self.elements.len(), "elements")?;
-        let mut ordinals = [0; crate::fem::element::MAX_NODES];
-        for (ordinal, &node) in ordinals.iter_mut().zip(nodes) {
-            let missing =
-                || error!(InvalidInput, "element {tag} names node {node}, which is not defined");
-            *ordinal = self.nodes_by_tag.get(node).ok_or_else(missing)?;
-        }
+        next_ordinal(self.element_count, "elements")?;
+        let ordinals = &mut [0; MAX_NODES][..nodes.len()];
+        self.find_nodes(tag, nodes, ordinals)?;
         let mark = self.mark(element.dimension(), groups);
-        self.elements.push(element, &ordinals[..nodes.len()], mark);
-        self.element_tags.push(tag);
+        if self.batches.is_empty() {
+            self.batches.push(ElementBatch::default());
+        }
+        self.batches.last_mut().expect("there is a batch").push(tag, element, ordinals, mark);
+        self.element_count += 1;
+        Ok(())
+    }
+
+    /// Adds a batch. Those of its elements that have no group of their own go into `groups`.
+    pub(crate) fn append(&mut self, mut batch: ElementBatch, groups: &[u32]) -> Result<()> {
+        let Some(last) = batch.list.len().checked_sub(1) else { return Ok(()) };
+        next_ordinal(self.element_count + last, "elements")?;
+        let mut previous = None;
+        for (&element, mark) in batch.list.elements.iter().zip(&mut batch.list.marks) {
+            let given = (element, *mark);
+            *mark = match previous {
+                Some((alike, mark)) if alike == given => mark,
+                _ if *mark == 0 => self.mark(element.dimension(), groups),
+                _ => self.mark(element.dimension(), &[*mark]),
+            };
+            previous = Some((given, *mark));
+        }
+        self.element_count += batch.list.len();
+        self.batches.push(batch);
+        Ok(())
+    }
+
+    /// An element's list, and its place in that.
+    #[inline]
+    pub(super) fn element(&self, [batch, index]: Origin) -> (&ElementList, usize) {
+        (&self.batches[batch as usize].list, index as usize)
+    }
+
+    #[inline]
+    fn find_nodes(&self, element: u64, tags: &[u64], ordinals: &mut [LocalOrdinal]) -> Result<()> {
+        for (ordinal, &tag) in ordinals.iter_mut().zip(tags) {
+            let missing =
+                || error!(InvalidInput, "element {element} names node {tag}, which is not defined");
+            *ordinal = self.nodes_by_tag.get(tag).ok_or_else(missing)?;
+        }
         Ok(())
     }
 
@@ -82,12 +152,7 @@ impl MeshBuilder {
 
     /// The dimensions of the groups so far that have this number.
     pub(crate) fn dimensions_of_group(&self, number: u32) -> Vec<usize> {
-        self.groups
-            .list
-            .iter()
-            .filter(|group| group.number == number)
-            .map(|group| group.dimension)
-            .collect()
+        (0..=3).filter(|&dimension| self.groups.has(dimension, number)).collect()
     }
 
     fn mark(&mut self, dimension: usize, numbers: &[u32]) -> Mark {
@@ -146,79 +211,4 @@ impl TagIndex {
             _ => self.sparse.get(&tag).copied(),
         }
     }
-}
-
-/// Elements of mixed kinds, one after another.
-#[derive(Default)]
-pub(super) struct ElementList {
-    pub elements: Vec<Element>,
-    pub marks: Vec<Mark>,
-    starts: Vec<usize>,
-    nodes: Vec<LocalOrdinal>,
-}
-
-impl ElementList {
-    pub fn len(&self) -> usize {
-        self.elements.len()
-    }
-
-    pub fn push(&mut self, element: Element, nodes: &[LocalOrdinal], mark: Mark) {
-        self.elements.push(element);
-        self.marks.push(mark);
-        self.starts.push(self.nodes.len());
-        self.nodes.extend_from_slice(nodes);
-    }
-
-    #[inline]
-    pub fn nodes(&self, index: usize) -> &[LocalOrdinal] {
-        &self.nodes[self.starts[index]..][..self.elements[index].node_count()]
-    }
-
-    #[inline]
-    pub fn vertices(&self, index: usize) -> &[LocalOrdinal] {
-        &self.nodes[self.starts[index]..][..self.elements[index].vertex_count()]
-    }
-
-    pub fn nodes_mut(&mut self, index: usize) -> &mut [LocalOrdinal] {
-        &mut self.nodes[self.starts[index]..][..self.elements[index].node_count()]
-    }
-
-    /// The elements at these positions. Each loop does little but load, so that its cache misses
-    /// overlap.
-    pub fn select(&self, positions: &[usize]) -> Self {
-        let elements: Vec<Element> =
-            positions.par_iter().map(|&position| self.elements[position]).collect();
-        let marks = positions.par_iter().map(|&position| self.marks[position]).collect();
-        let mut starts: Vec<usize> =
-            positions.par_iter().map(|&position| self.starts[position]).collect();
-        let mut nodes = Vec::with_capacity(self.nodes.len());
-        for (start, element) in starts.iter_mut().zip(&elements) {
-            let old = std::mem::replace(start, nodes.len());
-            nodes.extend_from_slice(&self.nodes[old..][..element.node_count()]);
-        }
-        Self { elements, marks, starts, nodes }
-    }
-
-    /// The kinds of elements present, in the order of [`Element::ALL`].
-    pub fn kinds(&self) -> Vec<Element> {
-        let mut present = [false; Element::ALL.len()];
-        self.elements.iter().for_each(|&element| present[element as usize] = true);
-        Element::ALL.into_iter().filter(|&element| present[element as usize]).collect()
-    }
-}
-
-/// The distinct vertices in ascending order, padded: the same for an element however it is turned.
-#[inline]
-pub(super) fn vertex_key<const N: usize>(
-    vertices: impl IntoIterator<Item = LocalOrdinal>,
-) -> [LocalOrdinal; N] {
-    let mut key = [LOCAL_SKIP; N];
-    for mut vertex in vertices {
-        // An insertion without branches, in which a repeat turns into padding.
-        for slot in &mut key {
-            (*slot, vertex) =
-                (vertex.min(*slot), if vertex == *slot { LOCAL_SKIP } else { vertex.max(*slot) });
-        }
-    }
-    key
 }

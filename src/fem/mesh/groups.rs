@@ -93,6 +93,10 @@ impl Groups {
         })
     }
 
+    pub fn has(&self, dimension: usize, number: u32) -> bool {
+        self.position_of.contains_key(&(dimension, number))
+    }
+
     /// The mark of the elements in the groups at these positions.
     pub fn mark(&mut self, mut positions: Vec<usize>) -> Mark {
         positions.sort_unstable();
@@ -107,8 +111,18 @@ impl Groups {
         self.members.len()
     }
 
-    pub fn union(&mut self, a: Mark, b: Mark) -> Mark {
-        self.mark([&self.members[a as usize][..], &self.members[b as usize]].concat())
+    /// The mark of an element that is in the groups of all of these.
+    pub fn union(&mut self, marks: impl Iterator<Item = Mark> + Clone) -> Mark {
+        let first = marks.clone().next().expect("there is a mark");
+        if marks.clone().all(|mark| mark == first) {
+            return first;
+        }
+        let mut marks: Vec<Mark> = marks.collect();
+        marks.sort_unstable();
+        marks.dedup();
+        self.mark(
+            marks.into_iter().flat_map(|mark| &self.members[mark as usize]).copied().collect(),
+        )
     }
 
     /// The groups of the elements with this mark.

@@ -1,8 +1,12 @@
 //! A mesh spread over the ranks.
 
+mod boundary;
 mod builder;
+mod cell_order;
 mod curve;
 mod groups;
+mod list;
+mod numbering;
 mod scatter;
 mod sides;
 mod structured;
@@ -10,6 +14,7 @@ mod whole;
 
 use std::ops::Range;
 
+pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
@@ -116,7 +121,7 @@ impl Mesh {
             whole.map_err(|error| Error::new(error.kind(), format!("{name}: {error}")))
         };
         let whole = comm.agree(if comm.rank() == 0 { prepare() } else { Ok(Whole::default()) })?;
-        Ok(scatter::scatter(comm, whole))
+        Ok(scatter::scatter(comm, whole, device))
     }
 
     /// The unit interval, square or cube with this many divisions along each axis. Collective.

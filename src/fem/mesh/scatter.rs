@@ -4,15 +4,17 @@ use std::mem::take;
 use std::ops::Range;
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 
-use super::builder::ElementList;
+use super::list::ElementList;
+use super::numbering::number_by_appearance;
 use super::whole::Whole;
 use super::{Block, Mesh, Nodes, share};
 use crate::fem::Element;
-use crate::{Comm, LOCAL_SKIP, LocalOrdinal};
+use crate::{Comm, Device, LOCAL_SKIP, LocalOrdinal};
 
 /// Collective. Only rank 0's `whole` is read.
-pub(super) fn scatter(comm: &Comm, whole: Whole) -> Mesh {
+pub(super) fn scatter(comm: &Comm, whole: Whole, device: &Device) -> Mesh {
     let kinds = [whole.cells.kinds(), whole.sides.list.kinds()].concat();
     let kinds = comm.broadcast(0, kinds.into_iter().map(|kind| kind as u8).collect());
     let kinds: Vec<Element> =
@@ -22,11 +24,11 @@ pub(super) fn scatter(comm: &Comm, whole: Whole) -> Mesh {
     let groups = whole.groups.broadcast(comm);
 
     let mut local_of = vec![LOCAL_SKIP; whole.coordinates.len()];
-    let receivers = if comm.rank() == 0 { 0..comm.size() } else { 0..0 };
-    let stretches = receivers.map(|rank| share(whole.cells.len() as u64, rank, comm.size()));
-    let (mut nodes, mut blocks): (Vec<Nodes>, Vec<Vec<Block>>) = stretches
-        .map(|cells| cut(&whole, cells.start as usize..cells.end as usize, &kinds, &mut local_of))
-        .unzip();
+    let receivers = if comm.rank() == 0 { comm.size() } else { 0 };
+    let stretches = (0..receivers).map(|rank| share(whole.cells.len() as u64, rank, receivers));
+    let parts = stretches
+        .map(|cells| cut(&whole, cells.start as usize..cells.end as usize, &kinds, &mut local_of));
+    let (mut nodes, mut blocks): (Vec<Nodes>, Vec<Vec<Block>>) = device.install(|| parts.unzip());
     drop(whole);
 
     let nodes = Nodes {
@@ -58,8 +60,10 @@ fn deal<P, T: Pod + Send>(
     parts: &mut [P],
     array: impl Fn(&mut P) -> &mut Vec<T>,
 ) -> Vec<T> {
-    let messages = parts.iter_mut().map(|part| take(array(part))).enumerate().collect();
-    comm.exchange(messages).pop().map(|(_, array)| array).unwrap_or_default()
+    let mut arrays = parts.iter_mut().map(|part| take(array(part)));
+    let own = arrays.next();
+    let received = comm.exchange((1..).zip(arrays).collect()).pop().map(|(_, array)| array);
+    own.or(received).unwrap_or_default()
 }
 
 /// A stretch of cells with their sides and nodes. `local_of` is scratch, all `LOCAL_SKIP` before
@@ -70,28 +74,41 @@ fn cut(
     kinds: &[Element],
     local_of: &mut [LocalOrdinal],
 ) -> (Nodes, Vec<Block>) {
-    let mut nodes = Nodes::default();
-    let mut blocks: Vec<Block> = kinds.iter().map(|&kind| Block::empty(kind)).collect();
-    let mut add = |list: &ElementList, index: usize| {
-        let block = blocks.iter_mut().find(|block| block.element == list.elements[index]);
-        let block = block.expect("every kind of element has a block");
-        block.ids.push(index as u64);
-        block.marks.push(list.marks[index]);
-        block.nodes.extend(list.nodes(index).iter().map(|&node| node as usize).map(|node| {
-            if local_of[node] == LOCAL_SKIP {
-                local_of[node] = nodes.ids.len() as LocalOrdinal;
-                nodes.ids.push(node as u64);
-                nodes.coordinates.push(whole.coordinates[node]);
-                nodes.labels.push(whole.labels[node]);
-                nodes.bodies.push(whole.bodies[node]);
-            }
-            local_of[node]
-        }));
-    };
+    // Sides lie on their parents, so they bring no further nodes.
+    let ids = number_by_appearance(whole.cells.records_of(cells.clone()), local_of);
     let first_side_from = |cell| whole.sides.parents.partition_point(|&parent| parent < cell);
-    cells.clone().for_each(|cell| add(&whole.cells, cell));
-    (first_side_from(cells.start)..first_side_from(cells.end))
-        .for_each(|side| add(&whole.sides.list, side));
-    nodes.ids.iter().for_each(|&node| local_of[node as usize] = LOCAL_SKIP);
+    let sides = first_side_from(cells.start)..first_side_from(cells.end);
+    let block_of = |&kind: &Element| match kind.dimension() == whole.cells.elements[0].dimension() {
+        true => block(&whole.cells, cells.clone(), kind, local_of),
+        false => block(&whole.sides.list, sides.clone(), kind, local_of),
+    };
+    let blocks = kinds.par_iter().map(block_of).collect();
+    ids.iter().for_each(|&node| local_of[node] = LOCAL_SKIP);
+    let nodes = Nodes {
+        coordinates: ids.par_iter().map(|&node| whole.coordinates[node]).collect(),
+        labels: ids.par_iter().map(|&node| whole.labels[node]).collect(),
+        bodies: ids.par_iter().map(|&node| whole.bodies[node]).collect(),
+        ids: ids.into_iter().map(|node| node as u64).collect(),
+    };
     (nodes, blocks)
+}
+
+/// The elements of one kind among some of a list, on local nodes.
+fn block(
+    list: &ElementList,
+    among: Range<usize>,
+    element: Element,
+    local_of: &[LocalOrdinal],
+) -> Block {
+    let ids: Vec<u64> = match list.elements[among.clone()].iter().all(|&kind| kind == element) {
+        true => among.into_par_iter().map(|id| id as u64).collect(),
+        false => among.filter(|&id| list.elements[id] == element).map(|id| id as u64).collect(),
+    };
+    let marks = ids.par_iter().map(|&id| list.marks[id as usize]).collect();
+    let mut nodes = vec![0; ids.len() * element.node_count()];
+    nodes.par_chunks_exact_mut(element.node_count()).zip(&ids).for_each(|(nodes, &id)| {
+        let given = list.nodes(id as usize);
+        nodes.iter_mut().zip(given).for_each(|(node, &given)| *node = local_of[given as usize]);
+    });
+    Block { element, nodes, ids, marks }
 }

@@ -1,17 +1,12 @@
 //! The vertices, edges and faces of cells that are on the boundary or in a group.
 
-use std::collections::hash_map::Entry;
-
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use super::builder::{ElementList, vertex_key};
+use super::boundary::unpaired_facets;
 use super::groups::{Groups, Mark};
+use super::list::{ElementList, vertex_key};
 use crate::fem::{Element, Shape};
 use crate::{LOCAL_SKIP, LocalOrdinal};
-
-/// The [`vertex_key`] of a side.
-type Key = [LocalOrdinal; 4];
 
 /// Elements of lower dimension than the cells, each on nodes of a parent cell. Boundary facets face
 /// outwards, and other sides as they were given.
@@ -22,138 +17,143 @@ pub(super) struct Sides {
     pub parents: Vec<usize>,
 }
 
-impl Sides {
-    /// Finds the boundary, and the parents of the `marked` sides, which are given by their
-    /// vertices.
-    pub fn find(
-        cells: &ElementList,
-        node_count: usize,
-        marked: impl Iterator<Item = (Vec<LocalOrdinal>, Mark)>,
-        groups: &mut Groups,
-    ) -> Self {
-        let around = CellsAround::new(cells, node_count);
-        let on_boundary = groups.mark(vec![Groups::BOUNDARY]);
-        let mut sides: Vec<_> =
-            boundary(cells, &around).into_iter().map(|facet| (facet, on_boundary)).collect();
-        for (vertices, mark) in marked {
-            if vertices.contains(&LOCAL_SKIP) {
-                groups.detach(mark);
-            } else {
-                sides.push((vertices, mark));
-            }
-        }
-        // The sort is stable, so of the copies of a boundary facet the outward one stays first.
-        let mut sides: Vec<_> =
-            sides.into_iter().map(|side| (vertex_key::<4>(side.0.iter().copied()), side)).collect();
-        sides.par_sort_by_key(|&(key, _)| key);
+/// A side before its parent is known.
+#[derive(Clone, Copy)]
+pub(super) struct Side {
+    /// Its [`vertex_key`].
+    key: [LocalOrdinal; 4],
+    corners: [LocalOrdinal; 4],
+    corner_count: u8,
+    mark: Mark,
+}
 
-        let mut placed = Vec::new();
-        for copies in sides.chunk_by(|a, b| a.0 == b.0) {
-            let (_, (vertices, mark)) = &copies[0];
-            let mark =
-                copies[1..].iter().fold(*mark, |mark, (_, (_, other))| groups.union(mark, *other));
-            match lay_on_cell(cells, &around, vertices) {
-                Some(side) => placed.push((side, mark)),
-                None => groups.detach(mark),
-            }
-        }
-        placed.par_sort_by_key(|((parent, ..), _)| *parent);
-        let mut sides = Self::default();
-        for ((parent, element, nodes), mark) in placed {
-            sides.list.push(element, &nodes, mark);
-            sides.parents.push(parent);
-        }
-        sides
+impl Side {
+    pub fn new(vertices: impl ExactSizeIterator<Item = LocalOrdinal>, mark: Mark) -> Self {
+        let (corner_count, mut corners) = (vertices.len() as u8, [LOCAL_SKIP; 4]);
+        corners.iter_mut().zip(vertices).for_each(|(corner, vertex)| *corner = vertex);
+        Self { key: vertex_key(corners), corners, corner_count, mark }
+    }
+
+    fn vertices(&self) -> &[LocalOrdinal] {
+        &self.corners[..self.corner_count.into()]
     }
 }
 
-/// The cells around each vertex, ascending.
-struct CellsAround {
+impl Sides {
+    /// Finds the boundary, and the parents of the `marked` sides. In those, `LOCAL_SKIP` stands for
+    /// a vertex that no cell has.
+    pub fn find(
+        cells: &ElementList,
+        node_count: usize,
+        mut marked: Vec<Side>,
+        groups: &mut Groups,
+    ) -> Self {
+        let astray = marked.extract_if(.., |side| side.vertices().contains(&LOCAL_SKIP));
+        astray.for_each(|side| groups.detach(side.mark));
+        let on_boundary = groups.mark(vec![Groups::BOUNDARY]);
+        let facet = |(cell, number): (usize, usize)| {
+            let corners = cells.elements[cell].shape().facets()[number].iter();
+            (cell, Side::new(corners.map(|&corner| cells.vertices(cell)[corner]), on_boundary))
+        };
+        let facets: Vec<_> = unpaired_facets(cells).into_par_iter().map(facet).collect();
+        let all = facets.iter().map(|(_, facet)| facet).chain(&marked);
+        let around = CellsAround::new(cells, node_count, all.flat_map(Side::vertices));
+
+        // Where curves or surfaces branch, three cells share a facet.
+        let if_lone = |(cell, facet): (usize, Side)| {
+            around.having(facet.vertices()).all(|other| other == cell).then_some(facet)
+        };
+        let mut sides: Vec<Side> = facets.into_par_iter().filter_map(if_lone).collect();
+        sides.append(&mut marked);
+        // The sort is stable, so of the copies of a boundary facet the outward one stays first.
+        sides.par_sort_by_key(|side| side.key);
+        let merge = |copies: &[Side]| Side {
+            mark: groups.union(copies.iter().map(|copy| copy.mark)),
+            ..copies[0]
+        };
+        let sides: Vec<Side> = sides.chunk_by(|a, b| a.key == b.key).map(merge).collect();
+        Self::lay_on_cells(&sides, &around, groups)
+    }
+
+    fn lay_on_cells(sides: &[Side], around: &CellsAround, groups: &mut Groups) -> Self {
+        const BATCH: usize = 1024;
+        let lay_batch = |batch: &[Side]| {
+            let (mut laid, mut astray) = (Self::default(), Vec::new());
+            for side in batch {
+                match lay_on_cell(around, side.vertices()) {
+                    Some((parent, element, nodes)) => {
+                        laid.list.push(element, &nodes, side.mark);
+                        laid.parents.push(parent);
+                    }
+                    None => astray.push(side.mark),
+                }
+            }
+            (laid, astray)
+        };
+        let batches: Vec<_> = sides.par_chunks(BATCH).map(lay_batch).collect();
+        let mut order = Vec::new();
+        for (laid, astray) in &batches {
+            order.extend(laid.parents.iter().enumerate().map(|(k, &cell)| (cell, (&laid.list, k))));
+            astray.iter().for_each(|&mark| groups.detach(mark));
+        }
+        order.par_sort_by_key(|&(parent, _)| parent);
+        let list = ElementList::gather(order.par_iter().map(|&(_, side)| side));
+        Self { list, parents: order.iter().map(|&(parent, _)| parent).collect() }
+    }
+}
+
+/// The cells around some of the vertices, ascending.
+struct CellsAround<'a> {
+    list: &'a ElementList,
     starts: Vec<usize>,
     cells: Vec<LocalOrdinal>,
 }
 
-impl CellsAround {
-    fn new(list: &ElementList, node_count: usize) -> Self {
+impl<'a> CellsAround<'a> {
+    fn new<'v>(
+        list: &'a ElementList,
+        node_count: usize,
+        vertices: impl Iterator<Item = &'v LocalOrdinal>,
+    ) -> Self {
+        let mut is_wanted = vec![false; node_count];
+        vertices.for_each(|&vertex| is_wanted[vertex as usize] = true);
+        let pairs_of = |cell: usize| {
+            let wanted = list.vertices(cell).iter().filter(|&&vertex| is_wanted[vertex as usize]);
+            wanted.map(move |&vertex| (vertex, cell as LocalOrdinal))
+        };
+        let pairs: Vec<_> = (0..list.len()).into_par_iter().flat_map_iter(pairs_of).collect();
+
         let mut starts = vec![0; node_count + 1];
-        (0..list.len())
-            .flat_map(|cell| list.vertices(cell))
-            .for_each(|&vertex| starts[vertex as usize] += 1);
-        for node in 0..node_count {
-            starts[node + 1] += starts[node];
+        pairs.iter().for_each(|&(vertex, _)| starts[vertex as usize] += 1);
+        (0..node_count).for_each(|node| starts[node + 1] += starts[node]);
+        let mut cells = vec![0; pairs.len()];
+        for (vertex, cell) in pairs.into_iter().rev() {
+            starts[vertex as usize] -= 1;
+            cells[starts[vertex as usize]] = cell;
         }
-        let mut cells = vec![0; starts[node_count]];
-        for cell in (0..list.len()).rev() {
-            for &vertex in list.vertices(cell) {
-                starts[vertex as usize] -= 1;
-                cells[starts[vertex as usize]] = cell as LocalOrdinal;
-            }
-        }
-        Self { starts, cells }
+        Self { list, starts, cells }
     }
 
     /// The cells that have all of these vertices, ascending.
-    fn having(&self, list: &ElementList, vertices: &[LocalOrdinal]) -> impl Iterator<Item = usize> {
+    fn having(&self, vertices: &[LocalOrdinal]) -> impl Iterator<Item = usize> {
         let around = |&vertex: &LocalOrdinal| {
             &self.cells[self.starts[vertex as usize]..self.starts[vertex as usize + 1]]
         };
         let fewest =
             vertices.iter().map(around).min_by_key(|cells| cells.len()).unwrap_or_default();
         let has_all =
-            |&cell: &usize| vertices.iter().all(|vertex| list.vertices(cell).contains(vertex));
+            |&cell: &usize| vertices.iter().all(|vertex| self.list.vertices(cell).contains(vertex));
         fewest.iter().map(|&cell| cell as usize).filter(has_all)
     }
 }
 
-/// The vertices of each facet that belongs to one cell only.
-///
-/// A facet leaves the set of open ones when its twin arrives. Along the curve that is soon, so the
-/// set stays in cache.
-fn boundary(cells: &ElementList, around: &CellsAround) -> Vec<Vec<LocalOrdinal>> {
-    /// For each facet seen an odd number of times: a cell that has it, and which of the cell's
-    /// facets it is.
-    type Open = FxHashMap<Key, (LocalOrdinal, u8)>;
-    let toggle = |open: &mut Open, key, owner| match open.entry(key) {
-        Entry::Occupied(twin) => drop(twin.remove()),
-        Entry::Vacant(slot) => drop(slot.insert(owner)),
-    };
-    let add_cell = |mut open: Open, cell: usize| {
-        let (shape, vertices) = (cells.elements[cell].shape(), cells.vertices(cell));
-        for (facet, number) in shape.facets().iter().zip(0..) {
-            let key: Key = vertex_key(facet.iter().map(|&corner| vertices[corner]));
-            // A collapsed cell has facets that have shrunk to an edge or a point.
-            if key[shape.dimension() - 1] != LOCAL_SKIP {
-                toggle(&mut open, key, (cell as LocalOrdinal, number));
-            }
-        }
-        open
-    };
-    let merge = |mut open: Open, other: Open| {
-        other.into_iter().for_each(|(key, owner)| toggle(&mut open, key, owner));
-        open
-    };
-    let open =
-        (0..cells.len()).into_par_iter().fold(Open::default, add_cell).reduce(Open::default, merge);
-    let mut open: Vec<_> = open.into_values().collect();
-    open.par_sort_unstable();
-    // Where curves or surfaces branch, three cells share a facet.
-    let if_lone = |(cell, number): (LocalOrdinal, u8)| {
-        let facet = cells.elements[cell as usize].shape().facets()[usize::from(number)];
-        let vertices: Vec<_> =
-            facet.iter().map(|&corner| cells.vertices(cell as usize)[corner]).collect();
-        let is_lone = around.having(cells, &vertices).all(|other| other == cell as usize);
-        is_lone.then_some(vertices)
-    };
-    open.into_par_iter().filter_map(if_lone).collect()
-}
-
 /// The first cell that has a side with these vertices, with that side's element and nodes.
 fn lay_on_cell(
-    cells: &ElementList,
     around: &CellsAround,
     vertices: &[LocalOrdinal],
 ) -> Option<(usize, Element, Vec<LocalOrdinal>)> {
-    around.having(cells, vertices).find_map(|cell| {
+    let cells = around.list;
+    around.having(vertices).find_map(|cell| {
         let mut corners = [0; 4];
         for (corner, vertex) in corners.iter_mut().zip(vertices) {
             *corner = cells.vertices(cell).iter().position(|candidate| candidate == vertex)?;

@@ -2,18 +2,19 @@
 //! of ranks.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use super::builder::{ElementList, MeshBuilder, next_ordinal, vertex_key};
-use super::curve::Curve;
+use super::builder::{MeshBuilder, Origin};
+use super::cell_order::{Keyed, along_curve, bounds_of_cells};
 use super::groups::Groups;
-use super::sides::Sides;
+use super::list::ElementList;
+use super::numbering::Numbering;
+use super::sides::{Side, Sides};
 use crate::error::{ensure, error};
 use crate::fem::element::MAX_NODES;
-use crate::fem::geometry::{Bounds, Orientation, gather_offsets, mean};
+use crate::fem::geometry::{Orientation, gather_offsets};
 use crate::fem::table::Table;
 use crate::fem::{Element, Order, Point};
-use crate::{LOCAL_SKIP, LocalOrdinal, Result};
+use crate::{LocalOrdinal, Result};
 
 /// Upright cells in curve order, on nodes numbered in the order that the cells first touch them.
 #[derive(Default)]
@@ -29,37 +30,41 @@ pub(super) struct Whole {
 
 impl Whole {
     pub fn new(mut input: MeshBuilder, order: Option<Order>) -> Result<Self> {
-        let kind = cell_kind(&input.elements)?;
+        let kind = cell_kind(&input)?;
         let order = order.unwrap_or(kind.order());
         let curved = kind.order() == Order::Second && order == Order::Second;
-        let is_cell =
-            |&index: &usize| input.elements.elements[index].dimension() == kind.dimension();
-        let (cells, others): (Vec<usize>, Vec<usize>) =
-            (0..input.elements.len()).partition(is_cell);
-        let bounds = bounds_of(&input, &cells);
-        let (origins, cells) = along_curve(&mut input, cells, &bounds);
+        let bounds = bounds_of_cells(&input, kind.dimension());
+        let (origins, others) = along_curve(&mut input, kind.dimension(), &bounds);
+        let mut groups = std::mem::take(&mut input.groups);
+        let cells = ElementList::gather(origins.par_iter().map(|&(_, cell)| input.element(cell)));
 
         let mut nodes = Numbering::new(&input);
         let mut cells = nodes.number_cells(cells, order)?;
         turn_upright(&mut cells, &nodes.coordinates, curved, bounds.space_dimension())
-            .map_err(|cell| degenerate(&input, origins[cell]))?;
-        let labels = nodes.labels();
-        let Numbering { coordinates, of_input, .. } = nodes;
+            .map_err(|cell| degenerate(&input, origins[cell].1))?;
+        drop(origins);
 
-        let marked = others.into_iter().map(|index| {
-            let vertices =
-                input.elements.vertices(index).iter().map(|&vertex| of_input[vertex as usize]);
-            (vertices.collect(), input.elements.marks[index])
-        });
-        let sides = Sides::find(&cells, coordinates.len(), marked, &mut input.groups);
-        let bodies = bodies(&cells, coordinates.len());
-        Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups: input.groups })
+        let side = |(_, origin): Keyed| {
+            let (list, index) = input.element(origin);
+            let vertices = list.vertices(index).iter().map(|&node| nodes.of_input[node as usize]);
+            Side::new(vertices, list.marks[index])
+        };
+        let (marked, node_count) =
+            (others.into_par_iter().map(side).collect(), nodes.coordinates.len());
+        let (sides, (bodies, labels)) = rayon::join(
+            || Sides::find(&cells, node_count, marked, &mut groups),
+            || rayon::join(|| bodies(&cells, node_count), || nodes.labels()),
+        );
+        Ok(Self { curved, coordinates: nodes.coordinates, labels, bodies, cells, sides, groups })
     }
 }
 
 /// One of the kinds of elements of the highest dimension, once they are seen to fit together.
-fn cell_kind(elements: &ElementList) -> Result<Element> {
-    let mut kinds = elements.kinds();
+fn cell_kind(input: &MeshBuilder) -> Result<Element> {
+    let mut kinds: Vec<Element> =
+        input.batches.iter().flat_map(|batch| batch.list.kinds()).collect();
+    kinds.sort_unstable();
+    kinds.dedup();
     let dimension = kinds.iter().map(|kind| kind.dimension()).max().unwrap_or(0);
     ensure!(
         dimension > 0,
@@ -78,62 +83,6 @@ fn cell_kind(elements: &ElementList) -> Result<Element> {
     Ok(kinds[0])
 }
 
-/// The bounds of the nodes that the cells use.
-fn bounds_of(input: &MeshBuilder, cells: &[usize]) -> Bounds {
-    let mut used = vec![false; input.coordinates.len()];
-    cells
-        .iter()
-        .flat_map(|&cell| input.elements.nodes(cell))
-        .for_each(|&node| used[node as usize] = true);
-    Bounds::of(
-        input.coordinates.iter().zip(used).filter(|(_, used)| *used).map(|(point, _)| *point),
-    )
-}
-
-/// Where in the input each cell was, and the cells in curve order. A repeated cell appears once, in
-/// the groups of all its copies.
-fn along_curve(
-    input: &mut MeshBuilder,
-    cells: Vec<usize>,
-    bounds: &Bounds,
-) -> (Vec<usize>, ElementList) {
-    let (curve, list) = (Curve::through(bounds), &input.elements);
-    // Integer sums do not depend on the order of the vertices, so copies of a cell get the same
-    // key.
-    let snapped: Vec<[u32; 3]> =
-        input.coordinates.par_iter().map(|&point| curve.snap(point)).collect();
-    let key = |&cell: &usize| {
-        let vertices = list.vertices(cell);
-        let add = |sum: [u32; 3], &v: &LocalOrdinal| {
-            [0, 1, 2].map(|axis| sum[axis] + snapped[v as usize][axis])
-        };
-        (curve.key(vertices.iter().fold([0; 3], add).map(|sum| sum / vertices.len() as u32)), cell)
-    };
-    let mut keyed: Vec<(u64, usize)> = cells.par_iter().map(key).collect();
-    keyed.par_sort_unstable_by_key(|&(key, _)| key);
-
-    let mut origins = cells;
-    origins.clear();
-    for ties in keyed.chunk_by_mut(|a, b| a.0 == b.0) {
-        let identity =
-            |list: &ElementList, cell: usize| vertex_key::<8>(list.vertices(cell).iter().copied());
-        let list = &mut input.elements;
-        ties.sort_unstable_by_key(|&(_, cell)| (identity(list, cell), cell));
-        origins.push(ties[0].1);
-        for &(_, cell) in &ties[1..] {
-            let last = origins[origins.len() - 1];
-            if identity(list, cell) == identity(list, last) {
-                list.marks[last] = input.groups.union(list.marks[last], list.marks[cell]);
-            } else {
-                origins.push(cell);
-            }
-        }
-    }
-    drop(keyed);
-    let cells = input.elements.select(&origins);
-    (origins, cells)
-}
-
 /// Mirrors the inverted cells. Fails with the first that is degenerate.
 fn turn_upright(
     cells: &mut ElementList,
@@ -147,129 +96,32 @@ fn turn_upright(
         let mirror = kind.nodes_of(kind, kind.shape().mirror()).expect("cells are symmetric");
         kinds[kind as usize] = Some((Table::for_gradients(geometry, curved), mirror));
     }
-    let of_kind = |kind: Element| kinds[kind as usize].as_ref().expect("the kind was listed");
-    let orientation = |offsets: &mut [Point; MAX_NODES], cell: usize| {
-        let (table, _) = of_kind(cells.elements[cell]);
+    let turn = |offsets: &mut [Point; MAX_NODES],
+                (cell, (&kind, nodes)): (_, (&Element, &mut [_]))| {
+        let (table, mirror) = kinds[kind as usize].as_ref().expect("the kind was listed");
         let offsets = &mut offsets[..table.element.node_count()];
-        gather_offsets(coordinates, cells.nodes(cell), offsets);
-        Orientation::of(table, offsets, space_dimension)
-    };
-    let orientations: Vec<_> =
-        (0..cells.len()).into_par_iter().map_with([[0.0; 3]; MAX_NODES], orientation).collect();
-    for (cell, orientation) in orientations.into_iter().enumerate() {
-        match orientation {
-            Orientation::Upright => {}
-            Orientation::Degenerate => return Err(cell),
-            Orientation::Inverted => {
-                let (_, mirror) = of_kind(cells.elements[cell]);
-                // Mirroring exchanges nodes in pairs.
-                let pairs = mirror.iter().enumerate().filter(|&(node, &image)| node < image);
-                pairs.for_each(|(node, &image)| cells.nodes_mut(cell).swap(node, image));
-            }
+        gather_offsets(coordinates, nodes, offsets);
+        let orientation = Orientation::of(table, offsets, space_dimension);
+        if orientation == Orientation::Inverted {
+            // Mirroring exchanges nodes in pairs.
+            let pairs = mirror.iter().enumerate().filter(|&(node, &image)| node < image);
+            pairs.for_each(|(node, &image)| nodes.swap(node, image));
         }
-    }
-    Ok(())
+        (orientation == Orientation::Degenerate).then_some(cell)
+    };
+    let degenerate = cells.par_iter_mut().enumerate().map_with([[0.0; 3]; MAX_NODES], turn);
+    degenerate.filter_map(|cell| cell).min().map_or(Ok(()), Err)
 }
 
-fn degenerate(input: &MeshBuilder, cell: usize) -> crate::Error {
-    let (tag, element) = (input.element_tags[cell], input.elements.elements[cell]);
+fn degenerate(input: &MeshBuilder, [batch, index]: Origin) -> crate::Error {
+    let (batch, index) = (&input.batches[batch as usize], index as usize);
+    let (tag, element) = (batch.tags[index], batch.list.elements[index]);
     let nodes: Vec<u64> =
-        input.elements.nodes(cell).iter().map(|&node| input.node_tags[node as usize]).collect();
+        batch.list.nodes(index).iter().map(|&node| input.node_tags[node as usize]).collect();
     error!(
         InvalidInput,
         "element {tag}, a {element} on nodes {nodes:?}, is degenerate: flat or folded over itself"
     )
-}
-
-/// Numbers nodes as cells touch them, and makes the nodes that second-order cells lack.
-struct Numbering<'a> {
-    input: &'a MeshBuilder,
-    coordinates: Vec<Point>,
-    of_input: Vec<LocalOrdinal>,
-    of_edge: FxHashMap<[LocalOrdinal; 2], LocalOrdinal>,
-    of_face: FxHashMap<[LocalOrdinal; 4], LocalOrdinal>,
-}
-
-impl<'a> Numbering<'a> {
-    fn new(input: &'a MeshBuilder) -> Self {
-        let of_input = vec![LOCAL_SKIP; input.coordinates.len()];
-        Self {
-            input,
-            coordinates: Vec::new(),
-            of_input,
-            of_edge: FxHashMap::default(),
-            of_face: FxHashMap::default(),
-        }
-    }
-
-    /// The cells on numbered nodes, with nodes made or dropped to reach this order.
-    fn number_cells(&mut self, mut cells: ElementList, order: Order) -> Result<ElementList> {
-        if cells.elements[0].order() == order {
-            for cell in 0..cells.len() {
-                cells.nodes_mut(cell).iter_mut().for_each(|node| *node = self.number(*node));
-            }
-            return Ok(cells);
-        }
-        let targets = Element::ALL.map(|given| Element::new(given.shape(), order));
-        let (mut numbered, mut nodes) = (ElementList::default(), Vec::new());
-        for cell in 0..cells.len() {
-            next_ordinal(self.coordinates.len() + MAX_NODES, "nodes")?;
-            let element = targets[cells.elements[cell] as usize];
-            nodes.clear();
-            nodes.extend(cells.vertices(cell).iter().map(|&vertex| self.number(vertex)));
-            for ends in element.midpoints() {
-                let midpoint = self.midpoint(ends.iter().map(|&vertex| nodes[vertex]));
-                nodes.push(midpoint);
-            }
-            numbered.push(element, &nodes, cells.marks[cell]);
-        }
-        Ok(numbered)
-    }
-
-    #[inline]
-    fn number(&mut self, given: LocalOrdinal) -> LocalOrdinal {
-        let number = &mut self.of_input[given as usize];
-        if *number == LOCAL_SKIP {
-            *number = self.coordinates.len() as LocalOrdinal;
-            self.coordinates.push(self.input.coordinates[given as usize]);
-        }
-        *number
-    }
-
-    fn midpoint(
-        &mut self,
-        ends: impl ExactSizeIterator<Item = LocalOrdinal> + Clone,
-    ) -> LocalOrdinal {
-        let mut add = || {
-            self.coordinates.push(mean(ends.clone().map(|end| self.coordinates[end as usize])));
-            (self.coordinates.len() - 1) as LocalOrdinal
-        };
-        if ends.len() > 4 {
-            return add();
-        }
-        // The edges and faces of a collapsed cell have fewer distinct vertices than ends.
-        match vertex_key::<4>(ends.clone()) {
-            [vertex, LOCAL_SKIP, ..] => vertex,
-            [a, b, LOCAL_SKIP, _] => *self.of_edge.entry([a, b]).or_insert_with(add),
-            face => *self.of_face.entry(face).or_insert_with(add),
-        }
-    }
-
-    /// Each node's place among the used nodes by ascending tag. Nodes made here follow, in the
-    /// order of making.
-    fn labels(&self) -> Vec<u64> {
-        let mut tags = vec![(true, 0); self.coordinates.len()];
-        for (&number, &tag) in
-            self.of_input.iter().zip(&self.input.node_tags).filter(|(n, _)| **n != LOCAL_SKIP)
-        {
-            tags[number as usize] = (false, tag);
-        }
-        let mut by_tag: Vec<_> = tags.into_iter().zip(0usize..).collect();
-        by_tag.par_sort_unstable();
-        let mut labels = vec![0; by_tag.len()];
-        by_tag.into_iter().zip(0..).for_each(|((_, number), label)| labels[number] = label);
-        labels
-    }
 }
 
 /// For each node, the lowest node that cells connect it to.
@@ -285,6 +137,9 @@ fn bodies(cells: &ElementList, node_count: usize) -> Vec<LocalOrdinal> {
     for nodes in (0..cells.len()).map(|cell| cells.nodes(cell)) {
         let mut lowest = root(&mut parents, nodes[0]);
         for &node in &nodes[1..] {
+            if parents[node as usize] == lowest {
+                continue;
+            }
             let other = root(&mut parents, node);
             parents[lowest.max(other) as usize] = lowest.min(other);
             lowest = lowest.min(other);

@@ -1,8 +1,10 @@
 //! The numbers of an MSH file, which are the same whether it spells them as text or as bytes.
 
+use rayon::prelude::*;
+
 use super::{Version, end_section};
 use crate::Result;
-use crate::fem::{Element, MeshBuilder, Point};
+use crate::fem::{Element, ElementBatch, MeshBuilder, Point};
 use crate::io::scanner::Scanner;
 
 /// Gmsh's element types from 1 to 19. The gaps are pyramids.
@@ -27,6 +29,9 @@ const ELEMENTS: [Option<Element>; 19] = [
     Some(Element::Wedge15),
     None,
 ];
+
+/// A node's tag and point, and where in the file they are.
+pub(super) type Node = (u64, Point, usize);
 
 pub(super) struct Input<'a> {
     pub text: Scanner<'a>,
@@ -82,6 +87,41 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// Reads `count` records into batches, in order. After a failure, the batches have the records
+    /// before it.
+    ///
+    /// Gmsh gives each record of a text file a line, so threads can start on later records by
+    /// counting lines. From the first stretch where that does not work out, the file is read in
+    /// sequence, which also gives an error its true place.
+    pub fn records<B: Default + Send>(
+        &mut self,
+        mut count: u64,
+        read: impl Fn(&mut Self, &mut B) -> Result<()> + Sync,
+    ) -> (Vec<B>, Result<()>) {
+        const FEWEST_TO_SHARE: u64 = 4096;
+        let mut batches = Vec::new();
+        if count >= FEWEST_TO_SHARE && !self.text.is_binary && rayon::current_num_threads() > 1 {
+            self.text.next_word();
+            let read_stretch = |(text, lines)| {
+                let (mut input, mut batch) =
+                    (Self { text, nodes: Vec::new(), ..*self }, B::default());
+                (0..lines).try_for_each(|_| read(&mut input, &mut batch)).ok()?;
+                input.text.next_word().is_none().then_some((batch, lines, input.text))
+            };
+            let stretches: Vec<_> =
+                self.text.stretches(count).into_par_iter().map(read_stretch).collect();
+            for (batch, lines, end) in stretches.into_iter().map_while(|stretch| stretch) {
+                batches.push(batch);
+                count -= lines;
+                self.text.catch_up(&end);
+            }
+        }
+        let mut batch = B::default();
+        let outcome = (0..count).try_for_each(|_| read(self, &mut batch));
+        batches.push(batch);
+        (batches, outcome)
+    }
+
     /// Little-endian bytes.
     #[inline]
     fn bytes<const N: usize>(&mut self, wanted: &str) -> Result<[u8; N]> {
@@ -93,7 +133,7 @@ impl<'a> Input<'a> {
     }
 
     /// What the format calls an `int`.
-    #[inline]
+    #[inline(always)]
     pub fn int<T: TryFrom<i64>>(&mut self, wanted: &str) -> Result<T> {
         if !self.text.is_binary {
             self.text.next_word();
@@ -106,7 +146,7 @@ impl<'a> Input<'a> {
     }
 
     /// What the format calls a `size_t`.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self, wanted: &str) -> Result<u64> {
         match (self.text.is_binary, self.has_wide_sizes) {
             (false, _) => self.int(wanted),
@@ -116,7 +156,7 @@ impl<'a> Input<'a> {
     }
 
     /// The tag of a node or an element.
-    #[inline]
+    #[inline(always)]
     pub fn tag(&mut self, wanted: &str) -> Result<u64> {
         if self.version == Version::V41 { self.size(wanted) } else { self.int(wanted) }
     }
@@ -159,28 +199,49 @@ impl<'a> Input<'a> {
             .error(format_args!("element type {number} is {what}, which is not supported; {cure}")))
     }
 
-    /// Reads a node's coordinates, and adds it.
+    /// Reads the coordinates of the node with this tag.
     #[inline]
-    pub fn add_node(&mut self, tag: u64, mesh: &mut MeshBuilder) -> Result<()> {
-        let point: Point =
+    pub fn node(&mut self, tag: u64) -> Result<Node> {
+        let point =
             [self.real("a coordinate")?, self.real("a coordinate")?, self.real("a coordinate")?];
-        mesh.add_node(tag, point).map_err(|cause| self.text.error(cause))
+        Ok((tag, point, self.text.place()))
     }
 
-    /// Reads an element's nodes, and adds it.
+    pub fn add_nodes(
+        &self,
+        nodes: impl IntoIterator<Item = Node>,
+        mesh: &mut MeshBuilder,
+    ) -> Result<()> {
+        nodes.into_iter().try_for_each(|(tag, point, place)| {
+            mesh.add_node(tag, point).map_err(|cause| self.text.error_at(place, cause))
+        })
+    }
+
+    /// Reads an element's nodes, and adds it to the batch.
     #[inline]
-    pub fn add_element(
+    pub fn element(
         &mut self,
         tag: u64,
         element: Element,
-        groups: &[u32],
-        mesh: &mut MeshBuilder,
+        group: u32,
+        mesh: &MeshBuilder,
+        batch: &mut ElementBatch,
     ) -> Result<()> {
         self.nodes.clear();
         for _ in 0..element.node_count() {
             let node = self.tag("an element's node")?;
             self.nodes.push(node);
         }
-        mesh.add_element(tag, element, &self.nodes, groups).map_err(|cause| self.text.error(cause))
+        batch.add(mesh, tag, element, &self.nodes, group).map_err(|cause| self.text.error(cause))
+    }
+
+    pub fn add_elements(
+        &self,
+        batches: Vec<ElementBatch>,
+        groups: &[u32],
+        mesh: &mut MeshBuilder,
+    ) -> Result<()> {
+        let added = batches.into_iter().try_for_each(|batch| mesh.append(batch, groups));
+        added.map_err(|cause| self.text.error(cause))
     }
 }

@@ -24,7 +24,9 @@ pub fn read_gmsh(
     device: &Device,
 ) -> Result<Mesh> {
     let path = path.as_ref();
-    let fill = |mesh: &mut MeshBuilder| read_sections(Scanner::new(path, &read_file(path)?), mesh);
+    let fill = |mesh: &mut MeshBuilder| {
+        device.install(|| read_sections(Scanner::new(path, &read_file(path)?), mesh))
+    };
     Mesh::build(comm, &path.display().to_string(), order, device, fill)
 }
 

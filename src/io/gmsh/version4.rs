@@ -99,15 +99,27 @@ pub(super) fn read_nodes(input: &mut Input, mesh: &mut MeshBuilder) -> Result<()
         let parameters =
             if input.int::<u8>("0, or 1 for parametric nodes")? == 0 { 0 } else { dimension };
         let count = input.size("the number of nodes in a block")?;
-        // Version 4.1 lists a block's tags before its coordinates.
-        let ahead = if input.version == Version::V41 { count } else { 0 };
-        let mut tags =
-            (0..ahead).map(|_| input.tag(ANOTHER)).collect::<Result<Vec<_>>>()?.into_iter();
-        for _ in 0..count {
-            let tag = tags.next().map_or_else(|| input.tag(ANOTHER), Ok)?;
-            input.add_node(tag, mesh)?;
-            input.skip_reals(parameters, "a parametric coordinate")?;
+        let read_node = |input: &mut Input, tag, nodes: &mut Vec<_>| {
+            nodes.push(input.node(tag)?);
+            input.skip_reals(parameters, "a parametric coordinate")
+        };
+        if input.version == Version::V40 {
+            let (nodes, outcome) = input.records(count, |input, nodes| {
+                input.tag(ANOTHER).and_then(|tag| read_node(input, tag, nodes))
+            });
+            input.add_nodes(nodes.into_iter().flatten(), mesh).and(outcome)?;
+            return Ok(count);
         }
+        // Version 4.1 lists a block's tags before its coordinates.
+        let (tags, outcome) = input.records(count, |input, tags: &mut Vec<_>| {
+            input.tag(ANOTHER).map(|tag| tags.push(tag))
+        });
+        outcome?;
+        let (nodes, outcome) = input.records(count, |input, nodes| read_node(input, 0, nodes));
+        let nodes = tags.into_iter().flatten().zip(nodes.into_iter().flatten());
+        input
+            .add_nodes(nodes.map(|(tag, (_, point, place))| (tag, point, place)), mesh)
+            .and(outcome)?;
         Ok(count)
     })
 }
@@ -121,10 +133,12 @@ pub(super) fn read_elements(
         let groups = entities.0.get(&entity).map_or(&[][..], Vec::as_slice);
         let element = input.element_type()?;
         let count = input.size("the number of elements in a block")?;
-        for _ in 0..count {
+        let (batches, outcome) = input.records(count, |input, batch| {
             let tag = input.tag("another element (as the block's count says)")?;
-            input.add_element(tag, element, groups, mesh)?;
-        }
+            input.element(tag, element, 0, mesh, batch)
+        });
+        outcome?;
+        input.add_elements(batches, groups, mesh)?;
         Ok(count)
     })
 }

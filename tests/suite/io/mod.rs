@@ -1,6 +1,7 @@
 //! Reading and writing files, good and bad.
 
 mod gmsh;
+mod large_files;
 mod matrix_market;
 mod output;
 
@@ -13,6 +14,7 @@ use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
     gmsh::register(suite);
+    large_files::register(suite);
     matrix_market::register(suite);
     output::register(suite);
 }

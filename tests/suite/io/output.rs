@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
         named![
             vtu_nodes_are_in_vtk_order,
             group_names_stay_text,
+            no_array_hides_another,
             the_spy_picture_shows_the_entries,
             links_and_modes_are_kept
         ],
@@ -50,7 +51,7 @@ fn rows_follow_the_node_tags(comm: &Comm, device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn array<T: bytemuck::Pod>(document: &roxmltree::Document, name: &str) -> Vec<T> {
+pub fn array<T: bytemuck::Pod>(document: &roxmltree::Document, name: &str) -> Vec<T> {
     let node = document
         .descendants()
         .find(|node| node.attribute("Name") == Some(name))
@@ -77,13 +78,13 @@ fn vtu_nodes_are_in_vtk_order(comm: &Comm, device: &Device) -> Result<()> {
     for (element, vtk_type, midpoints) in cells {
         let (mesh, scratch) = (box_of(comm, element, 2, device)?, Scratch::new());
         let position = Field::from_fn(&mesh, |node| mesh.coordinates()[node]);
-        io::write_vtu(scratch.path("u.vtu"), &mesh, &[("position", &position)])?;
+        io::write_vtu(scratch.path("u.vtu"), &mesh, &[("position", &position)], device)?;
         let text = written(comm, &scratch.path("u.vtu"));
         let document = roxmltree::Document::parse(&text).unwrap();
         let points: Vec<[f64; 3]> = array(&document, "Points");
         assert_eq!(points, array::<[f64; 3]>(&document, "position"));
         assert_eq!(array::<u8>(&document, "types"), vec![vtk_type; mesh.global_cells() as usize]);
-        for cell in array::<u64>(&document, "connectivity").chunks(element.node_count()) {
+        for cell in array::<i32>(&document, "connectivity").chunks(element.node_count()) {
             for (ends, &node) in midpoints.split(' ').zip(&cell[element.vertex_count()..]) {
                 let sum = |axis| {
                     ends.bytes()
@@ -103,11 +104,35 @@ fn vtu_nodes_are_in_vtk_order(comm: &Comm, device: &Device) -> Result<()> {
 
 fn group_names_stay_text(comm: &Comm, device: &Device) -> Result<()> {
     let (name, scratch) = ("a \"b\" <c/> &amp; 'Träger'\t", Scratch::new());
-    io::write_vtu(scratch.path("u.vtu"), &bar(comm, &format!("{name}\u{1}"), device)?, &[])?;
+    io::write_vtu(
+        scratch.path("u.vtu"),
+        &bar(comm, &format!("{name}\u{1}"), device)?,
+        &[],
+        device,
+    )?;
     let text = written(comm, &scratch.path("u.vtu"));
     let document = roxmltree::Document::parse(&text).unwrap();
     assert_eq!(array::<u32>(&document, &format!("{name}\u{fffd}")), [4, 1]);
     assert_eq!(array::<u32>(&document, "group"), [4; 3]);
+    Ok(())
+}
+
+/// VTK keeps one array for each name.
+fn no_array_hides_another(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::build(comm, "bar", None, device, |builder| {
+        (0..2).try_for_each(|tag| builder.add_node(tag, [tag as f64, 0.0, 0.0]))?;
+        builder.add_element(0, Element::Line2, &[0, 1], &[4])?;
+        builder.add_element(1, Element::Point1, &[0], &[9])?;
+        builder.name_group(1, 4, "steel").and(builder.name_group(0, 9, "steel"))
+    })?;
+    let (scratch, field) = (Scratch::new(), Field::from_fn(&mesh, |_| [1.0]));
+    let write = |fields| io::write_vtu(scratch.path("u.vtu"), &mesh, fields, device);
+    let (twice, nameless) = ([("u", &field); 2], [("", &field)]);
+    assert_shared_error(write(&twice), &["a name of its own"]);
+    assert_shared_error(write(&nameless), &["a name of its own"]);
+    write(&[])?;
+    let text = written(comm, &scratch.path("u.vtu"));
+    assert_eq!(array::<u32>(&roxmltree::Document::parse(&text).unwrap(), "steel"), [4, 1, 9, 0]);
     Ok(())
 }
 
@@ -139,17 +164,17 @@ fn the_spy_picture_shows_the_entries(comm: &Comm, device: &Device) -> Result<()>
     Ok(())
 }
 
-fn links_and_modes_are_kept(comm: &Comm, _: &Device) -> Result<()> {
+fn links_and_modes_are_kept(comm: &Comm, device: &Device) -> Result<()> {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let (mesh, scratch) = (Mesh::unit_box(comm, Shape::Line, &[2], Order::First)?, Scratch::new());
     let (file, link) = (scratch.file("old.vtu", "old"), scratch.path("link.vtu"));
     symlink(&file, &link).unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o440)).unwrap();
-    assert_shared_error(io::write_vtu(&link, &mesh, &[]), &["cannot write", "link.vtu"]);
+    assert_shared_error(io::write_vtu(&link, &mesh, &[], device), &["cannot write", "link.vtu"]);
     fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
     io::check_writable(comm, &link)?;
     assert_eq!(written(comm, &file), "old");
-    io::write_vtu(&link, &mesh, &[])?;
+    io::write_vtu(&link, &mesh, &[], device)?;
     assert!(written(comm, &file).starts_with("<?xml"));
     assert_eq!(
         (fs::metadata(&file).unwrap().permissions().mode() & 0o777, scratch.listing().len()),
