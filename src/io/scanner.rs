@@ -172,17 +172,23 @@ impl<'a> Scanner<'a> {
         self.position = (self.position + 1).min(self.bytes.len());
     }
 
-    /// Moves past the next occurrence of `marker` in any letter case, if there is one. It must not
-    /// start with a letter.
+    /// Moves past the next line that starts with the word `marker` in any letter case, if there is
+    /// one. The word must not start with a letter. Binary data need not end their line.
     pub fn skip_past(&mut self, marker: &[u8]) -> bool {
         let rest = self.rest();
         let is_marker = |&at: &usize| {
-            rest[at..].get(..marker.len()).is_some_and(|found| found.eq_ignore_ascii_case(marker))
+            let mut before = self.bytes[..self.position + at].iter().rev();
+            let starts_line = before
+                .find(|&&byte| ends_line(byte) || !is_space(byte))
+                .is_some_and(|&byte| ends_line(byte));
+            (starts_line || self.is_binary)
+                && rest[at..]
+                    .get(..marker.len())
+                    .is_some_and(|word| word.eq_ignore_ascii_case(marker))
+                && rest.get(at + marker.len()).is_none_or(|&byte| is_space(byte))
         };
-        memchr::memchr_iter(marker[0], rest)
-            .find(is_marker)
-            .map(|at| self.position += at + marker.len())
-            .is_some()
+        let found = memchr::memchr_iter(marker[0], rest).find(is_marker);
+        found.map(|at| self.position += at + marker.len()).is_some()
     }
 
     /// Takes raw bytes.

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::Complex;
+use crate::{Complex, Scalar};
 
 /// How a file stores its matrix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Format {
+    /// Which entries it lists.
     pub layout: Layout,
+    /// What it gives for each.
     pub values: Values,
+    /// Which it leaves out.
     pub symmetry: Symmetry,
 }
 
@@ -71,6 +73,15 @@ pub(super) const SYMMETRIES: [(&str, Symmetry); 4] = [
 ];
 
 impl Format {
+    /// The general format of this layout that holds any values of type `S`.
+    pub fn of<S: Scalar>(layout: Layout) -> Self {
+        Self {
+            layout,
+            values: if S::IS_COMPLEX { Values::Complex } else { Values::Real },
+            symmetry: Symmetry::General,
+        }
+    }
+
     /// Why a matrix of this shape cannot have this format.
     pub(super) fn objection(self, [rows, columns]: [u64; 2]) -> Option<String> {
         if (self.layout, self.values) == (Layout::Array, Values::Pattern) {

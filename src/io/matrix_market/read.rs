@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::format::{LAYOUTS, SYMMETRIES, VALUES};
 use super::{Entry, Format, Layout, Symmetry, Values};
-use crate::error::error;
+use crate::error::{ensure, error};
 use crate::io::scanner::{Scanner, read_file};
 use crate::{Complex, Result};
 
@@ -28,34 +28,43 @@ pub(super) fn read(path: &Path) -> Result<(Format, [u64; 2], Vec<Entry>)> {
     }
     drop(bytes);
 
-    sort_and_sum(&mut entries);
-    if format.symmetry != Symmetry::General {
-        for index in 0..entries.len() {
-            if entries[index].row != entries[index].column {
-                entries.push(entries[index].mirrored(format.symmetry));
-            }
-        }
-        entries.sort_by_key(Entry::position);
-        if let Some([entry, _]) =
-            entries.windows(2).find(|pair| pair[0].position() == pair[1].position())
-        {
-            let (path, i, j) = (path.display(), entry.row + 1, entry.column + 1);
-            return Err(error!(
-                InvalidInput,
-                "{path}: entries ({i}, {j}) and ({j}, {i}) are both given, but a file that is not \
-                 `general` stores one triangle"
-            ));
-        }
-    }
+    sort_and_sum(&mut entries)
+        .and_then(|()| add_mirror_images(&mut entries, format.symmetry))
+        .map_err(|cause| error!(InvalidInput, "{}: {cause}", path.display()))?;
     Ok((format, shape, entries))
 }
 
+fn add_mirror_images(entries: &mut Vec<Entry>, symmetry: Symmetry) -> Result<()> {
+    if symmetry == Symmetry::General {
+        return Ok(());
+    }
+    for index in 0..entries.len() {
+        if entries[index].row != entries[index].column {
+            entries.push(entries[index].mirrored(symmetry));
+        }
+    }
+    entries.sort_by_key(Entry::position);
+    for pair in entries.windows(2) {
+        let (i, j) = (pair[0].row + 1, pair[0].column + 1);
+        ensure!(
+            pair[0].position() != pair[1].position(),
+            "entries ({i}, {j}) and ({j}, {i}) are both given, but a file that is not `general` \
+             stores one triangle"
+        );
+    }
+    Ok(())
+}
+
 /// Repeats are summed in the file's order.
-fn sort_and_sum(entries: &mut Vec<Entry>) {
+fn sort_and_sum(entries: &mut Vec<Entry>) -> Result<()> {
     entries.sort_by_key(Entry::position);
     entries.dedup_by(|repeat, first| {
         (repeat.position() == first.position()).then(|| first.value += repeat.value).is_some()
     });
+    for entry in entries {
+        ensure!(entry.value.is_finite(), "the repeats of {entry} add up to infinity");
+    }
+    Ok(())
 }
 
 fn read_banner(text: &mut Scanner) -> Result<Format> {

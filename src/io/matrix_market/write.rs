@@ -4,11 +4,13 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Entry, Format, Layout, Values};
+use super::stream::Labels;
+use super::{Entry, Format, Layout, MatrixMarket, Symmetry, Values, breach_of};
+use crate::error::error;
 use crate::fem::Space;
+use crate::io::on_first_rank;
 use crate::io::output::Output;
-use crate::io::{gather, on_first_rank};
-use crate::{CombineMode, Comm, Complex, CrsMatrix, Import, Map, Result, Scalar, Vector};
+use crate::{Complex, CrsMatrix, Result, Scalar};
 
 /// Writes a matrix as `coordinate general`, with the row and column of id `n` at index `n + 1`.
 /// Collective.
@@ -16,7 +18,7 @@ use crate::{CombineMode, Comm, Complex, CrsMatrix, Import, Map, Result, Scalar, 
 /// The bytes do not depend on the number of ranks. Rows reach rank 0 a few at a time, so it need
 /// not hold them all.
 pub fn write_matrix<S: Scalar>(path: impl AsRef<Path>, a: &CrsMatrix<S>) -> Result<()> {
-    Labels::ids(a).write(path.as_ref(), a)
+    write_streamed(path.as_ref(), a, &Labels::ids(a))
 }
 
 /// Like [`write_matrix`], with the unknowns of a space in the order of its mesh's [node
@@ -27,115 +29,94 @@ pub fn write_matrix_by_label<S: Scalar>(
     a: &CrsMatrix<S>,
     space: &Space,
 ) -> Result<()> {
-    Labels::of_space(a, space)?.write(path.as_ref(), a)
+    write_streamed(path.as_ref(), a, &Labels::of_space(a, space)?)
 }
 
-/// Where in the file each local row and column of a matrix goes.
-pub(super) struct Labels {
-    rows: Vec<u64>,
-    columns: Vec<u64>,
-    pub shape: [u64; 2],
-}
-
-/// One more than the largest id. Collective.
-pub(super) fn id_bound(map: &Map) -> u64 {
-    map.comm().all_reduce(map.ids().max().map_or(0, |id| id + 1), u64::max)
-}
-
-impl Labels {
-    /// Collective.
-    pub fn ids<S: Scalar>(a: &CrsMatrix<S>) -> Self {
-        let graph = a.graph();
-        let shape = [id_bound(graph.row_map()), id_bound(graph.domain_map())];
-        Self {
-            rows: graph.row_map().ids().collect(),
-            columns: graph.column_map().ids().collect(),
-            shape,
-        }
-    }
-
-    fn of_space<S: Scalar>(a: &CrsMatrix<S>, space: &Space) -> Result<Self> {
-        let (host, first) = (space.device().to_host(), |node| {
-            space.mesh().node_labels()[node] * space.components() as u64
-        });
-        // Labels travel as a vector's values, which hold whole numbers exactly up to 2^53.
-        let labels = space.vector_by_node(&host, |node, labels| {
-            labels.iter_mut().zip(first(node)..).for_each(|(slot, label)| *slot = label as f64);
-        })?;
-        let on = |map: &Map| -> Result<Vec<u64>> {
-            let mut imported = map.comm().agree(Vector::zeros(map, &host))?;
-            Import::new(space.map(), map, &host)?.forward(
-                &labels,
-                &mut imported,
-                CombineMode::Replace,
-            )?;
-            Ok(imported.values().host()?.iter().map(|&label| label as u64).collect())
+fn write_streamed<S: Scalar>(path: &Path, a: &CrsMatrix<S>, labels: &Labels) -> Result<()> {
+    let comm = a.graph().row_map().comm();
+    let (format, count) = (Format::of::<S>(Layout::Coordinate), a.graph().global_entries());
+    let mut output = on_first_rank(comm, || {
+        let mut output = Output::create(path)?;
+        output.write(|file| write_header(file, format, labels.shape, count))?;
+        Ok(Some(output))
+    })?;
+    labels.stream(a, |entries| {
+        let write = |file: &mut io::BufWriter<_>| {
+            entries.iter().try_for_each(|entry| write_entry(file, format, entry))
         };
-        let shape = [space.map().global_len(); 2];
-        Ok(Self { rows: on(a.graph().row_map())?, columns: on(a.graph().column_map())?, shape })
+        output.as_mut().map_or(Ok(()), |output| output.write(write))
+    })?;
+    comm.agree(output.map_or(Ok(()), Output::finish))
+}
+
+impl MatrixMarket {
+    /// Writes a file. Collective.
+    ///
+    /// # Errors
+    /// If Matrix Market has no such format, or it would lose values or claim a false symmetry. A
+    /// pattern drops the values on purpose.
+    pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
+        let path = path.as_ref();
+        on_first_rank(&self.comm, || match self.objection_to(format) {
+            Some(why) => {
+                Err(error!(InvalidInput, "cannot write {} as `{format}`: {why}", path.display()))
+            }
+            None => Output::whole(path, |file| self.write_as(file, format)),
+        })
     }
 
-    /// Hands rank 0 all entries in order, a batch at a time. Collective.
-    pub fn stream<S: Scalar>(
-        &self,
-        a: &CrsMatrix<S>,
-        mut take: impl FnMut(Vec<Entry>) -> Result<()>,
-    ) -> Result<()> {
-        const BATCH_ENTRIES: usize = 1 << 18;
-        let (graph, comm): (_, &Comm) = (a.graph(), a.graph().row_map().comm());
-        let fetch = || Ok((graph.offsets().host()?, graph.columns().host()?, a.values().host()?));
-        let (offsets, columns, values) = comm.agree(fetch())?;
-        let span = |row: usize| offsets[row] as usize..offsets[row + 1] as usize;
-        let mut order: Vec<usize> = (0..self.rows.len()).collect();
-        order.sort_unstable_by_key(|&row| self.rows[row]);
-        let mut left = &order[..];
-        loop {
-            // A batch ends at the first row that some rank has no room for.
-            let mut sizes = left.iter().scan(0, |size, &row| {
-                Some((std::mem::replace(size, *size + span(row).len()), row))
-            });
-            let overflow = sizes.find(|&(before, _)| before > BATCH_ENTRIES / comm.size());
-            let end =
-                comm.all_reduce(overflow.map_or(u64::MAX, |(_, row)| self.rows[row]), u64::min);
-            let (batch, rest) = left.split_at(left.partition_point(|&row| self.rows[row] < end));
-            let mut entries = Vec::new();
-            for &row in batch {
-                let start = entries.len();
-                let entry = |k: usize| {
-                    Entry::new(self.rows[row], self.columns[columns[k] as usize], values[k])
-                };
-                entries.extend(span(row).map(entry));
-                entries[start..].sort_unstable_by_key(|entry| entry.column);
-            }
-            let mut entries = gather(comm, entries);
-            entries.sort_by_key(|entry| entry.row);
-            on_first_rank(comm, || take(entries))?;
-            if end == u64::MAX {
-                return Ok(());
-            }
-            left = rest;
+    fn write_as(&self, file: &mut impl Write, format: Format) -> io::Result<()> {
+        let is_stored = |entry: &&Entry| {
+            format.symmetry.stored_rows(entry.column, self.shape[0]).contains(&entry.row)
+        };
+        let mut stored = self.entries.iter().filter(is_stored);
+        write_header(file, format, self.shape, stored.clone().count() as u64)?;
+        if format.layout == Layout::Coordinate {
+            return stored.try_for_each(|entry| write_entry(file, format, entry));
         }
+        format.symmetry.array_positions(self.shape).try_for_each(|(row, column)| {
+            let found = self.entries.binary_search_by_key(&(row, column), Entry::position);
+            let value = found.map_or(Complex::ZERO, |index| self.entries[index].value);
+            write_entry(file, format, &Entry { row, column, value })
+        })
     }
 
-    fn write<S: Scalar>(&self, path: &Path, a: &CrsMatrix<S>) -> Result<()> {
-        let comm = a.graph().row_map().comm();
-        let (format, count) = (Format::of::<S>(Layout::Coordinate), a.graph().global_entries());
-        let mut output = on_first_rank(comm, || {
-            let mut output = Output::create(path)?;
-            output.write(|file| write_header(file, format, self.shape, count))?;
-            Ok(Some(output))
-        })?;
-        self.stream(a, |entries| {
-            let write = |file: &mut io::BufWriter<_>| {
-                entries.iter().try_for_each(|entry| write_entry(file, format, entry))
-            };
-            output.as_mut().map_or(Ok(()), |output| output.write(write))
-        })?;
-        comm.agree(output.map_or(Ok(()), Output::finish))
+    fn objection_to(&self, format: Format) -> Option<String> {
+        let Format { values, symmetry, .. } = format;
+        // The reader lets these pass, since their meaning is plain; other programs' do not.
+        let outside_standard = match (values, symmetry) {
+            (Values::Pattern, Symmetry::SkewSymmetric) => {
+                Some("a pattern cannot be skew-symmetric")
+            }
+            (Values::Real | Values::Integer | Values::Pattern, Symmetry::Hermitian) => {
+                Some("only complex values can be `hermitian`; choose `symmetric`")
+            }
+            _ => None,
+        };
+        (format.objection(self.shape).or(outside_standard.map(str::to_owned)))
+            .or_else(|| self.loss_in(format))
+    }
+
+    /// What a format would get wrong.
+    fn loss_in(&self, format: Format) -> Option<String> {
+        let does_not_fit = |entry: &&Entry| match format.values {
+            Values::Complex | Values::Pattern => false,
+            Values::Real => entry.value.im != 0.0,
+            Values::Integer => entry.value.im != 0.0 || entry.value.re.fract() != 0.0,
+        };
+        if let Some(entry) = self.entries.iter().find(does_not_fit) {
+            return Some(format!("{entry} is {}", entry.value));
+        }
+        let as_written = |&entry: &Entry| match format.values {
+            Values::Pattern => Entry { value: Complex::ONE, ..entry },
+            _ => entry,
+        };
+        let (row, column) = breach_of(format.symmetry, self.entries.iter().map(as_written))?;
+        Some(format!("{} breaks the symmetry", Entry::new(row, column, 0.0)))
     }
 }
 
-pub(super) fn write_header(
+fn write_header(
     file: &mut impl Write,
     format: Format,
     [rows, columns]: [u64; 2],
@@ -149,7 +130,7 @@ pub(super) fn write_header(
 }
 
 #[inline]
-pub(super) fn write_entry(file: &mut impl Write, format: Format, entry: &Entry) -> io::Result<()> {
+fn write_entry(file: &mut impl Write, format: Format, entry: &Entry) -> io::Result<()> {
     let mut separator: &[u8] = b"";
     let mut word = |word: &str| {
         file.write_all(std::mem::replace(&mut separator, b" "))?;

@@ -100,6 +100,7 @@ fn every_version_and_spelling_gives_the_square(comm: &Comm, device: &Device) -> 
         VERSION_4_1.to_owned(),
         format!("\u{feff}{}", VERSION_4_1.replace('\n', " \t\r\n\r\n")),
         format!("\n$Comments\n$Nodes\n$EndComments\n{}$NodeData\nx\n$EndNodeData", VERSION_2),
+        format!("$Note\nup to $EndNote\n$EndNotes\n  $EndNote\n$Empty\n$EndEmpty\n{VERSION_2}"),
         VERSION_2.replace("30 2 2 0", "+30 .2D+001 2. -0.0"),
         VERSION_2
             .replace("2.2", "2")
@@ -219,7 +220,7 @@ fn whatever_gmsh_writes_is_read() {
         ),
         ("msh41", "Mesh.SaveAll = 1; Mesh.SaveParametric = 1; Mesh.ElementOrder = 2;"),
         ("msh41", "Mesh.Binary = 1; Mesh.ElementOrder = 2; Mesh.SecondOrderIncomplete = 1;"),
-        ("msh41", "Mesh.Binary = 1; Mesh.NbPartitions = 3;"),
+        ("msh41", "Mesh.Binary = 1; Mesh.NbPartitions = 3; Mesh.PartitionCreateGhostCells = 1;"),
         ("msh40", "Mesh.NbPartitions = 2;"),
     ];
     for (format, options) in variants {

@@ -20,7 +20,9 @@ pub fn register(suite: &mut Suite) {
         named![
             loose_spellings_are_read,
             bad_files_get_place_and_cause,
-            a_format_that_would_lose_values_is_refused
+            a_format_that_would_lose_values_is_refused,
+            only_standard_formats_are_written,
+            a_pattern_is_symmetric_by_its_positions
         ],
     );
     suite.tests("io::matrix_market", named![damaged_files_never_panic]);
@@ -171,6 +173,7 @@ fn bad_files_get_place_and_cause(comm: &Comm, device: &Device) -> Result<()> {
         (general, "2 2 1\n1 1 1 2\n", "line 3: expected the end of the line"),
         (general, "2 2 1\n1 1 1,5\n", "line 3: expected a finite value, found \"1,5\""),
         (general, "2 2 1\n1 1 1e999\n", "line 3: expected a finite value"),
+        (general, "2 2 2\n1 2 1e308\n1 2 1e308\n", "the repeats of entry (1, 2) add up"),
         (general, "-2 2 1\n", "line 2: expected the number of rows"),
         ("coordinate integer general", "2 2 1\n1 1 1.5\n", "line 3: expected an integer"),
         ("coordinate real symmetric", "2 3 0\n", "line 2: a 2 by 3 matrix cannot be symmetric"),
@@ -188,6 +191,8 @@ fn bad_files_get_place_and_cause(comm: &Comm, device: &Device) -> Result<()> {
     assert_shared_error(read(comm, "$MeshFormat\n"), &["line 1: expected %%MatrixMarket"]);
     let complex = read(comm, &with_banner("array complex general", "1 1\n1 2\n"))?;
     assert_shared_error(complex.to_matrix::<f64>(device), &["a.mtx has complex values"]);
+    let large = read(comm, &with_banner("array real general", "1 1\n1e39\n"))?;
+    assert_shared_error(large.to_matrix::<f32>(device), &["entry (1, 1) is too large"]);
     Ok(())
 }
 
@@ -200,6 +205,31 @@ fn a_format_that_would_lose_values_is_refused(comm: &Comm, _: &Device) -> Result
     }
     let integer = Format { values: Values::Integer, ..Format::default() };
     assert_shared_error(text_of(comm, &matrix, integer), &["entry (1, 2) is 0.5"]);
+    Ok(())
+}
+
+fn only_standard_formats_are_written(comm: &Comm, _: &Device) -> Result<()> {
+    let zero = read(comm, &with_banner(Format::default(), "2 2 0\n"))?;
+    for (layout, values, symmetry) in [
+        (Layout::Coordinate, Values::Real, Symmetry::Hermitian),
+        (Layout::Coordinate, Values::Pattern, Symmetry::Hermitian),
+        (Layout::Coordinate, Values::Pattern, Symmetry::SkewSymmetric),
+        (Layout::Array, Values::Integer, Symmetry::Hermitian),
+        (Layout::Array, Values::Pattern, Symmetry::General),
+    ] {
+        let format = Format { layout, values, symmetry };
+        assert_shared_error(text_of(comm, &zero, format), &[&format!("as `{format}`")]);
+    }
+    Ok(())
+}
+
+fn a_pattern_is_symmetric_by_its_positions(comm: &Comm, _: &Device) -> Result<()> {
+    let format =
+        Format { values: Values::Pattern, symmetry: Symmetry::Symmetric, ..Format::default() };
+    let rewritten =
+        |body| text_of(comm, &read(comm, &with_banner(Format::default(), body))?, format);
+    assert_eq!(rewritten("2 2 2\n1 2 0.5\n2 1 2\n")?, with_banner(format, "2 2 1\n2 1\n"));
+    assert_shared_error(rewritten("2 2 1\n1 2 0\n"), &["entry (1, 2) breaks the symmetry"]);
     Ok(())
 }
 
