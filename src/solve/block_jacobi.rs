@@ -3,6 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::Preconditioner;
+use super::krylov::narrow;
 use super::operator::check_square;
 use crate::error::{ensure, error};
 use crate::{Complex, CrsMatrix, GlobalOrdinal, HostRows, LocalOrdinal, Result, Scalar, Vector};
@@ -37,7 +38,7 @@ impl<S: Scalar> BlockJacobi<S> {
                 by_id.sort_unstable_by_key(|&k| ids[k]);
                 for row in inverse.row_iter() {
                     columns.extend(by_id.iter().map(|&k| ids[k]));
-                    values.extend(by_id.iter().map(|&k| S::from_parts(row[k].re, row[k].im)));
+                    values.extend(by_id.iter().map(|&k| narrow::<S>(row[k])));
                     offsets.push(columns.len() as u64);
                 }
             }

@@ -2,25 +2,9 @@
 //! preconditioned residual and not to the direction, so that all dot products come together.
 
 use super::krylov::Krylov;
-use super::{Operator, Options, Preconditioner, Progress};
 use crate::{Result, Scalar, Vector};
 
-/// Solves `A x = b` by conjugate gradients, for a Hermitian positive definite operator and
-/// preconditioner. An iteration takes one all-reduce. Collective.
-///
-/// # Errors
-/// See the [module](super).
-pub fn cg<S: Scalar>(
-    a: &dyn Operator<S>,
-    preconditioner: &dyn Preconditioner<S>,
-    b: &Vector<S>,
-    x: &mut Vector<S>,
-    options: Options<'_>,
-) -> Result<Progress> {
-    Krylov::new("cg", a, preconditioner, b, options).solve(x, &mut cycle)
-}
-
-fn cycle<S: Scalar>(
+pub(super) fn cycle<S: Scalar>(
     krylov: &mut Krylov<'_, S>,
     r: &mut Vector<S>,
     x: &mut Vector<S>,

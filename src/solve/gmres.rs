@@ -1,8 +1,7 @@
 //! Restarted GMRES. The preconditioner is on the right, so the residual that is minimized is the
 //! true one.
 
-use super::krylov::Krylov;
-use super::{Operator, Options, Preconditioner, Progress};
+use super::krylov::{Cycle, Krylov, narrow};
 use crate::{Complex, Result, Scalar, Vector};
 
 /// The small dense problem is solved in this type for all four scalars.
@@ -11,34 +10,25 @@ type Wide = Complex<f64>;
 /// The basis grows by this many vectors.
 const BATCH: usize = 10;
 
-/// Solves `A x = b` by GMRES, restarted after [`Options::restart`] iterations, for any operator and
-/// preconditioner. An iteration takes two all-reduces. Collective.
-///
-/// # Errors
-/// See the [module](super).
-pub fn gmres<S: Scalar>(
-    a: &dyn Operator<S>,
-    preconditioner: &dyn Preconditioner<S>,
-    b: &Vector<S>,
-    x: &mut Vector<S>,
-    options: Options<'_>,
-) -> Result<Progress> {
-    let (restart, mut vectors) = (options.restart, Vec::new());
-    Krylov::new("gmres", a, preconditioner, b, options)
-        .solve(x, &mut |krylov, r, x| cycle(krylov, restart, &mut vectors, r, x))
+/// Cycles that share the memory of their basis.
+pub(super) fn cycles<S: Scalar>() -> impl Cycle<S> {
+    let mut basis = Vec::new();
+    move |krylov: &mut Krylov<'_, S>, r: &mut Vector<S>, x: &mut Vector<S>| {
+        cycle(krylov, &mut basis, r, x)
+    }
 }
 
-/// `basis` grows as needed and is kept for the next cycle. Until the end `x` is a work vector.
+/// `basis` grows as needed. Until the end `x` is a work vector.
 fn cycle<S: Scalar>(
     krylov: &mut Krylov<'_, S>,
-    restart: usize,
     basis: &mut Vec<Vector<S>>,
     w: &mut Vector<S>,
     x: &mut Vector<S>,
 ) -> Result<()> {
+    krylov.offer_second_opinion();
     // The operator is divided by what it did to the first vector, to keep all squares in range.
     let (mut qr, mut length, mut gain) = (Qr::new(), 1.0, 1.0);
-    for k in 0..restart {
+    for k in 0..krylov.restart() {
         if basis.len() == k {
             // Each allocation is agreed on, so they come in batches.
             basis.extend(krylov.vectors::<BATCH>()?);
@@ -149,8 +139,4 @@ impl Qr {
 
 fn norm(entries: &[Wide]) -> f64 {
     entries.iter().map(Wide::norm_sqr).sum::<f64>().sqrt()
-}
-
-fn narrow<S: Scalar>(value: Wide) -> S {
-    S::from_parts(value.re, value.im)
 }

@@ -17,8 +17,23 @@ const SINGULAR_EPSILONS: f64 = 8.0;
 
 /// Adds to its last argument, which is zero, a solution for the residual before it, which has
 /// length one and may be overwritten.
-type Cycle<'a, S> =
-    dyn FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()> + 'a;
+pub(super) trait Cycle<S>:
+    FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()>
+{
+}
+
+impl<S, F: FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()>> Cycle<S> for F {}
+
+/// What a cycle does when the operator looks singular.
+#[derive(Clone, Copy, PartialEq)]
+enum Suspicion {
+    /// It ends.
+    Final,
+    /// It ends, but if it has gained nothing it is repeated as `Overruled`.
+    Provisional,
+    /// It goes on.
+    Overruled,
+}
 
 /// One call of a solver.
 pub(super) struct Krylov<'a, S> {
@@ -31,6 +46,7 @@ pub(super) struct Krylov<'a, S> {
     progress: Progress,
     /// The least and the greatest factor by which the current cycle saw a vector stretched.
     gains: [f64; 2],
+    suspicion: Suspicion,
 }
 
 impl<'a, S: Scalar> Krylov<'a, S> {
@@ -42,10 +58,11 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         options: Options<'a>,
     ) -> Self {
         let progress = Progress { iterations: 0, residual: 1.0 };
-        Self { method, operator, preconditioner, b, options, progress, gains: [0.0; 2] }
+        let (gains, suspicion) = ([0.0; 2], Suspicion::Final);
+        Self { method, operator, preconditioner, b, options, progress, gains, suspicion }
     }
 
-    pub fn solve(mut self, x: &mut Vector<S>, cycle: &mut Cycle<'_, S>) -> Result<Progress> {
+    pub fn solve(mut self, x: &mut Vector<S>, cycle: &mut dyn Cycle<S>) -> Result<Progress> {
         self.comm().agree(self.check_input(x))?;
         let b_norm = self.finite(self.b.norm_2()?, "the right-hand side")?;
         if b_norm == 0.0 {
@@ -53,7 +70,8 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             return Ok(Progress { iterations: 0, residual: 0.0 });
         }
         let [mut r, mut next] = self.vectors()?;
-        let mut r_norm = self.residual(x, &mut r, "the matrix or the initial guess")?;
+        let mut r_norm = self.residual(x, &mut r)?;
+        self.finite(r_norm, "the matrix or the initial guess")?;
         let (mut least, mut stalls) = (r_norm, 0);
         loop {
             self.progress.residual = r_norm / b_norm;
@@ -71,18 +89,41 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             next.scale(S::from_real(root))?;
             next.axpby(S::one(), x, S::from_real(root))?;
 
-            r_norm = self.residual(&next, &mut r, "the solution")?;
-            stalls = if r_norm < PROGRESS * least { 0 } else { stalls + 1 };
+            r_norm = self.residual(&next, &mut r)?;
             // A badly scaled operator looks singular too, but its residual goes on falling.
-            if self.looks_singular() && stalls > 0 {
-                return Err(self.breakdown(
-                    "the matrix is singular to working precision; look for a missing boundary \
-                     condition, or for rows and columns in very different units",
-                ));
+            let has_fallen = r_norm < PROGRESS * least;
+            if self.looks_singular() && !has_fallen {
+                self.overrule_suspicion()?;
+                r_norm = self.residual(x, &mut r)?;
+                continue;
             }
+            least = least.min(self.finite(r_norm, "the solution")?);
+            stalls = if has_fallen { 0 } else { stalls + 1 };
             x.copy_from(&next)?;
-            least = least.min(r_norm);
         }
+    }
+
+    /// For a method whose cycles are short and survive rounding errors of any size. Where unknowns
+    /// have very different units, it may need more steps than a suspicion leaves it.
+    pub fn offer_second_opinion(&mut self) {
+        if self.suspicion == Suspicion::Final {
+            self.suspicion = Suspicion::Provisional;
+        }
+    }
+
+    fn overrule_suspicion(&mut self) -> Result<()> {
+        if self.suspicion == Suspicion::Provisional {
+            self.suspicion = Suspicion::Overruled;
+            return Ok(());
+        }
+        Err(self.breakdown(
+            "the matrix is singular to working precision; look for a missing boundary \
+             condition, or for rows and columns in very different units",
+        ))
+    }
+
+    pub fn restart(&self) -> usize {
+        self.options.restart
     }
 
     /// Work vectors of zeros.
@@ -139,7 +180,7 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     /// the cycle must end because the operator looks singular.
     pub fn is_singular_with(&mut self, gain: f64) -> bool {
         self.gains = [self.gains[0].min(gain), self.gains[1].max(gain)];
-        self.looks_singular()
+        if self.suspicion == Suspicion::Overruled { gain == 0.0 } else { self.looks_singular() }
     }
 
     /// Checks `r · M r` for an `r` that is not zero.
@@ -167,10 +208,10 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     }
 
     /// Sets `r = b - A x` and returns its norm.
-    fn residual(&self, x: &Vector<S>, r: &mut Vector<S>, suspect: &str) -> Result<f64> {
+    fn residual(&self, x: &Vector<S>, r: &mut Vector<S>) -> Result<f64> {
         self.apply(x, r)?;
         r.axpby(S::one(), self.b, -S::one())?;
-        self.finite(r.norm_2()?, suspect)
+        r.norm_2()
     }
 
     fn check_input(&self, x: &Vector<S>) -> Result<()> {
@@ -224,7 +265,7 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     }
 
     fn tolerance(&self) -> f64 {
-        self.options.tolerance.unwrap_or(S::EPSILON.sqrt())
+        self.options.tolerance_for::<S>()
     }
 
     fn comm(&self) -> &Comm {
@@ -235,4 +276,9 @@ impl<'a, S: Scalar> Krylov<'a, S> {
 /// For errors that follow from all-reduced numbers, and so arise on every rank at once.
 pub(super) fn shared(comm: &Comm, error: Error) -> Error {
     comm.agree::<()>(Err(error)).expect_err("this rank failed")
+}
+
+/// From the type in which small dense problems are solved.
+pub(super) fn narrow<S: Scalar>(value: Complex<f64>) -> S {
+    S::from_parts(value.re, value.im)
 }

@@ -7,7 +7,7 @@
 use nalgebra::DMatrix;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::krylov::shared;
+use super::krylov::{narrow, shared};
 use super::{Operator, Options, Progress};
 use crate::error::{ensure, error};
 use crate::{Complex, Device, Map, Result, Scalar, Vector};
@@ -49,7 +49,7 @@ pub fn lanczos<S: Scalar>(
 ) -> Result<Eigenpairs<S>> {
     let unknowns = map.global_len() as usize;
     map.comm().agree(options.check("lanczos", map.comm()).and(check_count(map, count)))?;
-    let tolerance = options.tolerance.unwrap_or(S::EPSILON.sqrt());
+    let tolerance = options.tolerance_for::<S>();
     let depth = options.restart.max(LEAST_DEPTH * count).min(unknowns);
     let mut basis = Basis::new(operator, map, device, count, depth)?;
     loop {
@@ -152,7 +152,7 @@ impl<'a, S: Scalar> Basis<'a, S> {
             for ((dot, part), vector) in
                 Vector::dots(&pairs)?.into_iter().zip(&mut parts).zip(&self.vectors)
             {
-                new.axpy(scalar(-dot), vector)?;
+                new.axpy(narrow(-dot), vector)?;
                 *part += dot;
             }
             let before = std::mem::replace(&mut length, new.norm_2()?);
@@ -255,7 +255,7 @@ impl<'a, S: Scalar> Basis<'a, S> {
         let combine = |k: usize| {
             let mut sum = Vector::zeros(self.map, self.device)?;
             for (&weight, vector) in ritz.vectors.column(k).iter().zip(&self.vectors) {
-                sum.axpy(scalar(weight), vector)?;
+                sum.axpy(narrow(weight), vector)?;
             }
             Ok(sum)
         };
@@ -271,8 +271,4 @@ impl<'a, S: Scalar> Basis<'a, S> {
     fn spans_all(&self) -> bool {
         self.vectors.len() as u64 == self.map.global_len()
     }
-}
-
-fn scalar<S: Scalar>(value: Complex<f64>) -> S {
-    S::from_parts(value.re, value.im)
 }

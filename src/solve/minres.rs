@@ -4,27 +4,11 @@
 use std::mem::swap;
 
 use super::krylov::Krylov;
-use super::{Operator, Options, Preconditioner, Progress};
 use crate::{Result, Scalar, Vector};
-
-/// Solves `A x = b` by MINRES, for a Hermitian operator, definite or not, and a Hermitian positive
-/// definite preconditioner. An iteration takes two all-reduces. Collective.
-///
-/// # Errors
-/// See the [module](super).
-pub fn minres<S: Scalar>(
-    a: &dyn Operator<S>,
-    preconditioner: &dyn Preconditioner<S>,
-    b: &Vector<S>,
-    x: &mut Vector<S>,
-    options: Options<'_>,
-) -> Result<Progress> {
-    Krylov::new("minres", a, preconditioner, b, options).solve(x, &mut cycle)
-}
 
 /// The method minimizes the residual in the preconditioner's norm. The tolerance is on the
 /// Euclidean one, so the residual `r` is carried along.
-fn cycle<S: Scalar>(
+pub(super) fn cycle<S: Scalar>(
     krylov: &mut Krylov<'_, S>,
     r: &mut Vector<S>,
     x: &mut Vector<S>,

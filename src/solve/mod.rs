@@ -8,10 +8,11 @@
 //!
 //! [`lanczos()`] finds eigenpairs of the same operators.
 //!
-//! Each of the three starts from the `x` it is given, and succeeds only if the true residual `|b - A x|` is at
-//! most the tolerance times `|b|`. Otherwise all ranks get the same error: `NotConverged` if the
-//! iterations ran out or the residual stalled, and `Breakdown` for a singular or indefinite
-//! operator or a NaN. `x` then holds the last sound iterate, from which another method can go on.
+//! Each of the three starts from the `x` it is given, and succeeds only if the true residual
+//! `|b - A x|` is at most the tolerance times `|b|`. Otherwise all ranks get the same error:
+//! `NotConverged` if the iterations ran out or the residual stalled, and `Breakdown` for a singular
+//! or indefinite operator or a NaN. `x` then holds the last sound iterate, from which another
+//! method can go on.
 //!
 //! ```
 //! use sparsemble::solve::{Jacobi, Options, cg};
@@ -36,16 +37,16 @@ mod gmres;
 mod jacobi;
 mod krylov;
 mod lanczos;
+mod methods;
 mod minres;
 mod operator;
 mod options;
 
 pub use block_jacobi::BlockJacobi;
-pub use cg::cg;
-pub use gmres::gmres;
+
 pub use jacobi::Jacobi;
 pub use lanczos::{Eigenpairs, lanczos};
-pub use minres::minres;
+pub use methods::{cg, gmres, minres};
 #[cfg(feature = "hypre")]
 pub(crate) use operator::check_square;
 pub use operator::{Identity, Operator, Preconditioner};

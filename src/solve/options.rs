@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::Result;
 use crate::error::ensure;
+use crate::{Comm, Result, Scalar};
 
 /// How far a solver has come. It is the same on every rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,8 +53,12 @@ impl<'a> Options<'a> {
         Self { monitor: Box::new(monitor), ..self }
     }
 
+    pub(super) fn tolerance_for<S: Scalar>(&self) -> f64 {
+        self.tolerance.unwrap_or(S::EPSILON.sqrt())
+    }
+
     /// Compares with the settings of rank 0, since ranks that stop at different times would hang.
-    pub(super) fn check(&self, method: &str, comm: &crate::Comm) -> Result<()> {
+    pub(super) fn check(&self, method: &str, comm: &Comm) -> Result<()> {
         let tolerance = self.tolerance.unwrap_or(1.0);
         let own = vec![tolerance.to_bits(), self.max_iterations as u64, self.restart as u64];
         ensure!(
