@@ -31,18 +31,14 @@ fn main() -> Result<()> {
         let steel = Material::new(210e9, 0.3)?;
         let mut a = space.matrix(&Form::Elasticity(steel.into()))?;
         let mut b = space.vector()?;
-        space.add_pressure(top, 1e6, &mut b)?;
+        space.add_pressure(&mut b, top, 1e6)?;
 
         let mut fixed = Constraints::new(&space);
         for (face, component) in [(on_x_axis, 1), (on_y_axis, 0), (outer, 0), (outer, 1)] {
             fixed.fix(face, component, |_| 0.0)?;
         }
         let at_mid_height = |&node: &usize| mesh.coordinates()[node][2] == THICKNESS / 2.0;
-        fixed.fix_nodes(
-            mesh.nodes_in(outer.into())?.into_iter().filter(at_mid_height),
-            2,
-            |_| 0.0,
-        )?;
+        fixed.fix_nodes(mesh.nodes_in(outer)?.into_iter().filter(at_mid_height), 2, |_| 0.0)?;
         let mut u = fixed.apply(&mut a, &mut b)?;
         cg(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default())?;
 

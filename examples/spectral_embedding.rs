@@ -70,7 +70,7 @@ fn embed_file(comm: &Comm, path: &str, count: &str) -> Result<()> {
         .triplets::<f64>()?
         .map(|(row, column, weight)| (row as u32, column as u32, weight))
         .collect();
-    let is_sound = file.has(Symmetry::Symmetric) && edges.iter().all(|edge| edge.2 >= 0.0);
+    let is_sound = file.has_symmetry(Symmetry::Symmetric) && edges.iter().all(|edge| edge.2 >= 0.0);
     comm.agree(
         is_sound
             .then_some(())

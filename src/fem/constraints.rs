@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix6, Vector6};
+use rustc_hash::FxHashMap;
 
 use super::geometry::{cross, difference, dot};
 use super::{Place, Point, Space};
@@ -11,7 +12,7 @@ use crate::error::{ensure, error};
 use crate::{CrsMatrix, Dirichlet, Result, Vector};
 
 /// Values to hold a space's unknowns at. Where two calls fix the same unknown, the later one
-/// counts.
+/// counts, and a call that fails fixes nothing.
 ///
 /// All ranks must make the same calls; those that are not marked collective do not communicate.
 pub struct Constraints<'s> {
@@ -28,7 +29,10 @@ struct Fixed {
     value: f64,
 }
 
-/// A fixed component at a point of a body, or with `component` 3, just a point of that body.
+/// In place of a component: the point only shows that its body exists.
+const NOT_FIXED: usize = 3;
+
+/// A fixed component at a point of a body.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Support {
@@ -52,8 +56,9 @@ impl<'s> Constraints<'s> {
         value: impl Fn(Point) -> f64,
     ) -> Result<()> {
         let mesh = self.space.mesh();
-        let nodes = mesh.nodes_in(place.into());
-        mesh.comm().agree(nodes.and_then(|nodes| self.fix_nodes(nodes, component, value)))
+        let (nodes, before) = (mesh.nodes_in(place), self.fixed.len());
+        let outcome = nodes.and_then(|nodes| self.fix_nodes(nodes, component, value));
+        mesh.comm().agree(outcome).inspect_err(|_| self.fixed.truncate(before))
     }
 
     /// The same at some of this rank's nodes, given by their positions in
@@ -70,19 +75,14 @@ impl<'s> Constraints<'s> {
             "cannot fix component {component}: the unknown has {components}, from 0"
         );
         self.calls += 1;
-        for node in nodes {
-            ensure!(
-                node < coordinates.len(),
-                "cannot fix node {node}: this rank has {}",
-                coordinates.len()
-            );
-            self.fixed.push(Fixed {
-                node,
-                component,
-                call: self.calls,
-                value: value(coordinates[node]),
-            });
-        }
+        let (call, count) = (self.calls, coordinates.len());
+        let fix = |node: usize| {
+            ensure!(node < count, "cannot fix node {node}: this rank has {count}");
+            let (point, value) = (coordinates[node], value(coordinates[node]));
+            ensure!(value.is_finite(), "cannot fix the node at {point:?} to {value}");
+            Ok(Fixed { node, component, call, value })
+        };
+        self.fixed.extend(nodes.into_iter().map(fix).collect::<Result<Vec<_>>>()?);
         Ok(())
     }
 
@@ -95,13 +95,13 @@ impl<'s> Constraints<'s> {
             component: component as u64,
             point: mesh.coordinates()[node],
         };
-        let one_node_each: BTreeMap<_, _> =
-            mesh.bodies().iter().zip(0..).fold(BTreeMap::new(), |mut first, (body, node)| {
-                first.entry(body).or_insert(node);
-                first
-            });
+        let mut one_node_each = BTreeMap::new();
+        for (node, body) in mesh.bodies().iter().enumerate() {
+            one_node_each.entry(body).or_insert(node);
+        }
         let fixed = self.fixed.iter().map(|fixed| support(fixed.node, fixed.component));
-        let mine = fixed.chain(one_node_each.into_values().map(|node| support(node, 3))).collect();
+        let mine =
+            fixed.chain(one_node_each.into_values().map(|node| support(node, NOT_FIXED))).collect();
         let mut all: Vec<Support> =
             mesh.comm().exchange(vec![(0, mine)]).into_iter().flat_map(|from| from.1).collect();
         all.sort_by_key(|support| (support.body, support.component));
@@ -126,7 +126,7 @@ impl<'s> Constraints<'s> {
 
     /// For each fixed unknown that this rank owns, the last call that fixed it on any rank, and the
     /// value.
-    fn owned_values(&self) -> Result<rustc_hash::FxHashMap<u64, (u64, f64)>> {
+    fn owned_values(&self) -> Result<FxHashMap<u64, (u64, f64)>> {
         let map = self.space.map();
         let id = |fixed: &Fixed| self.space.unknowns_at(fixed.node).start + fixed.component as u64;
         let ids: Vec<u64> = self.fixed.iter().map(id).collect();
@@ -135,7 +135,7 @@ impl<'s> Constraints<'s> {
             let owner = owner.expect("every node is on a cell");
             by_owner.entry(owner).or_default().push([id, fixed.call, fixed.value.to_bits()]);
         }
-        let mut owned = rustc_hash::FxHashMap::default();
+        let mut owned = FxHashMap::default();
         for [id, call, bits] in
             map.comm().exchange(by_owner.into_iter().collect()).into_iter().flat_map(|from| from.1)
         {
@@ -150,7 +150,8 @@ impl<'s> Constraints<'s> {
 
 /// `supports` are those of one of the mesh's `bodies`, the fixed ones first.
 fn check_held(supports: &[Support], components: usize, bodies: usize) -> Result<()> {
-    let fixed = &supports[..supports.partition_point(|support| support.component < 3)];
+    let fixed =
+        &supports[..supports.partition_point(|support| support.component < NOT_FIXED as u64)];
     let free = free_motions(fixed, components);
     let body = match bodies {
         1 => String::new(),

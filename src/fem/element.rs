@@ -9,45 +9,70 @@ pub(crate) const MAX_NODES: usize = 27;
 
 /// The shape of a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Shape {
+    /// A vertex.
     Point,
+    /// A segment.
     Line,
+    /// Three straight sides.
     Triangle,
+    /// Four straight sides.
     Quadrilateral,
+    /// Four triangles.
     Tetrahedron,
+    /// Six quadrilaterals.
     Hexahedron,
+    /// A prism between two triangles.
     Wedge,
 }
 
 /// The polynomial order of an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Order {
+    /// Nodes at the vertices.
     First = 1,
+    /// Nodes midway between them too.
     Second = 2,
 }
 
 /// A Lagrange element, named by its shape and its number of nodes. Vertices come first, in Gmsh's
 /// order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Element {
+    /// A vertex.
     Point1,
+    /// Linear.
     Line2,
+    /// Quadratic.
     Line3,
+    /// Linear.
     Triangle3,
+    /// Quadratic.
     Triangle6,
+    /// Bilinear.
     Quadrilateral4,
+    /// Serendipity: no node in the middle.
     Quadrilateral8,
+    /// Biquadratic.
     Quadrilateral9,
+    /// Linear.
     Tetrahedron4,
+    /// Quadratic.
     Tetrahedron10,
+    /// Trilinear.
     Hexahedron8,
+    /// Serendipity: nodes on vertices and edges only.
     Hexahedron20,
+    /// Triquadratic.
     Hexahedron27,
+    /// Linear in the triangle and along the axis.
     Wedge6,
+    /// Serendipity: nodes on vertices and edges only.
     Wedge15,
+    /// Quadratic in the triangle and along the axis.
     Wedge18,
 }
 
@@ -156,8 +181,8 @@ impl Shape {
 }
 
 impl Element {
-    /// Every element, in the order of declaration.
-    pub const ALL: [Self; 16] = [
+    /// In the order of declaration.
+    pub(crate) const ALL: [Self; 16] = [
         Self::Point1,
         Self::Line2,
         Self::Line3,
@@ -175,6 +200,11 @@ impl Element {
         Self::Wedge15,
         Self::Wedge18,
     ];
+
+    /// Every element.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter()
+    }
 
     /// The complete element of this shape and order.
     pub fn new(shape: Shape, order: Order) -> Self {

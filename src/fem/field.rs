@@ -3,9 +3,9 @@
 use super::element::MAX_NODES;
 use super::geometry::{Frame, add_scaled, gather_offsets, vectorized};
 use super::table::{Sample, Table};
-use super::{Coefficient, Form, Material, Mesh, Point, Space};
+use super::{Coefficient, Element, Form, Material, Mesh, Point, Space};
 use crate::error::ensure;
-use crate::{CombineMode, Device, Import, LocalOrdinal, Map, Result, Vector};
+use crate::{Buffer, CombineMode, Device, Import, LocalOrdinal, Map, Result, Vector};
 
 /// The axes of each component of a stress, in ParaView's order.
 const STRESS_AXES: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (1, 2), (0, 2)];
@@ -36,6 +36,19 @@ impl Field {
     /// The values at each node in turn.
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    /// The von Mises stress of a [`stress`](Space::stress).
+    pub fn von_mises(&self) -> Result<Self> {
+        ensure!(self.components == 6, "a stress has 6 components, not {}", self.components);
+        let equivalent = |&[xx, yy, zz, xy, yz, xz]: &[f64; 6]| {
+            let normal = (xx - yy).powi(2) + (yy - zz).powi(2) + (zz - xx).powi(2);
+            (0.5 * normal + 3.0 * (xy * xy + yz * yz + xz * xz)).sqrt()
+        };
+        Ok(Self {
+            components: 1,
+            values: self.values.as_chunks().0.iter().map(equivalent).collect(),
+        })
     }
 }
 
@@ -72,7 +85,7 @@ impl Space<'_> {
                 f(node, &mut owned[first as usize..][..self.components()]);
             }
         }
-        let values = crate::Buffer::from_slice(&owned, device);
+        let values = Buffer::from_slice(&owned, device);
         self.mesh()
             .comm()
             .agree(values.and_then(|values| Vector::from_buffer(self.map(), 1, values, device)))
@@ -132,25 +145,12 @@ impl Space<'_> {
             std::array::from_fn::<_, 6, _>(|k| sums[node][k] / sums[node][6].max(1.0))
         }))
     }
-
-    /// The von Mises stress of a [`stress`](Self::stress).
-    pub fn von_mises(&self, stress: &Field) -> Result<Field> {
-        ensure!(stress.components == 6, "a stress has 6 components, not {}", stress.components);
-        let equivalent = |&[xx, yy, zz, xy, yz, xz]: &[f64; 6]| {
-            let normal = (xx - yy).powi(2) + (yy - zz).powi(2) + (zz - xx).powi(2);
-            (0.5 * normal + 3.0 * (xy * xy + yz * yz + xz * xz)).sqrt()
-        };
-        Ok(Field {
-            components: 1,
-            values: stress.values.as_chunks().0.iter().map(equivalent).collect(),
-        })
-    }
 }
 
 /// Visits each of this rank's cells with its table, nodes, mark and offsets.
 fn for_each_cell(
     mesh: &Mesh,
-    table: fn(super::Element, bool) -> Table,
+    table: fn(Element, bool) -> Table,
     mut visit: impl FnMut(&Table, &[LocalOrdinal], usize, &[Point]),
 ) {
     for block in mesh.cells() {

@@ -9,7 +9,7 @@
 //!     let space = Space::scalar(&mesh, &device)?;
 //!     let mut a = space.matrix(&Form::Diffusion(1.0.into()))?;
 //!     let mut b = space.vector()?;
-//!     space.add_load(Place::Domain, &[1.0], &mut b)?;
+//!     space.add_load(&mut b, Place::Domain, &[1.0])?;
 //!     let mut fixed = Constraints::new(&space);
 //!     fixed.fix(Place::Boundary, 0, |_| 0.0)?;
 //!     let start = fixed.apply(&mut a, &mut b)?;

@@ -1,5 +1,6 @@
 //! Unknowns at a mesh's nodes, and the matrices and vectors on them.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -10,13 +11,12 @@ use super::mesh::Selection;
 use super::table::Table;
 use super::{Form, Mesh, Place, Point};
 use crate::error::ensure;
-use crate::{Assembler, CellFunction, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
+use crate::{Assembler, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
 
 /// The Lagrange space of a mesh's own elements, with the graph and the plan to assemble on it.
 ///
 /// Component `c` of the node with id `n` is the unknown `components * n + c`. On a GPU, matrices
 /// and constant loads are computed there from the coordinates, to the same bits as on the host.
-/// Calls that fill a matrix or a vector are collective.
 pub struct Space<'m> {
     mesh: &'m Mesh,
     device: Device,
@@ -87,34 +87,34 @@ impl<'m> Space<'m> {
         components * id..components * (id + 1)
     }
 
-    /// A vector of zeros.
+    /// A vector of zeros. Collective.
     pub fn vector(&self) -> Result<Vector<f64>> {
         self.mesh.comm().agree(Vector::zeros(self.map(), &self.device))
     }
 
-    /// A new matrix of a form.
+    /// A new matrix of a form. Collective.
     pub fn matrix(&self, form: &Form) -> Result<CrsMatrix<f64>> {
         let mut a = self.mesh.comm().agree(CrsMatrix::zeros(self.assembler().graph()))?;
-        self.assemble(form, &mut a)?;
+        self.assemble(&mut a, form)?;
         Ok(a)
     }
 
-    /// Overwrites a matrix on this space's graph with that of a form.
-    pub fn assemble(&self, form: &Form, a: &mut CrsMatrix<f64>) -> Result<()> {
+    /// Overwrites a matrix on this space's graph with that of a form. Collective.
+    pub fn assemble(&self, a: &mut CrsMatrix<f64>, form: &Form) -> Result<()> {
         let (integrand, parameters) =
             self.mesh.comm().agree(form.resolve(self.mesh, self.components))?;
         self.cells.integrate(self.mesh, integrand, &parameters, Target::Overwrite(a))
     }
 
-    /// Adds ∫ f · v over a place, for a constant `f` with one value for each component.
+    /// Adds ∫ f · v over a place, for a constant `f` with one value for each component. Collective.
     ///
     /// On cells it is a source or a body force; on facets, an inward flux or a traction; on edges,
     /// a load for each unit of length; and on points, a load on each.
     pub fn add_load<'a>(
         &self,
+        b: &mut Vector<f64>,
         place: impl Into<Place<'a>>,
         f: &[f64],
-        b: &mut Vector<f64>,
     ) -> Result<()> {
         let place = place.into();
         let select = || {
@@ -136,12 +136,12 @@ impl<'m> Space<'m> {
     }
 
     /// Adds a pressure on facets. It pushes into the body; on an interior facet, against the
-    /// facet's own normal.
+    /// facet's own normal. Collective.
     pub fn add_pressure<'a>(
         &self,
+        b: &mut Vector<f64>,
         place: impl Into<Place<'a>>,
         pressure: f64,
-        b: &mut Vector<f64>,
     ) -> Result<()> {
         let place = place.into();
         let select = || {
@@ -167,12 +167,12 @@ impl<'m> Space<'m> {
     }
 
     /// Like [`add_load`](Self::add_load), for an `f` that fills in its components at a position. It
-    /// runs on the host.
+    /// runs on the host. Collective.
     pub fn add_varying_load<'a>(
         &self,
+        b: &mut Vector<f64>,
         place: impl Into<Place<'a>>,
         f: impl Fn(Point, &mut [f64]) + Sync,
-        b: &mut Vector<f64>,
     ) -> Result<()> {
         let selection = self.mesh.comm().agree(self.mesh.select(place.into()))?;
         let (integrator, blocks) =
@@ -197,24 +197,22 @@ impl<'m> Space<'m> {
         })
     }
 
-    /// The CUDA functions of all stock forms and loads on this space, each with the number of
-    /// columns to [check](CellFunction::check) it for. Collective.
-    #[doc(hidden)]
-    pub fn cell_functions(&self) -> Result<Vec<(&CellFunction, usize)>> {
+    /// Compiles all stock forms and loads on this space for CUDA, and discards the results. This
+    /// needs NVRTC but no GPU. Collective.
+    pub fn check_kernels(&self) -> Result<()> {
         let dimension = self.mesh.dimension();
         let mut uses = vec![(Integrand::Diffusion, dimension), (Integrand::Mass, dimension)];
         uses.extend([(Integrand::Load, dimension), (Integrand::Load, dimension - 1)]);
         uses.extend((self.components == dimension).then_some((Integrand::Elasticity, dimension)));
         uses.extend((self.components > 1).then_some((Integrand::Pressure, dimension - 1)));
-        let function = |(integrand, dimension)| {
+        for (integrand, dimension) in uses {
             let nodes =
-                self.mesh.blocks(dimension).iter().map(|block| block.element().node_count()).max();
-            Ok((
-                self.integrator(dimension)?.cell_function(self.mesh, integrand),
-                self.components * nodes.unwrap_or(1),
-            ))
-        };
-        uses.into_iter().map(function).collect()
+                self.mesh.blocks(dimension).iter().map(|block| block.element().node_count());
+            let Some(nodes) = nodes.max() else { continue };
+            let function = self.integrator(dimension)?.cell_function(self.mesh, integrand);
+            self.mesh.comm().agree(function.check::<f64>(self.components * nodes))?;
+        }
+        Ok(())
     }
 
     fn add_constant(
@@ -243,5 +241,11 @@ impl<'m> Space<'m> {
         }
         let integrator = self.cells.over_sides(self.mesh, dimension)?;
         Ok(self.sides[dimension].get_or_init(|| integrator))
+    }
+}
+
+impl fmt::Debug for Space<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Space({:?}, {} components, {})", self.mesh, self.components, self.device)
     }
 }

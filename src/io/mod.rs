@@ -18,10 +18,12 @@ pub use output::check_writable;
 pub use spy::{write_mesh_spy, write_spy};
 pub use vtu::write_vtu;
 
-use crate::Comm;
+use bytemuck::Pod;
+
+use crate::{Comm, Result};
 
 /// All ranks' items on rank 0, in rank order, and none on the others. Collective.
-fn gather<T: bytemuck::Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {
+fn gather<T: Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {
     let (mut all, sent) =
         if comm.rank() == 0 { (items, vec![]) } else { (vec![], vec![(0, items)]) };
     comm.exchange(sent).into_iter().for_each(|(_, part)| all.extend(part));
@@ -29,9 +31,6 @@ fn gather<T: bytemuck::Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {
 }
 
 /// Does `work` on rank 0, and gives every rank its failure. Collective.
-fn on_first_rank<T: Default>(
-    comm: &Comm,
-    work: impl FnOnce() -> crate::Result<T>,
-) -> crate::Result<T> {
+fn on_first_rank<T: Default>(comm: &Comm, work: impl FnOnce() -> Result<T>) -> Result<T> {
     comm.agree(if comm.rank() == 0 { work() } else { Ok(T::default()) })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::output::Output;
 use super::{MatrixMarket, on_first_rank};
 use crate::fem::Mesh;
-use crate::{Comm, Result};
+use crate::{Comm, LocalOrdinal, Result};
 
 /// The picture's longer side is at most this many pixels.
 const SIDE: u64 = 1024;
@@ -19,7 +19,7 @@ pub fn write_spy(path: impl AsRef<Path>, matrix: &MatrixMarket) -> Result<()> {
 /// The same for the matrices of a scalar space on a mesh, in the order of its node labels.
 /// Collective.
 pub fn write_mesh_spy(path: impl AsRef<Path>, mesh: &Mesh) -> Result<()> {
-    let label = |&node: &crate::LocalOrdinal| mesh.node_labels()[node as usize];
+    let label = |&node: &LocalOrdinal| mesh.node_labels()[node as usize];
     let cells = mesh.cells().iter().flat_map(|block| block.iter().map(|(nodes, _)| nodes));
     let pairs = cells.flat_map(|nodes| {
         nodes.iter().flat_map(move |i| nodes.iter().map(move |j| (label(i), label(j))))

@@ -2,10 +2,11 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use sparsemble::fem::{Order, Place};
+use sparsemble::fem::Order;
+
+use crate::values::{Setting, held, on_group, tolerance};
 
 /// Finite-element sparse assembly on threads, under MPI and on CUDA GPUs.
 #[derive(Parser)]
@@ -221,54 +222,4 @@ pub enum PreconditionerChoice {
 /// The word for a choice, as the user would type it.
 pub fn name_of(choice: impl ValueEnum) -> String {
     choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
-
-/// Numbers for a group, or for the whole domain.
-#[derive(Clone, PartialEq)]
-pub struct Setting {
-    pub group: Option<String>,
-    pub numbers: Vec<f64>,
-}
-
-impl Setting {
-    pub fn place(&self) -> Place<'_> {
-        self.group.as_deref().map_or(Place::Domain, Place::Group)
-    }
-}
-
-/// `[GROUP=]NUMBER,...`, split at the last `=`, since a name may have one too.
-impl FromStr for Setting {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (group, numbers) =
-            text.rsplit_once('=').map_or((None, text), |(group, numbers)| (Some(group), numbers));
-        let number = |word: &str| {
-            let number = word.trim().parse().ok().filter(|number: &f64| number.is_finite());
-            number.ok_or_else(|| format!("{word:?} is not a finite number"))
-        };
-        Ok(Self {
-            group: group.map(str::to_owned),
-            numbers: numbers.split(',').map(number).collect::<Result<_, _>>()?,
-        })
-    }
-}
-
-fn held(text: &str) -> Result<Setting, String> {
-    if text.contains('=') { text.parse() } else { format!("{text}=0").parse() }
-}
-
-fn on_group(text: &str) -> Result<Setting, String> {
-    if text.contains('=') {
-        text.parse()
-    } else {
-        Err("give a group, then `=`, then the value".to_owned())
-    }
-}
-
-fn tolerance(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|&t| t > 0.0 && t < 1.0)
-        .ok_or_else(|| "it must be a number between 0 and 1".to_owned())
 }

@@ -4,21 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use sparsemble::fem::{Mesh, Order, Shape};
+use sparsemble::fem::{Mesh, Order};
 use sparsemble::{Comm, Result, io};
 
 use crate::args::OrderChoice;
-use crate::misuse;
 use crate::report::Report;
-
-const BOX_CELLS: [(&str, Shape); 6] = [
-    ("line", Shape::Line),
-    ("tri", Shape::Triangle),
-    ("quad", Shape::Quadrilateral),
-    ("tet", Shape::Tetrahedron),
-    ("hex", Shape::Hexahedron),
-    ("wedge", Shape::Wedge),
-];
+use crate::{misuse, values};
 
 /// Whether a file is in Matrix Market format: by its name, or else by its first character.
 /// Collective.
@@ -40,7 +31,8 @@ pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Res
     report.phase("mesh", || match path.to_str().and_then(|name| name.strip_prefix("box:")) {
         None => io::read_gmsh(comm, path, order, device),
         Some(description) => {
-            let (shape, divisions) = comm.agree(parse_box(description))?;
+            let (shape, divisions) =
+                comm.agree(values::box_of_cells(description).map_err(misuse))?;
             Mesh::unit_box(
                 comm,
                 shape,
@@ -48,19 +40,6 @@ pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Res
                 order.unwrap_or(Order::First),
             )
         }
-    })
-}
-
-fn parse_box(description: &str) -> Result<(Shape, usize)> {
-    let parsed = description.split_once(':').and_then(|(cell, divisions)| {
-        let (_, shape) = BOX_CELLS.into_iter().find(|&(name, _)| name == cell)?;
-        Some((shape, divisions.parse().ok().filter(|&divisions| divisions > 0)?))
-    });
-    parsed.ok_or_else(|| {
-        let cells = BOX_CELLS.map(|(name, _)| name).join(", ");
-        misuse(format!(
-            "box:{description} is not box:CELL:N, with CELL one of {cells} and N at least 1"
-        ))
     })
 }
 

@@ -27,12 +27,12 @@ fn describe_matrix(matrix: &MatrixMarket, report: &mut Report) {
     let ([rows, columns], sum) = (matrix.shape(), matrix.sum());
     report.set("rows", rows);
     report.set("columns", columns);
-    report.set("entries", matrix.entries());
+    report.set("entries", matrix.global_entries());
     report.set("sum", if matrix.is_complex() { json!([sum.re, sum.im]) } else { json!(sum.re) });
     report.set("frobenius", matrix.norm_frobenius());
-    report.set("symmetric", matrix.has(Symmetry::Symmetric));
+    report.set("symmetric", matrix.has_symmetry(Symmetry::Symmetric));
     if matrix.is_complex() {
-        report.set("hermitian", matrix.has(Symmetry::Hermitian));
+        report.set("hermitian", matrix.has_symmetry(Symmetry::Hermitian));
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 
-use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options, Preconditioner};
+use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options, Preconditioner, Progress};
 use sparsemble::{CrsMatrix, ErrorKind, Result, Scalar, Vector};
 
 use crate::args::{Method, PreconditionerChoice, Solver, name_of};
-use crate::report::{Progress, Report};
+use crate::report::Report;
+use crate::status::StatusLine;
 
 /// Without `--tolerance`, a solve aims at the first, and settles for the second if it stalls.
 const AIMED_TOLERANCE: f64 = 1e-10;
@@ -65,19 +66,14 @@ pub fn solve<S: Scalar>(
 }
 
 impl<S: Scalar> System<'_, S> {
-    fn iterate(
-        &self,
-        method: Method,
-        x: &mut Vector<S>,
-        options: &Solver,
-    ) -> Result<solve::Progress> {
+    fn iterate(&self, method: Method, x: &mut Vector<S>, options: &Solver) -> Result<Progress> {
         let preconditioner = self.preconditioner(options.preconditioner, method)?;
         let method = match method {
             Method::Cg => solve::cg,
             Method::Minres => solve::minres,
             Method::Gmres => solve::gmres,
         };
-        let (progress, iterations) = (Progress::new(self.b.map().comm()), Cell::new(0));
+        let (status, iterations) = (StatusLine::new(self.b.map().comm()), Cell::new(0));
         let mut run = |tolerance| {
             let settings = Options::default()
                 .tolerance(tolerance)
@@ -85,7 +81,7 @@ impl<S: Scalar> System<'_, S> {
                 .restart(options.restart.get())
                 .monitor(|now| {
                     iterations.update(|count| count + 1);
-                    progress.show(format_args!(
+                    status.show(format_args!(
                         "iteration {}, residual {:.1e}",
                         iterations.get(),
                         now.residual

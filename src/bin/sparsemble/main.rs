@@ -8,6 +8,8 @@ mod krylov;
 mod problem;
 mod report;
 mod solve;
+mod status;
+mod values;
 
 use std::process::ExitCode;
 

@@ -3,8 +3,9 @@
 use sparsemble::fem::{Coefficient, Constraints, Form, Material, Place, Space};
 use sparsemble::{Result, Vector};
 
-use crate::args::{Equation, FormChoice, Materials, Problem, Setting};
+use crate::args::{Equation, FormChoice, Materials, Problem};
 use crate::misuse;
+use crate::values::Setting;
 
 /// The form with its coefficients.
 pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
@@ -135,7 +136,7 @@ impl Problem {
     pub fn loads(&self, space: &Space) -> Result<Vector<f64>> {
         let (mesh, mut b) = (space.mesh(), space.vector()?);
         if !self.is_elastic() && self.source.is_empty() {
-            space.add_load(Place::Domain, &[1.0], &mut b)?;
+            space.add_load(&mut b, Place::Domain, &[1.0])?;
         }
         let distributed = [
             ("--source", &self.source, false),
@@ -154,12 +155,12 @@ impl Problem {
                     )?;
                     per_component(option, setting, space.components())
                 };
-                space.add_load(setting.place(), mesh.comm().agree(check())?, &mut b)?;
+                space.add_load(&mut b, setting.place(), mesh.comm().agree(check())?)?;
             }
         }
         for setting in &self.pressure {
             let [pressure] = mesh.comm().agree(numbers("--pressure", setting))?;
-            space.add_pressure(setting.place(), pressure, &mut b)?;
+            space.add_pressure(&mut b, setting.place(), pressure)?;
         }
         Ok(b)
     }

@@ -1,12 +1,12 @@
-//! Progress while a command works, and its results at the end.
+//! A command's results and timings, for people or as JSON.
 
-use std::cell::Cell;
-use std::fmt::Display;
-use std::io::{IsTerminal, Write, stderr, stdout};
-use std::time::{Duration, Instant};
+use std::io::{Write, stdout};
+use std::time::Instant;
 
 use serde_json::{Map, Value};
 use sparsemble::{Comm, Device, Error, ErrorKind, Result};
+
+use crate::status::StatusLine;
 
 /// Collects a command's results and timings.
 pub struct Report<'a> {
@@ -27,8 +27,8 @@ impl<'a> Report<'a> {
 
     /// Does a piece of work, and notes how long the slowest rank took. Collective.
     pub fn phase<T>(&mut self, name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let progress = Progress::new(self.comm);
-        progress.show(format_args!("{name} ..."));
+        let status = StatusLine::new(self.comm);
+        status.show(format_args!("{name} ..."));
         let start = Instant::now();
         let result = work()?;
         self.comm.agree(self.device.synchronize())?;
@@ -103,35 +103,5 @@ fn words_of(value: &Value) -> String {
             format!("{:?}", rounded.parse().unwrap_or(f64::NAN))
         }
         _ => value.to_string(),
-    }
-}
-
-/// A line on rank 0's terminal that is rewritten as the work goes on, and wiped at the end.
-pub struct Progress {
-    is_visible: bool,
-    last_shown: Cell<Option<Instant>>,
-}
-
-impl Progress {
-    const WIPE_LINE: &str = "\r\x1b[K";
-
-    pub fn new(comm: &Comm) -> Self {
-        Self { is_visible: comm.rank() == 0 && stderr().is_terminal(), last_shown: Cell::new(None) }
-    }
-
-    pub fn show(&self, status: impl Display) {
-        const INTERVAL: Duration = Duration::from_millis(100);
-        if self.is_visible && self.last_shown.get().is_none_or(|time| time.elapsed() > INTERVAL) {
-            eprint!("{}{status}", Self::WIPE_LINE);
-            self.last_shown.set(Some(Instant::now()));
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.is_visible {
-            eprint!("{}", Self::WIPE_LINE);
-        }
     }
 }

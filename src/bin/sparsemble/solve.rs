@@ -74,7 +74,7 @@ fn fields(space: &Space, form: &Form, u: &Vector<f64>) -> Result<Vec<(&'static s
     // ParaView warps a mesh only by vectors of three components.
     let padded = |node| [0, 1, 2].map(|axis| at_nodes.at(node).get(axis).copied().unwrap_or(0.0));
     let stress = space.stress(materials, u)?;
-    let von_mises = space.von_mises(&stress)?;
+    let von_mises = stress.von_mises()?;
     Ok(vec![
         ("displacement", Field::from_fn(space.mesh(), padded)),
         ("stress", stress),
@@ -123,7 +123,11 @@ fn solve_system<S: Scalar>(
         Ok((
             a,
             b,
-            if matrix.has(Symmetry::Hermitian) { Structure::Hermitian } else { Structure::General },
+            if matrix.has_symmetry(Symmetry::Hermitian) {
+                Structure::Hermitian
+            } else {
+                Structure::General
+            },
         ))
     })?;
     report.set("rows", b.map().global_len());

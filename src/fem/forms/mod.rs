@@ -16,6 +16,7 @@ use crate::{Assembler, Cell, CellFunction, Cells, CrsMatrix, Device, Fill, Resul
 
 /// A bilinear form.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Form<'a> {
     /// k ∇u · ∇v, for each component. On a curved surface or a curve, the gradient is the
     /// tangential one.

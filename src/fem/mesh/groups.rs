@@ -36,6 +36,7 @@ impl fmt::Display for Group {
 
 /// Where on a mesh a coefficient, a load or a fixed value applies.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Place<'a> {
     /// All cells.
     Domain,

@@ -12,6 +12,7 @@ mod sides;
 mod structured;
 mod whole;
 
+use std::fmt;
 use std::ops::Range;
 
 pub(crate) use builder::ElementBatch;
@@ -57,7 +58,7 @@ struct Nodes {
 }
 
 /// A rank's elements of one kind.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Block {
     element: Element,
     nodes: Vec<LocalOrdinal>,
@@ -234,14 +235,14 @@ impl Mesh {
     }
 
     /// The dimension of a place's elements. The error for an unknown group lists those that exist.
-    pub fn dimension_of(&self, place: Place) -> Result<usize> {
-        Ok(self.select(place)?.dimension)
+    pub fn dimension_of<'a>(&self, place: impl Into<Place<'a>>) -> Result<usize> {
+        Ok(self.select(place.into())?.dimension)
     }
 
     /// This rank's nodes in a place, ascending. A node that only another rank's elements put there
     /// is left out.
-    pub fn nodes_in(&self, place: Place) -> Result<Vec<usize>> {
-        let selection = self.select(place)?;
+    pub fn nodes_in<'a>(&self, place: impl Into<Place<'a>>) -> Result<Vec<usize>> {
+        let selection = self.select(place.into())?;
         let mut inside = vec![false; self.nodes.ids.len()];
         for (nodes, mark) in self.blocks[selection.dimension].iter().flat_map(Block::iter) {
             if selection.marks[mark] {
@@ -275,6 +276,12 @@ impl Mesh {
 
     pub(super) fn is_curved(&self) -> bool {
         self.curved
+    }
+}
+
+impl fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mesh({} cells, {} nodes)", self.cell_count, self.node_count)
     }
 }
 

@@ -93,7 +93,7 @@ impl MatrixMarket {
     }
 
     /// The number of entries. Collective.
-    pub fn entries(&self) -> u64 {
+    pub fn global_entries(&self) -> u64 {
         self.share(self.entries.len() as u64)
     }
 
@@ -110,7 +110,7 @@ impl MatrixMarket {
     }
 
     /// Whether the values have this symmetry, exactly, whatever the file declared. Collective.
-    pub fn has(&self, symmetry: Symmetry) -> bool {
+    pub fn has_symmetry(&self, symmetry: Symmetry) -> bool {
         let is_square = self.shape[0] == self.shape[1];
         let holds = is_square && breach_of(symmetry, self.entries.iter().copied()).is_none();
         self.share(u8::from(holds || symmetry == Symmetry::General)) != 0

@@ -119,11 +119,9 @@ fn errors_fall_at_the_order_of_the_element(comm: &Comm, device: &Device) -> Resu
             let mesh = distorted_box(comm, element, divisions, device)?;
             let space = Space::scalar(&mesh, device)?;
             let (mut a, mut b) = (space.matrix(&Form::Diffusion(1.0.into()))?, space.vector()?);
-            space.add_varying_load(
-                Place::Domain,
-                |x, f| f[0] = dimension as f64 * PI * PI * bump(x, dimension),
-                &mut b,
-            )?;
+            space.add_varying_load(&mut b, Place::Domain, |x, f| {
+                f[0] = dimension as f64 * PI * PI * bump(x, dimension)
+            })?;
             let mut fixed = Constraints::new(&space);
             fixed.fix(Place::Boundary, 0, |_| 0.0)?;
             let mut u = fixed.apply(&mut a, &mut b)?;
@@ -179,9 +177,9 @@ fn the_gpu_gives_the_bits_of_the_host(comm: &Comm, gpu: &Device) -> Result<()> {
             let (scalar, solid) =
                 (Space::scalar(&mesh, device)?, Space::displacement(&mesh, device)?);
             let mut b = solid.vector()?;
-            solid.add_load(Place::Domain, &GRADIENT[0][..element.dimension()], &mut b)?;
+            solid.add_load(&mut b, Place::Domain, &GRADIENT[0][..element.dimension()])?;
             if element.dimension() > 1 {
-                solid.add_pressure(Place::Boundary, 0.7, &mut b)?;
+                solid.add_pressure(&mut b, Place::Boundary, 0.7)?;
             }
             let values = [
                 scalar.matrix(&Form::Diffusion(2.5.into()))?.values().to_vec()?,
@@ -205,9 +203,7 @@ fn stock_forms_compile(comm: &Comm) -> Result<()> {
     let device = Device::host(comm)?;
     for element in [Element::Line3, Element::Triangle3, Element::Tetrahedron4, Element::Wedge6] {
         let mesh = distorted_box(comm, element, 1, &device)?;
-        for (function, columns) in Space::displacement(&mesh, &device)?.cell_functions()? {
-            function.check::<f64>(columns)?;
-        }
+        Space::displacement(&mesh, &device)?.check_kernels()?;
     }
     Ok(())
 }

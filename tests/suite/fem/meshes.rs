@@ -30,7 +30,7 @@ pub fn register(suite: &mut Suite) {
 /// The measure of a place.
 fn measure<'a>(space: &Space, place: impl Into<Place<'a>>) -> Result<f64> {
     let mut b = space.vector()?;
-    space.add_load(place, &[1.0, 0.0, 0.0][..space.components()], &mut b)?;
+    space.add_load(&mut b, place, &[1.0, 0.0, 0.0][..space.components()])?;
     b.sum()
 }
 
@@ -38,7 +38,7 @@ fn measure<'a>(space: &Space, place: impl Into<Place<'a>>) -> Result<f64> {
 /// inwards.
 fn enclosed_volume(space: &Space) -> Result<f64> {
     let mut b = space.vector()?;
-    space.add_pressure(Place::Boundary, -1.0, &mut b)?;
+    space.add_pressure(&mut b, Place::Boundary, -1.0)?;
     let position = space.interpolate(|x, u| u.iter_mut().zip(x).for_each(|(u, x)| *u = x + 0.5))?;
     Ok(b.dot(&position)? / space.components() as f64)
 }
@@ -170,7 +170,7 @@ fn ranks_get_compact_equal_pieces(comm: &Comm, device: &Device) -> Result<()> {
 }
 
 #[track_caller]
-fn assert_refused<T>(result: Result<T>, words: &str) {
+pub fn assert_refused<T>(result: Result<T>, words: &str) {
     let error = result.err().unwrap_or_else(|| panic!("no error with `{words}`"));
     assert!(error.to_string().contains(words), "no `{words}` in: {error}");
 }
@@ -222,15 +222,15 @@ fn groups_are_found_by_name_or_number(comm: &Comm, device: &Device) -> Result<()
     for (group, dimension) in
         [("the floor", 2), ("surface:1", 2), ("volume:1", 3), ("boundary", 2), ("domain", 3)]
     {
-        assert_eq!(mesh.dimension_of(group.into())?, dimension, "{group}");
+        assert_eq!(mesh.dimension_of(group)?, dimension, "{group}");
     }
-    assert_refused(mesh.dimension_of("1".into()), "ambiguous");
+    assert_refused(mesh.dimension_of("1"), "ambiguous");
     assert_refused(
-        mesh.dimension_of("roof".into()),
+        mesh.dimension_of("roof"),
         r#"the mesh has volume:1, "the floor" (surface:1), curve:7"#,
     );
-    assert_refused(mesh.dimension_of("7".into()), "lie on no cell");
-    assert_refused(mesh.dimension_of("unused".into()), "no elements");
+    assert_refused(mesh.dimension_of("7"), "lie on no cell");
+    assert_refused(mesh.dimension_of("unused"), "no elements");
     Ok(())
 }
 

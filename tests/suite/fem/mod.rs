@@ -20,7 +20,7 @@ pub fn register(suite: &mut Suite) {
 
 /// Every element that can be a cell.
 fn cell_elements() -> impl Iterator<Item = Element> {
-    Element::ALL.into_iter().filter(|element| element.dimension() > 0)
+    Element::all().filter(|element| element.dimension() > 0)
 }
 
 /// The unit box in cells of any element, through the same steps as a file's mesh.

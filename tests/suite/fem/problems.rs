@@ -7,6 +7,7 @@ use sparsemble::fem::{
 };
 use sparsemble::{Comm, Device, ErrorKind, Result};
 
+use super::meshes::assert_refused;
 use super::{assert_near, energy, solve};
 use crate::harness::{Suite, named};
 
@@ -14,6 +15,7 @@ pub fn register(suite: &mut Suite) {
     suite.cases(
         "fem::problems",
         named![
+            a_failed_call_fixes_nothing,
             a_flux_crosses_two_materials_in_series,
             a_traction_stretches_a_block_by_hookes_law,
             pressure_in_a_curved_tube_gives_lames_solution,
@@ -50,7 +52,7 @@ fn a_flux_crosses_two_materials_in_series(comm: &Comm, device: &Device) -> Resul
     let space = Space::scalar(&mesh, device)?;
     let mut a = space.matrix(&Form::Diffusion(Coefficient::from(2.0).with("surface:2", 0.5)))?;
     let (mut b, mut fixed) = (space.vector()?, Constraints::new(&space));
-    space.add_load("curve:2", &[3.0], &mut b)?;
+    space.add_load(&mut b, "curve:2", &[3.0])?;
     fixed.fix("curve:1", 0, |_| 1.0)?;
     let mut u = fixed.apply(&mut a, &mut b)?;
     solve(&a, &b, &mut u)?;
@@ -66,7 +68,7 @@ fn a_traction_stretches_a_block_by_hookes_law(comm: &Comm, device: &Device) -> R
         let mesh = Mesh::unit_box(comm, shape, &vec![2; dimension], Order::Second)?;
         let space = Space::displacement(&mesh, device)?;
         let (mut a, mut b) = (space.matrix(&Form::Elasticity(material.into()))?, space.vector()?);
-        space.add_load("xmax", &[10.0, 0.0, 0.0][..dimension], &mut b)?;
+        space.add_load(&mut b, "xmax", &[10.0, 0.0, 0.0][..dimension])?;
         let mut rollers = Constraints::new(&space);
         (0..dimension)
             .try_for_each(|axis| rollers.fix(["xmin", "ymin", "zmin"][axis], axis, |_| 0.0))?;
@@ -77,7 +79,7 @@ fn a_traction_stretches_a_block_by_hookes_law(comm: &Comm, device: &Device) -> R
         let error = space
             .l2_error(&u, |x, u| (0..).zip(u).for_each(|(axis, u)| *u = strains[axis] * x[axis]))?;
         assert_near(error, 0.0, 1e-11, "the error");
-        for &von_mises in space.von_mises(&space.stress(&material.into(), &u)?)?.values() {
+        for &von_mises in space.stress(&material.into(), &u)?.von_mises()?.values() {
             assert_near(von_mises, 10.0, 1e-9, "the stress");
         }
     }
@@ -93,7 +95,7 @@ fn pressure_in_a_curved_tube_gives_lames_solution(comm: &Comm, device: &Device) 
     let space = Space::displacement(&mesh, device)?;
     let (mut a, mut b) =
         (space.matrix(&Form::Elasticity(Material::new(1.0, 0.3)?.into()))?, space.vector()?);
-    space.add_pressure("xmin", 3.0, &mut b)?;
+    space.add_pressure(&mut b, "xmin", 3.0)?;
     let mut symmetry = Constraints::new(&space);
     symmetry.fix("ymin", 1, |_| 0.0)?;
     symmetry.fix("ymax", 0, |_| 0.0)?;
@@ -169,5 +171,15 @@ fn free_bodies_are_reported_as_singular(comm: &Comm, device: &Device) -> Result<
     assert!(complaint(&fixed).contains("leave 3 rigid motion"));
     fixed.fix("xmin", 0, |_| 0.0)?;
     assert!(complaint(&fixed).contains("leave 1 rigid motion"));
+    Ok(())
+}
+
+fn a_failed_call_fixes_nothing(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::unit_box(comm, Shape::Line, &[6], Order::First)?;
+    let space = Space::scalar(&mesh, device)?;
+    let mut fixed = Constraints::new(&space);
+    assert_refused(fixed.fix(Place::Boundary, 0, |[x, ..]| 1.0 / x), "to inf");
+    assert!(fixed.fix_nodes([0, usize::MAX], 0, |_| 1.0).is_err());
+    assert_refused(fixed.check_holds_every_body(), "nothing is fixed");
     Ok(())
 }

@@ -89,7 +89,7 @@ fn binary_4_0() -> Vec<u8> {
 fn measure(mesh: &Mesh, place: Place, device: &Device) -> Result<f64> {
     let space = Space::scalar(mesh, device)?;
     let mut b = space.vector()?;
-    space.add_load(place, &[1.0], &mut b)?;
+    space.add_load(&mut b, place, &[1.0])?;
     b.sum()
 }
 

@@ -153,7 +153,10 @@ fn loose_spellings_are_read(comm: &Comm, _: &Device) -> Result<()> {
     );
     let vast =
         read(comm, &with_banner(Format::default(), "9000000000000 9000000000000 1\n1 77 3e200\n"))?;
-    assert_eq!((vast.entries(), vast.norm_frobenius(), vast.first_zero_row()), (1, 3e200, Some(1)));
+    assert_eq!(
+        (vast.global_entries(), vast.norm_frobenius(), vast.first_zero_row()),
+        (1, 3e200, Some(1))
+    );
     Ok(())
 }
 
@@ -201,7 +204,10 @@ fn a_format_that_would_lose_values_is_refused(comm: &Comm, _: &Device) -> Result
     let symmetric = Format { symmetry: Symmetry::Symmetric, ..Format::default() };
     assert_shared_error(text_of(comm, &matrix, symmetric), &["entry (1, 2) breaks the symmetry"]);
     for one_sided in ["2 2 1\n1 2 3\n", "2 2 1\n2 1 3\n"] {
-        assert!(!read(comm, &with_banner(Format::default(), one_sided))?.has(Symmetry::Symmetric));
+        assert!(
+            !read(comm, &with_banner(Format::default(), one_sided))?
+                .has_symmetry(Symmetry::Symmetric)
+        );
     }
     let integer = Format { values: Values::Integer, ..Format::default() };
     assert_shared_error(text_of(comm, &matrix, integer), &["entry (1, 2) is 0.5"]);

@@ -1,0 +1,38 @@
+//! What a command is doing, while it does it.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{IsTerminal, stderr};
+use std::time::{Duration, Instant};
+
+use sparsemble::Comm;
+
+/// A line on rank 0's terminal that is rewritten as the work goes on, and wiped at the end.
+pub struct StatusLine {
+    is_visible: bool,
+    last_shown: Cell<Option<Instant>>,
+}
+
+impl StatusLine {
+    const WIPE_LINE: &str = "\r\x1b[K";
+
+    pub fn new(comm: &Comm) -> Self {
+        Self { is_visible: comm.rank() == 0 && stderr().is_terminal(), last_shown: Cell::new(None) }
+    }
+
+    pub fn show(&self, status: impl Display) {
+        const INTERVAL: Duration = Duration::from_millis(100);
+        if self.is_visible && self.last_shown.get().is_none_or(|time| time.elapsed() > INTERVAL) {
+            eprint!("{}{status}", Self::WIPE_LINE);
+            self.last_shown.set(Some(Instant::now()));
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        if self.is_visible {
+            eprint!("{}", Self::WIPE_LINE);
+        }
+    }
+}

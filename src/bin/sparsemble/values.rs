@@ -1,0 +1,78 @@
+//! The syntax of the values that arguments take.
+
+use std::str::FromStr;
+
+use sparsemble::fem::{Place, Shape};
+
+const BOX_CELLS: [(&str, Shape); 6] = [
+    ("line", Shape::Line),
+    ("tri", Shape::Triangle),
+    ("quad", Shape::Quadrilateral),
+    ("tet", Shape::Tetrahedron),
+    ("hex", Shape::Hexahedron),
+    ("wedge", Shape::Wedge),
+];
+
+/// Numbers for a group, or for the whole domain.
+#[derive(Clone, PartialEq)]
+pub struct Setting {
+    pub group: Option<String>,
+    pub numbers: Vec<f64>,
+}
+
+impl Setting {
+    pub fn place(&self) -> Place<'_> {
+        self.group.as_deref().map_or(Place::Domain, Place::Group)
+    }
+}
+
+/// `[GROUP=]NUMBER,...`, split at the last `=`, since a name may have one too.
+impl FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (group, numbers) =
+            text.rsplit_once('=').map_or((None, text), |(group, numbers)| (Some(group), numbers));
+        let number = |word: &str| {
+            let number = word.trim().parse().ok().filter(|number: &f64| number.is_finite());
+            number.ok_or_else(|| format!("{word:?} is not a finite number"))
+        };
+        Ok(Self {
+            group: group.map(str::to_owned),
+            numbers: numbers.split(',').map(number).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+/// `GROUP[=NUMBER,...]`, at zero by default.
+pub fn held(text: &str) -> Result<Setting, String> {
+    if text.contains('=') { text.parse() } else { format!("{text}=0").parse() }
+}
+
+/// `GROUP=NUMBER,...`
+pub fn on_group(text: &str) -> Result<Setting, String> {
+    if text.contains('=') {
+        text.parse()
+    } else {
+        Err("give a group, then `=`, then the value".to_owned())
+    }
+}
+
+pub fn tolerance(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&t| t > 0.0 && t < 1.0)
+        .ok_or_else(|| "it must be a number between 0 and 1".to_owned())
+}
+
+/// What follows `box:`.
+pub fn box_of_cells(description: &str) -> Result<(Shape, usize), String> {
+    let parsed = description.split_once(':').and_then(|(cell, divisions)| {
+        let (_, shape) = BOX_CELLS.into_iter().find(|&(name, _)| name == cell)?;
+        Some((shape, divisions.parse().ok().filter(|&divisions| divisions > 0)?))
+    });
+    parsed.ok_or_else(|| {
+        let cells = BOX_CELLS.map(|(name, _)| name).join(", ");
+        format!("box:{description} is not box:CELL:N, with CELL one of {cells} and N at least 1")
+    })
+}
