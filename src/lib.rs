@@ -46,7 +46,22 @@ pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
 pub use scalar::Scalar;
 pub use vector::{PendingImport, Vector};
 
-/// The manual's whole programs run as tests.
+/// The manual's Rust code is compiled, and run, as tests. The tutorial only quotes the examples.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/concepts.md"))]
-struct Manual;
+mod manual {
+    macro_rules! pages {
+        ($($(#[$condition:meta])* $name:ident)*) => {$(
+            $(#[$condition])*
+            #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        architecture cli concepts fem files guarantees large performance porting running solvers
+        #[cfg(feature = "hypre")] interop
+    }
+
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+}

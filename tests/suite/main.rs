@@ -14,6 +14,7 @@ mod io;
 mod lanczos;
 mod large;
 mod local;
+mod manual;
 mod map;
 mod matrix;
 mod search;
@@ -25,6 +26,7 @@ mod vector;
 fn main() -> std::process::ExitCode {
     let mut suite = harness::Suite::default();
     sources::register(&mut suite);
+    manual::register(&mut suite);
     comm::register(&mut suite);
     search::register(&mut suite);
     local::register(&mut suite);
