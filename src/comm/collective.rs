@@ -4,10 +4,9 @@
 use std::slice;
 
 use bytemuck::{Pod, Zeroable};
-
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Comm;
+use super::{Comm, Step};
 use crate::error::{Error, Result};
 
 impl Comm {
@@ -27,7 +26,20 @@ impl Comm {
     /// [`all_reduce`](Self::all_reduce) for each position of a slice, whose length must be the
     /// same on all ranks. Collective.
     pub fn all_reduce_each<T: Pod>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
-        let step = self.next_step();
+        self.reduce(self.next_step(("all_reduce", size_of_val(values))), values, combine);
+    }
+
+    /// Whether every rank says yes. Collective.
+    pub(crate) fn all(&self, holds: bool) -> bool {
+        self.all_reduce(u8::from(holds), u8::min) == 1
+    }
+
+    /// The least and the greatest of the ranks' values. Collective.
+    pub(crate) fn extremes<T: Pod + Ord>(&self, value: T) -> [T; 2] {
+        self.all_reduce([value; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+
+    fn reduce<T: Pod>(&self, step: Step, values: &mut [T], combine: impl Fn(T, T) -> T) {
         let (rank, size) = (self.rank(), self.size());
         if size == 1 {
             return;
@@ -64,7 +76,7 @@ impl Comm {
 
     /// Every rank's value, in rank order. Collective.
     pub fn all_gather<T: Pod>(&self, value: T) -> Vec<T> {
-        let step = self.next_step();
+        let step = self.next_step(("all_gather", size_of::<T>()));
         let (rank, size) = (self.rank(), self.size());
         // Until the rotation, position `i` stands for rank `rank + i`.
         let mut values = vec![value; size];
@@ -83,7 +95,7 @@ impl Comm {
     /// # Panics
     /// If there is no such rank.
     pub fn broadcast<T: Pod>(&self, root: usize, mut values: Vec<T>) -> Vec<T> {
-        let step = self.next_step();
+        let step = self.next_step(("broadcast", root, size_of::<T>()));
         let (rank, size) = (self.rank(), self.size());
         assert!(root < size, "broadcast from rank {root} of {size}");
         let distance = (rank + size - root) % size;
@@ -108,11 +120,12 @@ impl Comm {
     /// # Panics
     /// If a destination is not a rank.
     pub fn exchange<T: Pod>(&self, outgoing: Vec<(usize, Vec<T>)>) -> Vec<(usize, Vec<T>)> {
-        let counts = self.announce(outgoing.iter().map(|(rank, items)| (*rank, items.len())));
+        let step = self.next_step(("exchange", size_of::<T>()));
+        let counts = self.announce(step, outgoing.iter().map(|(rank, items)| (*rank, items.len())));
         let mut incoming: Vec<_> =
             counts.into_iter().map(|(rank, count)| (rank, vec![T::zeroed(); count])).collect();
         self.transfer(
-            self.next_step(),
+            step,
             outgoing.iter().map(|(rank, items)| (*rank, &items[..])),
             incoming.iter_mut().map(|(rank, items)| (*rank, &mut items[..])),
         );
@@ -131,8 +144,12 @@ impl Comm {
         let join = |a: [[u64; 2]; 2], b: [[u64; 2]; 2]| {
             [a[0].min(b[0]), [a[1][0].min(b[1][0]), a[1][1].max(b[1][1])]]
         };
-        let [[_, root], [least_digest, greatest_digest]] =
-            self.all_reduce([claim, [digest; 2]], join);
+        // If this rank skipped a part of a call to get here, the abort will say why.
+        let (step, mut verdict) = (self.next_step("agree"), [[claim, [digest; 2]]]);
+        self.0.transport.journal().note(error);
+        self.reduce(step, &mut verdict, join);
+        self.0.transport.journal().note(None);
+        let [[[_, root], [least_digest, greatest_digest]]] = verdict;
         if root == u64::MAX {
             return result;
         }
@@ -148,9 +165,9 @@ impl Comm {
     /// A notice hops by each power of two in its distance.
     pub(super) fn announce(
         &self,
+        step: Step,
         counts: impl IntoIterator<Item = (usize, usize)>,
     ) -> Vec<(usize, usize)> {
-        let step = self.next_step();
         let (rank, size) = (self.rank(), self.size());
         let mut held = Vec::new();
         for (to, count) in counts.into_iter().filter(|&(_, count)| count > 0) {

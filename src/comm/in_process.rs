@@ -5,7 +5,8 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 
 use super::Comm;
-use super::transport::{Message, Pending, Step, Transport, different_calls, left_early};
+use super::journal::{Journal, PATIENCE, Step};
+use super::transport::{Message, Pending, Transport, lock};
 use crate::error::{Error, ErrorKind};
 
 /// What the ranks of one job share.
@@ -15,42 +16,38 @@ pub(super) struct World {
     failure: OnceLock<Error>,
 }
 
-#[derive(Default)]
 struct Mailbox {
     letters: Mutex<VecDeque<Letter>>,
     changed: Condvar,
-    /// How many steps the rank took, once it has returned.
-    left_after: OnceLock<Step>,
+    journal: Mutex<Journal>,
 }
 
 struct Letter {
     from: usize,
-    step: Step,
+    signature: u64,
     bytes: Vec<u8>,
 }
 
 /// Unwinds a rank that waits for a message that will never come.
 pub(super) struct Stranded;
 
-impl Mailbox {
-    fn lock(&self) -> MutexGuard<'_, VecDeque<Letter>> {
-        self.letters.lock().expect("no rank panics while it holds a mailbox")
-    }
-}
-
 impl World {
     pub fn new(size: usize) -> Arc<Self> {
-        let mailboxes = (0..size).map(|_| Mailbox::default()).collect();
-        Arc::new(Self { mailboxes, failure: OnceLock::new() })
+        let mailbox = |rank| Mailbox {
+            letters: Mutex::default(),
+            changed: Condvar::new(),
+            journal: Mutex::new(Journal::new(rank)),
+        };
+        Arc::new(Self { mailboxes: (0..size).map(mailbox).collect(), failure: OnceLock::new() })
     }
 
     /// The communicator of `rank`, for the calling thread.
     pub fn join(self: &Arc<Self>, rank: usize) -> Comm {
-        Comm::new(rank, self.mailboxes.len(), Arc::new(InProcess { world: self.clone(), rank }))
+        Comm::new(rank, self.mailboxes.len(), Box::new(InProcess { world: self.clone(), rank }))
     }
 
-    pub fn leave(&self, comm: &Comm) {
-        self.mailboxes[comm.rank()].left_after.get_or_init(|| comm.steps_taken());
+    pub fn leave(&self, rank: usize, error: Option<&Error>) {
+        self.journal(rank).leave(error);
         self.wake_all();
     }
 
@@ -59,36 +56,45 @@ impl World {
         self.wake_all();
     }
 
-    /// Why the job failed, to be asked when all ranks have ended.
-    pub fn failure(&self) -> Option<Error> {
-        let steps = || self.mailboxes.iter().map(|mailbox| mailbox.left_after.get());
-        let early = steps().position(|taken| taken < steps().max().flatten());
-        let left_early = || early.map(|rank| Error::new(ErrorKind::Comm, left_early(rank)));
-        self.failure.get().cloned().or_else(left_early)
+    /// Why the job has failed, if it was aborted or the journal of `rank` conflicts with another.
+    pub fn failure(&self, rank: usize) -> Option<Error> {
+        self.failure.get().cloned().or_else(|| {
+            let (own, mut ranks) = (self.journal(rank).clone(), 0..self.mailboxes.len());
+            let reason = ranks.find_map(|other| own.conflict(&self.journal(other)))?;
+            Some(Error::new(ErrorKind::Comm, reason))
+        })
+    }
+
+    fn journal(&self, rank: usize) -> MutexGuard<'_, Journal> {
+        lock(&self.mailboxes[rank].journal)
     }
 
     fn wake_all(&self) {
         for mailbox in &self.mailboxes {
             // Taking the lock keeps the news from falling between a rank's check and its sleep.
-            let _letters = mailbox.lock();
+            let _letters = lock(&mailbox.letters);
             mailbox.changed.notify_all();
         }
     }
 
     fn receive(&self, rank: usize, from: usize, step: Step) -> Vec<u8> {
         let mailbox = &self.mailboxes[rank];
-        let mut letters = mailbox.lock();
+        let (mut letters, mut is_stalled) = (lock(&mailbox.letters), false);
         loop {
-            let found = letters.iter().position(|l| l.from == from && l.step == step);
+            let is_wanted = |l: &Letter| l.from == from && l.signature == step.signature;
+            let found = letters.iter().position(is_wanted);
             if let Some(letter) = found.and_then(|position| letters.remove(position)) {
                 return letter.bytes;
             }
-            if self.failure.get().is_some() || self.mailboxes[from].left_after.get().is_some() {
+            let is_suspect =
+                is_stalled || self.failure.get().is_some() || self.journal(from).has_left();
+            if is_suspect && let Some(error) = self.failure(rank) {
                 drop(letters);
-                self.abort(Error::new(ErrorKind::Comm, left_early(from)));
+                self.abort(error);
                 resume_unwind(Box::new(Stranded));
             }
-            letters = mailbox.changed.wait(letters).expect("as in `Mailbox::lock`");
+            let woken = mailbox.changed.wait_timeout(letters, PATIENCE).expect("as in `lock`");
+            (letters, is_stalled) = (woken.0, woken.1.timed_out());
         }
     }
 }
@@ -100,6 +106,10 @@ struct InProcess {
 }
 
 impl Transport for InProcess {
+    fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.world.journal(self.rank)
+    }
+
     unsafe fn post(
         &self,
         step: Step,
@@ -110,7 +120,8 @@ impl Transport for InProcess {
             // SAFETY: the caller keeps the bytes alive and unchanged.
             let bytes = unsafe { &*message.bytes }.to_vec();
             let mailbox = &self.world.mailboxes[message.peer];
-            mailbox.lock().push_back(Letter { from: self.rank, step, bytes });
+            let letter = Letter { from: self.rank, signature: step.signature, bytes };
+            lock(&mailbox.letters).push_back(letter);
             mailbox.changed.notify_all();
         }
         Box::new(Expected { by: self.clone(), step, receives })
@@ -129,11 +140,6 @@ impl Pending for Expected {
     fn wait(&mut self) {
         for message in self.receives.drain(..) {
             let bytes = self.by.world.receive(self.by.rank, message.peer, self.step);
-            assert!(
-                bytes.len() == message.bytes.len(),
-                "{}",
-                different_calls(message.peer, self.by.rank)
-            );
             // SAFETY: the caller of `post` keeps the bytes alive and leaves them to us.
             unsafe { &mut *message.bytes }.copy_from_slice(&bytes);
         }

@@ -10,31 +10,32 @@ use crate::error::{Result, ensure, error};
 /// Runs `job` as this process's rank: under MPI with the feature `mpi`, else as the only rank.
 ///
 /// MPI is started before and ended after, so call this once. An error that every rank has is
-/// returned. If one of several ranks panics, returns an error of its own, or returns while the
-/// others still communicate, the job is aborted with a message.
+/// returned. If one of several ranks panics, returns an error of its own, returns while the others
+/// still communicate, or makes other collective calls than they do, the job is aborted with a
+/// message.
 ///
 /// # Errors
-/// Besides those of `job`: if a build without `mpi` is started as one of several ranks.
+/// Besides those of `job`: if it is started as one of several ranks, but was built without `mpi`
+/// or with another MPI than the launcher's.
 pub fn run<T>(job: impl FnOnce(&Comm) -> Result<T>) -> Result<T> {
     #[cfg(feature = "mpi")]
     return super::mpi::run(job);
     #[cfg(not(feature = "mpi"))]
     {
-        refuse_launcher()?;
+        refuse_unrelated_copies("build with `--features mpi`, or start it without mpirun")?;
         job(&World::new(1).join(0))
     }
 }
 
-/// Without MPI the ranks would be unrelated copies, each solving the whole problem.
-#[cfg(not(feature = "mpi"))]
-fn refuse_launcher() -> Result<()> {
+/// For a process that finds no other rank. If a launcher started several, each would solve the
+/// whole problem.
+pub(super) fn refuse_unrelated_copies(cure: &str) -> Result<()> {
     const RANK_COUNTS: [&str; 4] =
         ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
     match RANK_COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok()) {
         Some(ranks @ 2..) => Err(error!(
             Comm,
-            "started as one of {ranks} ranks, but built without MPI; \
-             build with `--features mpi`, or start it without mpirun"
+            "started as one of {ranks} ranks, but cannot reach the others; {cure}"
         )),
         _ => Ok(()),
     }
@@ -56,7 +57,7 @@ pub fn run_in_process<T: Send>(
         let outcome = catch_unwind(AssertUnwindSafe(|| job(&comm)));
         match &outcome {
             Ok(Err(error)) if !error.is_shared() => world.abort(error.clone()),
-            Ok(_) => world.leave(&comm),
+            Ok(result) => world.leave(rank, result.as_ref().err()),
             Err(_) => world.abort(error!(Comm, "rank {rank} panicked")),
         }
         outcome
@@ -74,5 +75,5 @@ pub fn run_in_process<T: Send>(
             Err(panic) => resume_unwind(panic),
         }
     }
-    world.failure().map_or_else(|| results.into_iter().collect(), Err)
+    world.failure(0).map_or_else(|| results.into_iter().collect(), Err)
 }

@@ -2,6 +2,7 @@
 
 mod collective;
 mod in_process;
+mod journal;
 mod launch;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -9,6 +10,7 @@ mod route;
 mod transport;
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
@@ -17,10 +19,11 @@ use bytemuck::Pod;
 
 #[cfg(feature = "mpi")]
 pub use self::mpi::{MpiComm, MpiHandle};
+use journal::Step;
 pub use launch::{run, run_in_process};
 pub(crate) use route::Route;
 pub(crate) use transport::Pending;
-use transport::{Message, Step, Transport};
+use transport::{Message, Transport};
 
 /// MPI counts in `int`, so longer messages travel in pieces. Unit tests cross the limit cheaply.
 const MAX_MESSAGE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 1 << 30 };
@@ -35,9 +38,9 @@ pub struct Comm(Arc<Endpoint>);
 struct Endpoint {
     rank: usize,
     size: usize,
-    transport: Arc<dyn Transport>,
+    transport: Box<dyn Transport>,
     thread: ThreadId,
-    steps: AtomicU64,
+
     messages_sent: AtomicU64,
     bytes_sent: AtomicU64,
 }
@@ -53,13 +56,13 @@ pub struct Traffic {
 }
 
 impl Comm {
-    fn new(rank: usize, size: usize, transport: Arc<dyn Transport>) -> Self {
+    fn new(rank: usize, size: usize, transport: Box<dyn Transport>) -> Self {
         Self(Arc::new(Endpoint {
             rank,
             size,
             transport,
             thread: thread::current().id(),
-            steps: AtomicU64::new(0),
+
             messages_sent: AtomicU64::new(0),
             bytes_sent: AtomicU64::new(0),
         }))
@@ -87,17 +90,13 @@ impl Comm {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Opens a collective operation.
-    fn next_step(&self) -> Step {
+    /// Opens a collective operation. `call` tells it from others, by what all ranks give alike.
+    fn next_step(&self, call: impl Hash) -> Step {
         assert!(
             thread::current().id() == self.0.thread,
             "a collective call was made on another thread than the communicator's own"
         );
-        self.0.steps.fetch_add(1, Relaxed) + 1
-    }
-
-    fn steps_taken(&self) -> Step {
-        self.0.steps.load(Relaxed)
+        self.0.transport.journal().take_step(call)
     }
 
     /// Starts messages of any length. Empty ones are not sent.

@@ -11,6 +11,8 @@ use super::{Comm, Pending};
 #[derive(Clone)]
 pub(crate) struct Route {
     comm: Comm,
+    /// The same on all ranks, and different for each route.
+    id: u64,
     sends: Vec<(usize, usize)>,
     receives: Vec<(usize, usize)>,
 }
@@ -26,8 +28,9 @@ impl Route {
             }
         }
         debug_assert!(sends.is_sorted());
-        let receives = comm.announce(sends.iter().copied());
-        Self { comm: comm.clone(), sends, receives }
+        let step = comm.next_step("route");
+        let receives = comm.announce(step, sends.iter().copied());
+        Self { comm: comm.clone(), id: step.signature, sends, receives }
     }
 
     /// The route for items with these destinations, and the stable order in which to send them.
@@ -47,7 +50,8 @@ impl Route {
 
     /// The route of the replies.
     pub fn reversed(&self) -> Self {
-        Self { comm: self.comm.clone(), sends: self.receives.clone(), receives: self.sends.clone() }
+        let (sends, receives) = (self.receives.clone(), self.sends.clone());
+        Self { comm: self.comm.clone(), id: !self.id, sends, receives }
     }
 
     pub fn outgoing_len(&self) -> usize {
@@ -82,25 +86,29 @@ impl Route {
     }
 
     /// Starts sending `width` values per item. The rank's [`own`](Self::own) items are left for the
-    /// caller to copy. Collective.
+    /// caller to copy, and if there are no others the arrays may be empty. Collective.
     ///
     /// # Safety
     /// Until the result has been waited for, both arrays must stay allocated and untouched.
     pub unsafe fn post<T: Pod>(
         &self,
         width: usize,
-        mut outgoing: &[T],
+        outgoing: &[T],
         mut incoming: &mut [T],
     ) -> Box<dyn Pending> {
-        const FITS: &str = "the arrays match the route";
-        let sends = (self.sends.iter())
-            .map(|&(rank, count)| (rank, outgoing.split_off(..count * width).expect(FITS)))
-            .filter(|message| message.0 != self.comm.rank());
-        let receives = (self.receives.iter())
-            .map(|&(rank, count)| (rank, incoming.split_off_mut(..count * width).expect(FITS)))
-            .filter(|message| message.0 != self.comm.rank());
+        let step = self.comm.next_step((self.id, width, size_of::<T>()));
+        let remote = |counts| {
+            let places = places(counts).filter(|place| place.0 != self.comm.rank());
+            places.map(|(rank, items)| (rank, items.start * width..items.end * width))
+        };
+        let sends = remote(&self.sends).map(|(rank, place)| (rank, &outgoing[place]));
+        let mut passed = 0;
+        let receives = remote(&self.receives).map(|(rank, place)| {
+            let part = incoming.split_off_mut(..place.end - passed).expect("it fits the route");
+            (rank, &mut part[place.start - std::mem::replace(&mut passed, place.end)..])
+        });
         // SAFETY: the caller's promise.
-        unsafe { self.comm.post(self.comm.next_step(), sends, receives) }
+        unsafe { self.comm.post(step, sends, receives) }
     }
 }
 

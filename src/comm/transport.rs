@@ -1,8 +1,8 @@
 //! The byte-level interface that MPI and in-process ranks both provide.
 
-/// Counts a communicator's collective operations. All ranks make them in the same order, so it
-/// labels their messages and shows when one rank has left early.
-pub(crate) type Step = u64;
+use std::sync::{Mutex, MutexGuard};
+
+use super::journal::{Journal, Step};
 
 /// Bytes on their way to or from another rank.
 pub(crate) struct Message {
@@ -12,6 +12,9 @@ pub(crate) struct Message {
 
 /// Point-to-point messages of known length. Those of one step between two ranks keep their order.
 pub(crate) trait Transport: Send + Sync {
+    /// This rank's record of its steps.
+    fn journal(&self) -> MutexGuard<'_, Journal>;
+
     /// Starts sending and receiving.
     ///
     /// # Safety
@@ -40,15 +43,6 @@ pub(crate) trait Pending {
     fn wait(&mut self);
 }
 
-pub(super) fn left_early(rank: usize) -> String {
-    format!(
-        "rank {rank} returned while other ranks were still communicating; \
-         every rank must make the same collective calls"
-    )
-}
-
-pub(super) fn different_calls(sender: usize, receiver: usize) -> String {
-    format!(
-        "ranks {sender} and {receiver} made different collective calls, or gave them arguments of different sizes"
-    )
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no rank panics while it holds a transport's lock")
 }

@@ -41,8 +41,9 @@ impl Link {
     /// Buffers for `width` values per item.
     pub fn channel<T: Pod + Send>(&self, width: usize) -> Result<Lease<Channel<T>>> {
         let make = || {
-            let lens = [self.route.outgoing_len() * width, self.route.incoming_len() * width];
-            let remote = lens != self.route.own().map(|own| own.len() * width);
+            let lens = [self.route.outgoing_len(), self.route.incoming_len()];
+            let remote = lens != self.route.own().map(|own| own.len());
+            let lens = lens.map(|len| len.saturating_mul(width));
             let staging = match self.device.gpu().filter(|_| remote) {
                 Some(gpu) => Some([Pinned::zeros(gpu, lens[0])?, Pinned::zeros(gpu, lens[1])?]),
                 None => None,
@@ -69,9 +70,9 @@ impl Link {
             None if self.device.is_cuda() => (&[], &mut []),
             None => (outgoing.on_host(), incoming.on_host_mut()),
         };
-        let width = if outgoing.is_empty() && incoming.is_empty() { 0 } else { *width };
+
         // SAFETY: the transfer owns the arrays, and frees or lends them only after the wait.
-        let pending = unsafe { self.route.post(width, outgoing, incoming) };
+        let pending = unsafe { self.route.post(*width, outgoing, incoming) };
         Transfer { channel: Some(channel), pending, own, staged }
     }
 }

@@ -107,6 +107,9 @@ impl CrsGraph {
     /// The same entries, for matrices whose products land on `range_map`. That must be one-to-one
     /// and hold every row. Collective.
     pub fn with_range_map(&self, range_map: &Map) -> Result<Self> {
+        const OPERATION: &str = "CrsGraph::with_range_map";
+        self.row_map().comm().agree(self.row_map().check_same_comm(OPERATION, range_map))?;
+        range_map.agree_on_map(OPERATION)?;
         let differs = !range_map.is_same_as(self.row_map());
         let from_range =
             differs.then(|| Import::new(range_map, self.row_map(), self.device())).transpose()?;
@@ -218,14 +221,9 @@ impl CrsGraph {
     /// Collective.
     pub(crate) fn shared_rows(&self) -> Result<&SharedRows> {
         // Some ranks may have a fresh copy of the graph, and they need the others' answers.
-        let is_cached = u8::from(self.0.shared_rows.get().is_some());
-        let fetched = (self.row_map().comm().all_reduce(is_cached, u8::min) == 0)
-            .then(|| SharedRows::fetch(self))
-            .transpose()?;
-        Ok(self
-            .0
-            .shared_rows
-            .get_or_init(|| fetched.expect("it is fetched unless all ranks have it")))
+        let all_have_them = self.row_map().comm().all(self.0.shared_rows.get().is_some());
+        let fetched = (!all_have_them).then(|| SharedRows::fetch(self)).transpose()?;
+        Ok(self.0.shared_rows.get_or_init(|| fetched.expect("this rank lacked them")))
     }
 
     /// Checks that a matrix, known to the operation as `name`, has this graph's entries.

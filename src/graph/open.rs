@@ -168,7 +168,7 @@ impl<V: Payload> OpenRows<V> {
         let inserted = foreign.calls.iter().filter(|call| call.action.has(Action::INSERT));
         let shared_ids = inserted.map(|call| call.row).chain(self.shared_ids.iter().copied());
         let graph = CrsGraph::new(Parts::new(device, row_map, columns, pattern, shared_ids))?;
-        let has_own_range = !self.range_map.is_same_as(row_map);
+        let has_own_range = !comm.all(self.range_map.is_same_as(row_map));
         Ok((if has_own_range { graph.with_range_map(&self.range_map)? } else { graph }, values))
     }
 

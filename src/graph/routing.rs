@@ -43,7 +43,11 @@ pub(crate) fn send_to_owners<V: Pod>(
             None => {}
         }
     }
-    (exchange(row_map.comm(), outgoing), all_owned)
+    let received = exchange(row_map.comm(), outgoing);
+    // Kernels index with these rows, so another rank's word is not enough.
+    let mut calls = received.iter().flat_map(|(_, batch)| &batch.calls);
+    assert!(calls.all(|call| row_map.global_to_local(call.row).is_some()));
+    (received, all_owned)
 }
 
 /// Collective.

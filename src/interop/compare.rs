@@ -1,6 +1,7 @@
 //! `==` and approx's comparisons, value by value.
 //!
-//! They are collective, so that all ranks take the same branch. The two sides may be on different
+//! approx's traits require `==`. All are collective, so that all ranks take the same branch.
+//! The two sides may be on different
 //! devices. Tolerances are `f64`, and apply to the modulus of a complex difference.
 
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ impl Tolerance {
             Ok(a.columns() == b.columns()
                 && of_a.iter().zip(&*of_b).all(|(&a, &b)| self.admits(a, b)))
         };
-        a.map().is_same_as(b.map()) && on_all_ranks(a.map().comm(), compare())
+        on_all_ranks(a.map().comm(), a.map().is_same_as(b.map()), compare)
     }
 
     fn admits_matrices<S: Scalar>(self, a: &CrsMatrix<S>, b: &CrsMatrix<S>) -> bool {
@@ -47,14 +48,14 @@ impl Tolerance {
                 pairs.into_values().all(|[a, b]| self.admits(a, b))
             }))
         };
-        row_map.is_same_as(graphs[1].row_map())
-            && graphs[0].domain_map().is_same_as(graphs[1].domain_map())
-            && on_all_ranks(row_map.comm(), compare())
+        let have_same_maps = row_map.is_same_as(graphs[1].row_map())
+            && graphs[0].domain_map().is_same_as(graphs[1].domain_map());
+        on_all_ranks(row_map.comm(), have_same_maps, compare)
     }
 }
 
-fn on_all_ranks(comm: &Comm, holds: Result<bool>) -> bool {
-    let holds = holds.expect("a comparison could not read its operands");
+fn on_all_ranks(comm: &Comm, have_same_maps: bool, compare: impl Fn() -> Result<bool>) -> bool {
+    let holds = have_same_maps && compare().expect("a comparison could not read its operands");
     comm.all_reduce(u8::from(holds), u8::min) == 1
 }
 

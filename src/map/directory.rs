@@ -18,14 +18,14 @@ pub(super) enum Directory {
 impl Directory {
     /// The directory, and whether no id is on two ranks. Collective.
     pub fn new(comm: &Comm, ids: &IdList) -> (Self, bool) {
-        if comm.all_reduce(u8::from(ids.as_range().is_some()), u8::min) == 1 {
+        if comm.all(ids.as_range().is_some()) {
             let ranges = all_bounds(comm, ids);
             if ranges.windows(2).all(|pair| pair[0][1] <= pair[1][0]) {
                 return (Self::Ranges(ranges), true);
             }
         }
         let (directory, has_repeats) = Self::hashed(comm, &ids.iter().collect::<Vec<_>>());
-        (directory, comm.all_reduce(u8::from(has_repeats), u8::max) == 0)
+        (directory, comm.all(!has_repeats))
     }
 
     fn hashed(comm: &Comm, ids: &[GlobalOrdinal]) -> (Self, bool) {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Map, Request};
-use crate::device::{Buffer, Channel, Device, Link, Transfer};
+use crate::device::{Buffer, Channel, Device, Lease, Link, Transfer};
 use crate::error::Result;
 use crate::local::indexed::{self, CombineMode};
 use crate::ordinal::LocalOrdinal;
@@ -106,10 +106,24 @@ impl Import {
         values: &Buffer<S>,
         width: usize,
     ) -> Result<Transfer<S>> {
+        Ok(self.link(direction).send(self.pack(direction, values, width)?))
+    }
+
+    /// What [`send`](Self::send) does that can fail.
+    pub(crate) fn pack<S: Scalar>(
+        &self,
+        direction: Direction,
+        values: &Buffer<S>,
+        width: usize,
+    ) -> Result<Lease<Channel<S>>> {
         let (from, _) = self.sides(direction);
         let mut channel = from.link.channel(width)?;
         indexed::pack(&self.device, values, width, &from.positions, &mut channel.outgoing)?;
-        Ok(from.link.send(channel))
+        Ok(channel)
+    }
+
+    pub(crate) fn link(&self, direction: Direction) -> &Link {
+        &self.sides(direction).0.link
     }
 
     /// Combines what has arrived into the `width` columns of `values`.
@@ -143,11 +157,8 @@ impl Import {
     /// The source's `marks` for the target's ids, in the order in which they arrive. Collective.
     pub(crate) fn forward_marks(&self, marks: &[u8]) -> Result<Vec<u8>> {
         let positions = self.source().comm().agree(self.source.positions.host())?;
-        Ok(self
-            .source
-            .link
-            .route
-            .deliver(&positions.iter().map(|&local| marks[local as usize]).collect::<Vec<_>>()))
+        let outgoing: Vec<_> = positions.iter().map(|&local| marks[local as usize]).collect();
+        Ok(self.link(Direction::Forward).route.deliver(&outgoing))
     }
 }
 

@@ -43,8 +43,7 @@ struct MapData {
 impl Map {
     /// The ids `0..global_len` in rank order, in parts that differ by at most one. Collective.
     pub fn uniform(comm: &Comm, global_len: u64) -> Result<Self> {
-        let [least, most] =
-            comm.all_reduce([global_len; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        let [least, most] = comm.extremes(global_len);
         let check = || {
             ensure!(
                 least == most,
@@ -173,28 +172,33 @@ impl Map {
         self.find_owners("Map::owners", ids).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// Ranks with different maps would send ids to ranks that do not hold them. Collective.
+    /// Collective.
     pub(crate) fn find_owners(
         &self,
         operation: &str,
         ids: &[GlobalOrdinal],
     ) -> Result<Vec<Option<usize>>> {
         let comm = self.comm();
-        let [least, greatest] =
-            comm.all_reduce([self.0.fingerprint; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
-        if least != greatest {
-            let cure = "all must give their part of one map";
-            return comm.agree(Err(error!(
-                InvalidInput,
-                "{operation}: the ranks give different maps; {cure}"
-            )));
-        }
+        self.agree_on_map(operation)?;
         Ok(self.0.directory.get_or_init(|| Directory::new(comm, &self.0.ids).0).owners(comm, ids))
+    }
+
+    /// Ranks with different maps would send ids to ranks that do not hold them. Collective.
+    pub(crate) fn agree_on_map(&self, operation: &str) -> Result<()> {
+        let [least, greatest] = self.comm().extremes(self.0.fingerprint);
+        if least == greatest {
+            return Ok(());
+        }
+        self.comm().agree(Err(error!(
+            InvalidInput,
+            "{operation}: the ranks give different maps; all must give their part of one map"
+        )))
     }
 
     /// The map in which each id stays only on the lowest rank that holds it. Collective.
     pub fn one_to_one(&self) -> Self {
-        if self.is_one_to_one() { self.clone() } else { Self::claim(self.comm(), &self.0.ids) }
+        let comm = self.comm();
+        if comm.all(self.is_one_to_one()) { self.clone() } else { Self::claim(comm, &self.0.ids) }
     }
 
     /// The contiguous map with the same local lengths. Collective.
@@ -246,12 +250,9 @@ impl Map {
         let owners = self.comm().agree(owners)?;
         let (route, order) = Route::sorting(self.comm(), &owners);
         let asked = route.deliver(&order.iter().map(|&k| ids[k]).collect::<Vec<_>>());
-        Ok(Request {
-            locals: asked.into_iter().map(|id| self.0.ids.find(id)).collect(),
-            owners,
-            route,
-            order,
-        })
+        // Kernels index with these, so another rank's word is not enough.
+        let local = |id| self.0.ids.get(id).expect("an id is sent to its owner");
+        Ok(Request { locals: asked.into_iter().map(local).collect(), owners, route, order })
     }
 
     pub(crate) fn check_one_to_one(&self, operation: &str, role: &str) -> Result<()> {

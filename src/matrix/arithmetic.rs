@@ -10,7 +10,7 @@ use crate::local::spmv;
 use crate::map::Direction;
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
-use crate::vector::Vector;
+use crate::vector::{Vector, euclidean_norm, total_over_ranks};
 
 impl<S: Scalar> CrsMatrix<S> {
     /// Sets every stored entry.
@@ -56,16 +56,16 @@ impl<S: Scalar> CrsMatrix<S> {
     /// Multiplies each column by its value in `factors`, which is on the domain map. Collective.
     pub fn right_scale(&mut self, factors: &Vector<S>) -> Result<()> {
         let (graph, comm) = (&self.graph, self.graph.row_map().comm());
-        comm.agree(factors.check_fits(
-            "CrsMatrix::right_scale",
-            "the vector",
-            ("the domain map", graph.domain_map()),
-            1,
-            graph.device(),
-        ))?;
-        let ghosts = graph.halo().send(Direction::Forward, &factors.values, 1)?.finish()?;
-        let factors = Factors::Columns(&factors.values, &ghosts.incoming);
-        comm.agree(entries::scale(graph.device(), graph.pattern(), &mut self.values, factors))
+        let domain = ("the domain map", graph.domain_map());
+        let checked =
+            factors.check_fits("CrsMatrix::right_scale", "the vector", domain, 1, graph.device());
+        let packed =
+            checked.and_then(|()| graph.halo().pack(Direction::Forward, &factors.values, 1));
+        let ghosts = graph.halo().link(Direction::Forward).send(comm.agree(packed)?).finish();
+        comm.agree(ghosts.and_then(|ghosts| {
+            let factors = Factors::Columns(&factors.values, &ghosts.incoming);
+            entries::scale(graph.device(), graph.pattern(), &mut self.values, factors)
+        }))
     }
 
     /// The entries whose row and column have the same id, on the row map; zero where there is none.
@@ -112,7 +112,9 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// The root of the sum of the squared absolute values. Collective; waits for the GPU.
     pub fn norm_frobenius(&self) -> Result<f64> {
-        self.comm().euclidean_norm(self.device(), &self.values)
+        euclidean_norm(|squares| {
+            total_over_ranks(self.comm(), self.device(), &self.values, Ok(squares))
+        })
     }
 
     /// The greatest sum of absolute values in a row. Collective; waits for the GPU.
@@ -128,7 +130,7 @@ impl<S: Scalar> CrsMatrix<S> {
     pub fn norm_1(&self) -> Result<f64> {
         let (halo, device, owned) =
             (self.graph.halo(), self.device(), self.graph.domain_map().len());
-        let link = &halo.sides(Direction::Reverse).0.link;
+        let link = halo.link(Direction::Reverse);
         let sum_columns = || {
             let (matrix, mut channel) = (self.transposed_operand(false)?, link.channel(1)?);
             let mut sums = Buffer::for_overwrite(owned, device)?;
@@ -158,7 +160,8 @@ impl<S: Scalar> CrsMatrix<S> {
     }
 
     fn largest(&self, sums: Result<Buffer<f64>>) -> Result<f64> {
-        Ok(self.comm().total(self.device(), &self.comm().agree(sums)?, Ok(Total::Largest))?[0])
+        let sums = self.comm().agree(sums)?;
+        Ok(total_over_ranks(self.comm(), self.device(), &sums, Ok(Total::Largest))?[0])
     }
 
     fn update(&mut self, update: Update<'_, S>) -> Result<()> {

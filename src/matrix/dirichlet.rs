@@ -205,23 +205,20 @@ impl<S: Scalar> Lifting<S> {
     pub fn apply(&self, values: &Vector<S>, b: &mut Vector<S>) -> Result<()> {
         const OPERATION: &str = "Lifting::apply";
         let (graph, columns) = (self.taken.graph(), b.columns());
-        let checked = values
-            .check_fits(
+        let mut prepare = || {
+            let domain = ("the set's map", graph.domain_map());
+            values.check_fits(
                 OPERATION,
                 "the vector of values",
-                ("the set's map", graph.domain_map()),
+                domain,
                 columns,
                 graph.device(),
-            )
-            .and(b.check_fits(
-                OPERATION,
-                "b",
-                ("the range map", graph.range_map()),
-                columns,
-                graph.device(),
-            ));
-        graph.row_map().comm().agree(checked)?;
-        self.rows.as_ref().map_or(Ok(()), |rows| rows.zero(b))?;
+            )?;
+            let range = ("the range map", graph.range_map());
+            b.check_fits(OPERATION, "b", range, columns, graph.device())?;
+            self.rows.as_ref().map_or(Ok(()), |rows| rows.zero(b))
+        };
+        graph.row_map().comm().agree(prepare())?;
         self.taken.apply_general(Op::Plain, -S::one(), values, S::one(), b)
     }
 }

@@ -86,7 +86,8 @@ impl<S: Scalar> CrsMatrix<S> {
         Self::from_buffer(&self.graph.to_device(device)?, self.values.to_device(device)?)
     }
 
-    fn device(&self) -> &Device {
+    /// Where the values live.
+    pub fn device(&self) -> &Device {
         self.graph.device()
     }
 

@@ -3,8 +3,8 @@
 use num_complex::Complex;
 
 use super::Vector;
-use crate::comm::Comm;
-use crate::device::{Buffer, Device};
+use super::totals::{euclidean_norm, reduce_or_agree, total_over_ranks};
+use crate::device::Buffer;
 use crate::error::Result;
 use crate::local::dense::{self, Total, Update};
 use crate::scalar::Scalar;
@@ -57,19 +57,16 @@ impl<S: Scalar> Vector<S> {
     /// Collective.
     pub fn dots(pairs: &[(&Self, &Self)]) -> Result<Vec<Complex<f64>>> {
         let Some(&(first, _)) = pairs.first() else { return Ok(Vec::new()) };
-        first.once_each()?;
+
         let operand = |x| first.operand("Vector::dots", x);
         let buffers: Result<Vec<_>> =
             pairs.iter().map(|&(x, y)| Ok([operand(x)?, operand(y)?])).collect();
-        let own = buffers.and_then(|buffers| dense::dots(&first.device, &buffers));
+        let own = first
+            .check_summable()
+            .and(buffers)
+            .and_then(|buffers| dense::dots(&first.device, &buffers));
 
-        // The last sum counts the ranks that failed.
-        let mut sums = own.clone().unwrap_or_else(|_| vec![[0.0; 2]; pairs.len()]);
-        sums.push([f64::from(own.is_err()); 2]);
-        first.map.comm().all_reduce_each(&mut sums, |a, b| [a[0] + b[0], a[1] + b[1]]);
-        if sums.pop() != Some([0.0; 2]) {
-            first.map.comm().agree(own)?;
-        }
+        let sums = reduce_or_agree(first.map.comm(), own, pairs.len(), Total::<S>::Sum)?;
         Ok(sums.into_iter().map(|[real, imaginary]| Complex::new(real, imaginary)).collect())
     }
 
@@ -86,12 +83,12 @@ impl<S: Scalar> Vector<S> {
 
     /// The Euclidean norm, without overflow or underflow on the way. Collective.
     pub fn norm_2(&self) -> Result<f64> {
-        self.map.comm().euclidean_norm(&self.device, self.once_each()?)
+        euclidean_norm(|squares| self.total(Ok(squares)))
     }
 
     /// The greatest absolute value, or NaN if there is one. Collective.
     pub fn norm_inf(&self) -> Result<f64> {
-        Ok(self.map.comm().total(&self.device, &self.values, Ok(Total::Largest))?[0])
+        Ok(total_over_ranks(self.map.comm(), &self.device, &self.values, Ok(Total::Largest))?[0])
     }
 
     fn update(&mut self, update: Update<'_, S>) -> Result<()> {
@@ -99,15 +96,17 @@ impl<S: Scalar> Vector<S> {
     }
 
     fn total(&self, total: Result<Total<'_, S>>) -> Result<[f64; 2]> {
-        self.map.comm().total(&self.device, self.once_each()?, total)
+        total_over_ranks(
+            self.map.comm(),
+            &self.device,
+            &self.values,
+            self.check_summable().and(total),
+        )
     }
 
-    /// The values, unless a sum over them would count some ids twice.
-    fn once_each(&self) -> Result<&Buffer<S>> {
-        match self.map.check_one_to_one("a vector's sum, dot product or norm", "vector's") {
-            Ok(()) => Ok(&self.values),
-            overlapping => self.map.comm().agree(overlapping).map(|()| &self.values),
-        }
+    /// A sum over an overlapping map would count some ids twice.
+    fn check_summable(&self) -> Result<()> {
+        self.map.check_one_to_one("a vector's sum, dot product or norm", "vector's")
     }
 
     fn operand<'a>(&self, operation: &str, x: &'a Self) -> Result<&'a Buffer<S>> {
@@ -119,36 +118,5 @@ impl<S: Scalar> Vector<S> {
             &self.device,
         )?;
         Ok(&x.values)
-    }
-}
-
-/// Totals over all ranks' arrays.
-impl Comm {
-    /// A failure travels with the sum, so that success costs no second round of messages.
-    pub(crate) fn total<S: Scalar>(
-        &self,
-        device: &Device,
-        x: &Buffer<S>,
-        total: Result<Total<'_, S>>,
-    ) -> Result<[f64; 2]> {
-        let kind = total.clone().unwrap_or(Total::Sum);
-        let own = total.and_then(|total| dense::total(device, x, total));
-        let parts = [own.clone().unwrap_or_default(), [f64::from(own.is_err()); 2]];
-        let [joined, [failures, _]] =
-            self.all_reduce(parts, |a, b| [kind.join(a[0], b[0]), [a[1][0] + b[1][0]; 2]]);
-        if failures > 0.0 { self.agree(own) } else { Ok(joined) }
-    }
-
-    pub(crate) fn euclidean_norm<S: Scalar>(&self, device: &Device, x: &Buffer<S>) -> Result<f64> {
-        // Powers of two, so that scaling is exact: about 1e-271 and 1e180.
-        const SMALLEST_SAFE_SUM: f64 = f64::from_bits((1023 - 900) << 52);
-        const RESCALE: f64 = f64::from_bits((1023 + 600) << 52);
-        let squares = |scale| self.total(device, x, Ok(Total::Squares(scale))).map(|[sum, _]| sum);
-        let scale = match squares(1.0)? {
-            f64::INFINITY => 1.0 / RESCALE,
-            sum if sum < SMALLEST_SAFE_SUM => RESCALE,
-            sum => return Ok(sum.sqrt()),
-        };
-        Ok(squares(scale)?.sqrt() / scale)
     }
 }

@@ -41,6 +41,7 @@ impl<S: Scalar> Vector<S> {
     }
 
     /// As [`sum_into_global_values`](Self::sum_into_global_values), but the last value wins.
+    /// Collective.
     pub fn replace_global_values(&mut self, ids: &[GlobalOrdinal], values: &[S]) -> Result<()> {
         self.edit("Vector::replace_global_values", ids, values, |_, value| value)
     }

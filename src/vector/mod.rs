@@ -2,11 +2,13 @@
 
 mod arithmetic;
 mod edit;
+mod totals;
 mod transfer;
 
 use std::fmt;
 
 pub use edit::VectorView;
+pub(crate) use totals::{euclidean_norm, total_over_ranks};
 pub use transfer::PendingImport;
 
 use crate::device::{Buffer, Device, reserved_vec};

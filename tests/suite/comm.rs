@@ -6,7 +6,7 @@ use sparsemble::{
     CombineMode, Comm, Device, Error, ErrorKind, Import, Map, Result, Vector, run, run_in_process,
 };
 
-use crate::harness::{Need, Suite, launch_child, named};
+use crate::harness::{Need, Suite, launch, launch_child, named};
 
 pub fn register(suite: &mut Suite) {
     suite.host_cases(
@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
             all_gather_and_broadcast_reach_every_rank,
             exchange_delivers_by_source,
             agree_gives_every_rank_the_lowest_failure,
+            a_long_wait_is_no_error,
         ],
     );
     suite
@@ -33,9 +34,20 @@ pub fn register(suite: &mut Suite) {
             assert!(message.contains(words), "{message}");
         });
     }
-    suite.child("narrower_vector", || run(import_a_narrower_vector));
-    suite.test("comm::a_message_that_is_too_short_ends_the_job", &[Need::Mpi], || {
+    #[cfg(feature = "mpi")]
+    suite.child("narrower_vector", || {
+        run(|_| {
+            import_a_narrower_vector(&Comm::from_mpi(&mpi::topology::SimpleCommunicator::world())?)
+        })
+    });
+    suite.test("comm::a_short_message_ends_another_programs_job", &[Need::Mpi], || {
         launch_child(2, "narrower_vector").expect_failure(&["ranks 0 and 1", "different sizes"]);
+    });
+    suite.test("comm::the_launcher_of_another_mpi_is_refused", &[Need::Mpi], || {
+        // All that a process sees of such a launcher is variables that its own MPI ignores.
+        let suite = std::env::current_exe().unwrap();
+        let arguments = ["MV2_COMM_WORLD_SIZE=4", suite.to_str().unwrap(), "--child", "nothing"];
+        launch(None, "env".as_ref(), &arguments).expect_failure(&["one of 4 ranks", "built with"]);
     });
     suite.child("nothing", || run(|_| Ok(())));
     suite.test("comm::a_build_without_mpi_refuses_mpirun", &[Need::MpirunOnly], || {
@@ -50,12 +62,15 @@ pub fn register(suite: &mut Suite) {
 type Job = fn(&Comm) -> Result<()>;
 
 /// Rank 1 misbehaves while the others wait for it.
-const FAULTS: [(&str, Job, &str); 5] = [
+const FAULTS: [(&str, Job, &str); 8] = [
     ("a_panic", |comm| unless_rank_1(comm, || panic!("on purpose")), "rank 1 panicked"),
     ("an_early_ok", |comm| unless_rank_1(comm, || Ok(())), "rank 1 returned while"),
     ("an_early_error", |comm| unless_rank_1(comm, || Err(failure("out of luck"))), "out of luck"),
-    ("a_shared_error_that_one_rank_returns", return_shared_error_alone, "rank 1 returned while"),
+    ("a_shared_error_that_one_rank_returns", return_shared_error_alone, "1 failed: shared"),
     ("a_skipped_broadcast", skip_broadcast, "rank 1 returned while"),
+    ("another_call_of_the_same_size", gather_in_place_of_a_barrier, "different collective calls"),
+    ("another_root", broadcast_from_itself, "different collective calls"),
+    ("a_narrower_vector", import_a_narrower_vector, "different sizes"),
 ];
 
 fn failure(message: &str) -> Error {
@@ -84,10 +99,34 @@ fn skip_broadcast(comm: &Comm) -> Result<()> {
     Ok(())
 }
 
+fn gather_in_place_of_a_barrier(comm: &Comm) -> Result<()> {
+    unless_rank_1(comm, || {
+        comm.all_gather(0u8);
+        Ok(())
+    })
+}
+
+fn broadcast_from_itself(comm: &Comm) -> Result<()> {
+    comm.broadcast(comm.rank(), vec![1u8]);
+    Ok(())
+}
+
+/// The ranks that wait compare their journals meanwhile.
+fn a_long_wait_is_no_error(comm: &Comm, _: &Device) -> Result<()> {
+    for late in [0, comm.size() / 2] {
+        if comm.rank() == late {
+            std::thread::sleep(std::time::Duration::from_millis(250));
+        }
+        assert_eq!(comm.all_reduce(1, |a, b| a + b), comm.size());
+    }
+    Ok(())
+}
+
 /// Rank 0 sends one column, and rank 1 expects two.
 fn import_a_narrower_vector(comm: &Comm) -> Result<()> {
     let (device, rank) = (Device::host(comm)?, comm.rank());
-    let (source, target) = (Map::contiguous(comm, 1 - rank)?, Map::contiguous(comm, rank)?);
+    let (source, target) =
+        [0, 1].map(|owner| Map::contiguous(comm, usize::from(rank == owner)).unwrap()).into();
     let [from, mut to] =
         [&source, &target].map(|map| Vector::<f64>::with_columns(map, rank + 1, &device).unwrap());
     Import::new(&source, &target, &device)?.forward(&from, &mut to, CombineMode::Add)

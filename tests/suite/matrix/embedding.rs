@@ -45,9 +45,10 @@ mod in_mpi {
 
     pub fn register(suite: &mut Suite) {
         type Job = fn() -> Result<()>;
-        let jobs: [(_, Job); 2] = [
+        let jobs: [(_, Job); 3] = [
             ("halves_work_apart", halves_work_apart),
             ("a_low_thread_level_is_refused", a_low_thread_level_is_refused),
+            ("a_second_thread_is_refused", a_second_thread_is_refused),
         ];
         for (name, job) in jobs {
             suite.child(name, job);
@@ -77,6 +78,15 @@ mod in_mpi {
         half.barrier();
         // The vector holds its communicator past the end of MPI.
         drop((half, universe, ones));
+        println!("done");
+        Ok(())
+    }
+
+    /// It could call MPI at the same time as the first.
+    fn a_second_thread_is_refused() -> Result<()> {
+        let _universe = mpi::initialize_with_threading(Threading::Serialized).unwrap();
+        let wrap = || Comm::from_mpi(&mpi::topology::SimpleCommunicator::world());
+        expect_error(std::thread::spawn(wrap).join().unwrap(), ErrorKind::Comm, &["main thread"]);
         println!("done");
         Ok(())
     }
