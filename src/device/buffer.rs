@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::Device;
 use super::cuda::{Gpu, GpuMemory};
-use crate::error::{Error, Result, ensure, error};
+use super::{Device, zeroed_vec};
+use crate::error::{Result, ensure, error};
 
 /// An array of plain values on the host or on a GPU. Copies between the two are explicit.
 pub struct Buffer<T>(Storage<T>);
@@ -100,7 +100,8 @@ impl<T: Pod> Buffer<T> {
     pub fn zeros(len: usize, device: &Device) -> Result<Self> {
         let buffer = Self::for_overwrite(len, device)?;
         if let Some(gpu) = buffer.gpu() {
-            gpu.zero(buffer.address(0), buffer.bytes())?;
+            // SAFETY: this is the whole of the buffer.
+            unsafe { gpu.zero(buffer.address(0), buffer.bytes()) }?;
         }
         Ok(buffer)
     }
@@ -145,7 +146,8 @@ impl<T: Pod> Buffer<T> {
         self.check_range("Buffer::write", start, items.len())?;
         match self.gpu() {
             None => self.on_host_mut()[start..][..items.len()].copy_from_slice(items),
-            Some(gpu) => gpu.upload(self.address(start), bytemuck::cast_slice(items))?,
+            // SAFETY: the range has been checked.
+            Some(gpu) => unsafe { gpu.upload(self.address(start), bytemuck::cast_slice(items)) }?,
         }
         Ok(())
     }
@@ -155,7 +157,10 @@ impl<T: Pod> Buffer<T> {
         self.check_range("Buffer::read", start, items.len())?;
         match self.gpu() {
             None => items.copy_from_slice(&self.on_host()[start..][..items.len()]),
-            Some(gpu) => gpu.download(bytemuck::cast_slice_mut(items), self.address(start))?,
+            Some(gpu) => {
+                // SAFETY: the range has been checked.
+                unsafe { gpu.download(bytemuck::cast_slice_mut(items), self.address(start)) }?
+            }
         }
         Ok(())
     }
@@ -181,9 +186,9 @@ impl<T: Pod> Buffer<T> {
     /// A copy on `device`.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         match self.gpu() {
-            Some(gpu) if self.is_on(device) => {
-                let copy = Self::for_overwrite(self.len(), device)?;
-                gpu.copy(copy.address(0), self.address(0), self.bytes())?;
+            Some(_) if self.is_on(device) => {
+                let mut copy = Self::for_overwrite(self.len(), device)?;
+                copy.copy_from(0, self, 0..self.len())?;
                 Ok(copy)
             }
             Some(_) => Self::from_vec(self.to_vec()?, device),
@@ -198,13 +203,14 @@ impl<T: Pod> Buffer<T> {
         from: &Self,
         part: Range<usize>,
     ) -> Result<()> {
-        assert!(part.end <= from.len() && start + part.len() <= self.len());
-        match self.gpu() {
-            None => self.write(start, &from.on_host()[part]),
-            Some(gpu) => {
-                gpu.copy(self.address(start), from.address(part.start), part.len() * size_of::<T>())
-            }
-        }
+        assert!(
+            part.end <= from.len() && self.gpu().map(Arc::as_ptr) == from.gpu().map(Arc::as_ptr)
+        );
+        self.check_range("Buffer::copy_from", start, part.len())?;
+        let Some(gpu) = self.gpu() else { return self.write(start, &from.on_host()[part]) };
+        let bytes = part.len() * size_of::<T>();
+        // SAFETY: both ranges have been checked, and are on this GPU.
+        unsafe { gpu.copy(self.address(start), from.address(part.start), bytes) }
     }
 
     /// This buffer if it is on `device`, else a copy there.
@@ -227,42 +233,3 @@ impl<T> fmt::Debug for Buffer<T> {
         write!(f, "Buffer({} items on {})", self.len(), self.gpu().map_or("host", |gpu| gpu.name()))
     }
 }
-
-/// A vector of zeros, whose pages cost nothing until they are touched.
-pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let items = bytemuck::try_zeroed_vec(len).map_err(|()| out_of_host_memory::<T>(len))?;
-    ask_for_huge_pages(&items);
-    Ok(items)
-}
-
-/// An empty vector with room for `capacity` items.
-pub(crate) fn reserved_vec<T>(capacity: usize) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    items.try_reserve_exact(capacity).map_err(|_| out_of_host_memory::<T>(capacity))?;
-    ask_for_huge_pages(&items);
-    Ok(items)
-}
-
-fn out_of_host_memory<T>(len: usize) -> Error {
-    error!(
-        OutOfMemory,
-        "cannot allocate {} bytes on the host",
-        len as u128 * size_of::<T>() as u128
-    )
-}
-
-/// Faulting in small pages can take longer than filling them.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages<T>(items: &Vec<T>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let (start, bytes) = (items.as_ptr().cast::<u8>(), items.capacity() * size_of::<T>());
-    if bytes >= 2 * HUGE_PAGE {
-        let skipped = start.align_offset(HUGE_PAGE);
-        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies inside the allocation, and the advice changes no contents.
-        unsafe { libc::madvise(start.add(skipped) as *mut _, whole_pages, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages<T>(_: &Vec<T>) {}

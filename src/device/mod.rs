@@ -3,6 +3,7 @@
 mod buffer;
 mod channel;
 pub(crate) mod cuda;
+mod host_memory;
 mod node;
 mod spares;
 mod threads;
@@ -12,9 +13,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use buffer::Buffer;
-pub(crate) use buffer::{reserved_vec, zeroed_vec};
+
 pub(crate) use channel::{Channel, Link, Transfer};
 use cuda::Gpu;
+pub(crate) use host_memory::{reserved_vec, zeroed_vec};
 use node::NodeShare;
 pub(crate) use spares::{Lease, Spares};
 pub(crate) use threads::{Disjoint, Threads};
@@ -70,8 +72,7 @@ impl Device {
     /// # Errors
     /// A GPU without NVRTC is an error, not a reason to use the host.
     pub fn auto(comm: &Comm) -> Result<Self> {
-        let all_have_one = comm.all_reduce(u8::from(Gpu::count().is_ok()), u8::min) == 1;
-        if all_have_one { Self::cuda(comm) } else { Self::host(comm) }
+        if comm.all(Gpu::count().is_ok()) { Self::cuda(comm) } else { Self::host(comm) }
     }
 
     /// The GPU of a program that uses CUDA itself. All work is queued on its `stream`, and

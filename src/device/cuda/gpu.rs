@@ -49,13 +49,15 @@ impl Gpu {
         if let Some(gpu) = opened.get(&ordinal) {
             return Ok(gpu.clone());
         }
+        // A failure after this would leak a stream for each attempt.
+        nvrtc::Nvrtc::get()?;
         let (mut device, mut context, mut stream) = (0, null_mut(), null_mut());
         // SAFETY: `count` started the driver. The context and stream are never released.
         let gpu = unsafe {
             driver!(cuDeviceGet(&mut device, ordinal as i32))?;
             driver!(cuDevicePrimaryCtxRetain(&mut context, device))?;
             driver!(cuCtxSetCurrent(context))?;
-            // A blocking stream is ordered with other code's work on the default stream.
+            // A blocking stream is ordered with other code's work on the legacy default stream.
             driver!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_DEFAULT as u32))?;
             Self::adopt(context, stream)?
         };

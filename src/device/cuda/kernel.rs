@@ -4,21 +4,17 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use bytemuck::Pod;
 use cudarc::driver::sys;
 use rustc_hash::FxHashMap;
 
-use super::{Gpu, GpuMemory, Program, driver};
-use crate::device::{Buffer, Device};
+use super::{Gpu, KernelArg, Program, check_arguments, driver};
+use crate::device::Device;
 use crate::error::{Result, error};
 
 pub(crate) const WARP: usize = 32;
 
 /// The block size of kernels that do not care.
 const DEFAULT_THREADS: usize = 256;
-
-/// A kernel must ask before it uses more shared memory than this.
-const FREELY_SHARED_BYTES: usize = 48 << 10;
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug)]
@@ -51,75 +47,6 @@ impl Grid {
 
     pub(super) fn is_empty(&self) -> bool {
         self.blocks == 0
-    }
-}
-
-/// What can be passed to a kernel: plain values by value, a GPU [`Buffer`] as a pointer, and
-/// views as their structs in `sparsemble.cuh`. A `usize` is a `sparsemble::Offset`.
-pub trait KernelArg {
-    /// The parameter's bytes.
-    fn parameter(&self) -> &[u8];
-
-    /// The parameter's alignment.
-    fn alignment(&self) -> usize {
-        align_of::<u64>()
-    }
-
-    /// Whether the parameter can be passed to a kernel on `device`.
-    fn is_usable_on(&self, _device: &Device) -> bool {
-        true
-    }
-}
-
-impl<T: Pod> KernelArg for T {
-    fn parameter(&self) -> &[u8] {
-        bytemuck::bytes_of(self)
-    }
-
-    fn alignment(&self) -> usize {
-        align_of::<T>()
-    }
-}
-
-impl<T> KernelArg for Buffer<T> {
-    fn parameter(&self) -> &[u8] {
-        bytemuck::bytes_of(self.memory().map_or(&0, GpuMemory::address))
-    }
-
-    fn is_usable_on(&self, device: &Device) -> bool {
-        self.is_on(device)
-    }
-}
-
-pub(crate) fn check_arguments(arguments: &[&dyn KernelArg], device: &Device) -> Result<()> {
-    match arguments.iter().position(|argument| !argument.is_usable_on(device)) {
-        None => Ok(()),
-        Some(position) => Err(error!(
-            InvalidInput,
-            "kernel argument {position} is a buffer on another device than {device}; move it with `to_device`"
-        )),
-    }
-}
-
-/// Values laid out as the fields of a C struct.
-pub(crate) struct Packed(Vec<u8>);
-
-impl Packed {
-    pub fn new(fields: &[&dyn KernelArg]) -> Self {
-        let mut bytes = Vec::new();
-        for field in fields {
-            bytes.resize(bytes.len().next_multiple_of(field.alignment()), 0);
-            bytes.extend(field.parameter());
-        }
-        let alignment = fields.iter().map(|field| field.alignment()).max().unwrap_or(1);
-        bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
-        Self(bytes)
-    }
-}
-
-impl KernelArg for Packed {
-    fn parameter(&self) -> &[u8] {
-        &self.0
     }
 }
 
@@ -197,8 +124,8 @@ impl Kernel {
     ///
     /// # Safety
     /// This runs code that Rust cannot check. The arguments must match the kernel's parameters,
-    /// and the kernel must stay inside the memory it is given and change only what the caller
-    /// may change.
+    /// and the kernel must stay inside the memory it is given. It must not write to arrays whose
+    /// indices the library has checked and now trusts: those of a graph, of `Cells` and of a `Coo`.
     pub unsafe fn launch(&self, grid: Grid, arguments: &[&dyn KernelArg]) -> Result<()> {
         if grid.is_empty() {
             return Ok(());
@@ -216,10 +143,14 @@ impl Kernel {
         self.gpu.bind()?;
         // SAFETY: the driver copies the parameters before it returns; the rest is the caller's promise.
         unsafe {
-            if grid.shared_bytes > FREELY_SHARED_BYTES {
-                let limit =
-                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                driver!(cuFuncSetAttribute(function, limit, shared.cast_signed()))?;
+            if shared > 0 {
+                // What a kernel may have without asking depends on its static shared memory.
+                use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as LIMIT;
+                let mut allowed = 0;
+                driver!(cuFuncGetAttribute(&mut allowed, LIMIT, function))?;
+                if shared.cast_signed() > allowed {
+                    driver!(cuFuncSetAttribute(function, LIMIT, shared.cast_signed()))?;
+                }
             }
             let (list, extra) = (parameters.as_mut_ptr(), null_mut());
             driver!(cuLaunchKernel(

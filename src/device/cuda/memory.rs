@@ -63,15 +63,18 @@ impl Drop for GpuMemory {
     }
 }
 
-/// The addresses given to these calls come from `Buffer`, which checks their ranges.
 impl Gpu {
     pub(in crate::device) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<GpuMemory> {
         let mut address = 0;
         if bytes > 0 {
             self.bind()?;
-            // SAFETY: the pool and the stream outlive `self`.
-            let status = unsafe {
-                sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream)
+            // The driver rounds sizes up, and does not say what becomes of one that wraps around.
+            let status = match isize::try_from(bytes) {
+                // SAFETY: the pool and the stream outlive `self`.
+                Ok(_) => unsafe {
+                    sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream)
+                },
+                Err(_) => CUresult::CUDA_ERROR_OUT_OF_MEMORY,
             };
             if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
                 let (free, total) = cudarc::driver::result::mem_get_info().unwrap_or_default();
@@ -102,29 +105,38 @@ impl Gpu {
         Ok([now, peak.max(now)])
     }
 
-    pub(in crate::device) fn zero(&self, to: u64, bytes: usize) -> Result<()> {
-        // SAFETY: see above.
+    /// # Safety
+    /// The bytes must lie in a `GpuMemory` of this GPU.
+    pub(in crate::device) unsafe fn zero(&self, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
         self.unless_empty(bytes, || unsafe { driver!(cuMemsetD8Async(to, 0, bytes, self.stream)) })
     }
 
-    pub(in crate::device) fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        // SAFETY: see above.
+    /// # Safety
+    /// As for [`zero`](Self::zero).
+    pub(in crate::device) unsafe fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
         self.unless_empty(bytes, || unsafe {
             driver!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.stream))
         })
     }
 
     /// Waits, since the driver reads page-locked memory only when the stream gets there.
-    pub(in crate::device) fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
-        // SAFETY: see above; `from` outlives the wait.
+    ///
+    /// # Safety
+    /// As for [`zero`](Self::zero).
+    pub(in crate::device) unsafe fn upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise; `from` outlives the wait.
         self.unless_empty(from.len(), || unsafe {
             driver!(cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream))?;
             driver!(cuStreamSynchronize(self.stream))
         })
     }
 
-    pub(in crate::device) fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
-        // SAFETY: see above; `to` outlives the wait.
+    /// # Safety
+    /// As for [`zero`](Self::zero).
+    pub(in crate::device) unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
+        // SAFETY: the caller's promise; `to` outlives the wait.
         self.unless_empty(to.len(), || unsafe {
             driver!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream))?;
             driver!(cuStreamSynchronize(self.stream))
@@ -151,7 +163,7 @@ impl<T: Pod> Pinned<T> {
         let mut start = NonNull::dangling();
         if len > 0 {
             gpu.bind()?;
-            let (mut memory, bytes) = (null_mut(), len * size_of::<T>());
+            let (mut memory, bytes) = (null_mut(), len.saturating_mul(size_of::<T>()));
             // SAFETY: the driver only writes the address.
             unsafe { driver!(cuMemHostAlloc(&mut memory, bytes, 0)) }.map_err(|cause| {
                 error!(OutOfMemory, "cannot page-lock {bytes} bytes on the host: {cause}")

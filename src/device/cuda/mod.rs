@@ -1,14 +1,17 @@
 //! The CUDA driver and NVRTC, both loaded at run time.
 
+mod argument;
 mod gpu;
 mod kernel;
 mod memory;
 mod nvrtc;
 mod program;
 
+pub use argument::KernelArg;
+pub(crate) use argument::{Packed, check_arguments};
 pub(crate) use gpu::Gpu;
-pub use kernel::{Grid, Kernel, KernelArg};
-pub(crate) use kernel::{Packed, WARP, check_arguments};
+pub(crate) use kernel::WARP;
+pub use kernel::{Grid, Kernel};
 pub(crate) use memory::{GpuMemory, Pinned};
 pub use program::{HEADER, Program};
 pub(crate) use program::{kernel_file, named_source};

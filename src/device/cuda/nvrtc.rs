@@ -8,10 +8,17 @@ use std::sync::OnceLock;
 use cudarc::driver::sys;
 use libloading::Library;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 const LIBRARY_NAMES: [&str; 5] =
     ["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"];
+
+/// The oldest that compiles our kernels.
+const OLDEST_MAJOR_VERSION: c_int = 12;
+
+/// Values of `nvrtcResult`.
+const SUCCESS: Status = 0;
+const COMPILATION_FAILED: Status = 6;
 
 type Handle = *mut c_void;
 type Status = c_int;
@@ -25,6 +32,7 @@ pub(super) struct Nvrtc {
         unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> Status,
     compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> Status,
     destroy: unsafe extern "C" fn(*mut Handle) -> Status,
+    describe: unsafe extern "C" fn(Status) -> Text,
     log: (GetSize, GetBytes),
     cubin: (GetSize, GetBytes),
     _library: Library,
@@ -37,16 +45,16 @@ impl Nvrtc {
     pub fn get() -> Result<&'static Self> {
         static LOADED: OnceLock<Option<Nvrtc>> = OnceLock::new();
         // A driver cannot load what a compiler of a later major version makes.
-        let suits_driver =
-            |nvrtc: &Self| driver_major_version().is_none_or(|driver| nvrtc.version[0] <= driver);
+        let versions = || OLDEST_MAJOR_VERSION..=driver_major_version().unwrap_or(c_int::MAX);
+        let suits_driver = |nvrtc: &Self| versions().contains(&nvrtc.version[0]);
         let loaded = LOADED.get_or_init(|| {
             LIBRARY_NAMES.iter().find_map(|name| Self::load(name).ok().filter(suits_driver))
         });
         loaded.as_ref().ok_or_else(|| {
             error!(
                 Device,
-                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found in a version that the driver supports; \
-                 install the \
+                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found in a version from \
+                 {OLDEST_MAJOR_VERSION} on that the driver supports; install the \
                  CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and add its lib folder to \
                  LD_LIBRARY_PATH"
             )
@@ -65,6 +73,7 @@ impl Nvrtc {
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
                 destroy: *library.get("nvrtcDestroyProgram")?,
+                describe: *library.get("nvrtcGetErrorString")?,
                 log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
                 cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
                 _library: library,
@@ -88,25 +97,42 @@ impl Nvrtc {
         let mut program = null_mut();
         // SAFETY: all strings outlive the program, and `fetch` makes the room that NVRTC asks for.
         unsafe {
-            (self.create)(&mut program, source, name, names.count(), sources.list(), names.list());
-            let status = (self.compile)(program, options.count(), options.list());
+            let (count, headers) = (names.count(), sources.list());
+            let status = (self.create)(&mut program, source, name, count, headers, names.list());
+            if status != SUCCESS {
+                return Err(self.failure(status, &[]));
+            }
             let fetch = |(get_size, get_bytes): (GetSize, GetBytes)| {
                 let mut size = 0;
                 get_size(program, &mut size);
                 let mut bytes = vec![0; size];
-                get_bytes(program, bytes.as_mut_ptr());
-                bytes
+                match get_bytes(program, bytes.as_mut_ptr()) {
+                    SUCCESS => Ok(bytes),
+                    status => Err(self.failure(status, &[])),
+                }
             };
-            let result = if status == 0 {
-                Ok(fetch(self.cubin))
-            } else {
-                let log = fetch(self.log);
-                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                Err(error!(Compile, "CUDA source does not compile:\n{}", log.trim_end()))
+            let result = match (self.compile)(program, options.count(), options.list()) {
+                SUCCESS => fetch(self.cubin),
+                status => Err(self.failure(status, &fetch(self.log).unwrap_or_default())),
             };
             (self.destroy)(&mut program);
             result
         }
+    }
+
+    fn failure(&self, status: Status, log: &[u8]) -> Error {
+        let log = CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy();
+        let (log, [major, minor]) = (log.trim_end(), self.version);
+        if status == COMPILATION_FAILED {
+            return error!(Compile, "CUDA source does not compile:\n{log}");
+        }
+        // SAFETY: NVRTC has a static string for every status, even an unknown one.
+        let name = unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy();
+        error!(
+            Device,
+            "NVRTC {major}.{minor} failed with {name}; it must know the GPU's architecture, and \
+             have libnvrtc-builtins beside it\n{log}"
+        )
     }
 }
 

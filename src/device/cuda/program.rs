@@ -43,7 +43,8 @@ pub(crate) fn named_source(file_name: &str, source: &str) -> String {
 /// CUDA C++17 source, which may include `sparsemble.cuh`.
 ///
 /// It is compiled by NVRTC when a kernel is first asked for. The result is kept in memory, and on
-/// disk in `SPARSEMBLE_CACHE`, by default the folder `sparsemble` in the user's cache.
+/// disk in `SPARSEMBLE_CACHE`, by default the folder `sparsemble` in the user's cache. What is
+/// found there is run, so nobody else should be able to write to it.
 #[derive(Clone, Debug)]
 pub struct Program<'a> {
     main: File<'a>,
@@ -106,7 +107,9 @@ impl<'a> Program<'a> {
     /// Tells this program from others within one build of the library.
     pub(super) fn fingerprint(&self) -> u128 {
         let files = [self.main].into_iter().chain(self.headers.iter().copied());
-        digest(files.flat_map(<[&str; 2]>::from).chain(self.options.iter().map(String::as_str)))
+        let texts =
+            files.flat_map(<[&str; 2]>::from).chain(self.options.iter().map(String::as_str));
+        digest(texts, self.headers.len() as u64)
     }
 
     /// The machine code, from the disk if it is there and whole.
@@ -123,24 +126,28 @@ impl<'a> Program<'a> {
 
     fn compile(&self, architecture: usize) -> Result<Vec<u8>> {
         let target = ["--std=c++17".to_owned(), format!("--gpu-architecture=sm_{architecture}")];
-        let headers = [&HEADERS[..], &self.headers].concat();
+        let is_replaced = |ours: &File<'_>| self.headers.iter().any(|header| header.0 == ours.0);
+        let ours = HEADERS.into_iter().filter(|ours| !is_replaced(ours));
+        let headers: Vec<_> = ours.chain(self.headers.iter().copied()).collect();
         Nvrtc::get()?.compile(self.main, &headers, &[&target[..], &self.options].concat())
     }
 
     fn cache_path(&self, architecture: usize) -> Result<Option<PathBuf>> {
         let build = format!("{} {architecture} {:?}", self.fingerprint(), Nvrtc::get()?.version);
-        let key = digest(HEADERS.iter().map(|header| header.1).chain([build.as_str()]));
-        let chosen = env::var_os("SPARSEMBLE_CACHE").map(PathBuf::from);
+        let key = digest(HEADERS.iter().map(|header| header.1).chain([build.as_str()]), 0);
+        let chosen =
+            env::var_os("SPARSEMBLE_CACHE").filter(|name| !name.is_empty()).map(PathBuf::from);
         let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("sparsemble")));
         Ok(folder.map(|folder| folder.join(format!("{key:032x}.cubin"))))
     }
 }
 
-fn digest<'a>(texts: impl Iterator<Item = &'a str>) -> u128 {
-    let mut hasher = Xxh3::new();
+/// The lengths count too, so that no two lists of texts run together alike.
+fn digest<'a>(texts: impl Iterator<Item = &'a str>, seed: u64) -> u128 {
+    let mut hasher = Xxh3::with_seed(seed);
     for text in texts {
+        hasher.update(&text.len().to_le_bytes());
         hasher.update(text.as_bytes());
-        hasher.update(&[0]);
     }
     hasher.digest128()
 }

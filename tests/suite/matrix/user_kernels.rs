@@ -21,7 +21,10 @@ pub fn register(suite: &mut Suite) {
             vectors_are_found_by_id
         ],
     );
-    suite.gpu_cases("user_kernel_errors", named![misses_come_back_as_errors]);
+    suite.gpu_cases(
+        "user_kernel_errors",
+        named![misses_come_back_as_errors, static_and_dynamic_shared_memory_add_up],
+    );
     suite.test("user_kernels::nvrtc_compiles_them", &[Need::Nvrtc], || {
         Program::new("user.cu", SOURCE).check().unwrap()
     });
@@ -224,4 +227,22 @@ fn nvcc_compiles_them() {
         ];
         launch(None, Path::new("nvcc"), &options).expect_success();
     }
+}
+
+/// Each is within what a kernel gets without asking, but the two together are not.
+fn static_and_dynamic_shared_memory_add_up(_: &Comm, device: &Device) -> Result<()> {
+    const SOURCE: &str = r#"
+        extern "C" __global__ void relay(unsigned* results) {
+            __shared__ unsigned fixed[8192];
+            extern __shared__ unsigned sized[];
+            fixed[256 * threadIdx.x] = sized[256 * threadIdx.x] = threadIdx.x;
+            __syncthreads();
+            results[threadIdx.x] = fixed[256 * (31 - threadIdx.x)] + sized[256 * (31 - threadIdx.x)];
+        }"#;
+    let relay = Program::new("relay.cu", SOURCE).kernel(device, "relay")?;
+    let results = Buffer::<u32>::zeros(32, device)?;
+    // SAFETY: there is a result for each thread, and the shared memory that it uses.
+    unsafe { relay.launch(Grid::new(1, 32).with_shared_bytes(32 << 10), &[&results]) }?;
+    assert_eq!(results.to_vec()?, Vec::from_iter((0..32).rev().map(|thread| 2 * thread)));
+    Ok(())
 }
