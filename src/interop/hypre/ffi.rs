@@ -1,9 +1,10 @@
 //! The part of hypre's C interface that is used, for its default build: `int` and `double`.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::Once;
+use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
 
-use crate::error::error;
+use crate::error::{ensure, error};
 use crate::{MpiHandle, Result};
 
 pub type Int = c_int;
@@ -15,7 +16,7 @@ pub const PARCSR: Int = 5555;
 #[link(name = "HYPRE")]
 unsafe extern "C" {
     fn HYPRE_DescribeError(status: Int, text: *mut c_char);
-    safe fn HYPRE_ClearAllErrors() -> Int;
+    fn HYPRE_ClearAllErrors() -> Int;
 
     pub fn HYPRE_IJMatrixCreate(
         comm: MpiHandle,
@@ -78,10 +79,11 @@ unsafe extern "C" {
     pub fn HYPRE_BoomerAMGDestroy(solver: Handle) -> Int;
 }
 
-/// Starts hypre, once, and forgets any error that other users of it left.
-pub fn start() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
+/// Starts hypre, once, and forgets any error that other users of it left. It has global state and
+/// no locks, so only the first thread to get here may use it.
+pub fn enter() -> Result<()> {
+    static USER: OnceLock<ThreadId> = OnceLock::new();
+    let user = USER.get_or_init(|| {
         // SAFETY: both names are C strings, and both functions take nothing and return a status.
         unsafe {
             // Releases differ in which of the two they export.
@@ -91,21 +93,28 @@ pub fn start() {
                 std::mem::transmute::<*mut c_void, extern "C" fn() -> Int>(start)();
             }
         }
+        thread::current().id()
     });
-    HYPRE_ClearAllErrors();
+    ensure!(*user == thread::current().id(), "BoomerAmg: another thread is using hypre");
+    // SAFETY: this is hypre's one thread.
+    unsafe { HYPRE_ClearAllErrors() };
+    Ok(())
 }
 
 /// Turns a status into an error. hypre's status is sticky, so that of a run's last call will do.
-pub fn check(task: &str, status: Int) -> Result<()> {
+///
+/// # Safety
+/// This thread must have passed [`enter`].
+pub unsafe fn check(task: &str, status: Int) -> Result<()> {
     if status == 0 {
         return Ok(());
     }
     let mut text = [0; 256];
-    // SAFETY: hypre writes one short, terminated phrase.
+    // SAFETY: hypre writes one short, terminated phrase, and this is its one thread.
     let cause = unsafe {
         HYPRE_DescribeError(status, text.as_mut_ptr());
+        HYPRE_ClearAllErrors();
         std::ffi::CStr::from_ptr(text.as_ptr()).to_string_lossy()
     };
-    HYPRE_ClearAllErrors();
     Err(error!(Breakdown, "BoomerAmg: hypre failed to {task}: {}", cause.trim()))
 }

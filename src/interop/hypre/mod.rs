@@ -34,6 +34,8 @@ pub struct BoomerAmg {
     matrix: Parallel,
     r: Parallel,
     z: Parallel,
+    /// hypre's numbers for this rank's rows.
+    rows: Vec<Int>,
     map: Map,
 }
 
@@ -55,10 +57,11 @@ impl BoomerAmg {
         comm.agree(check_input(a, components, most))?;
         let split = SplitCsr::<Int, S>::new(a)?;
         let own_comm = Rc::new(comm.duplicate_mpi()?);
+        comm.agree(ffi::enter())?;
 
-        ffi::start();
         let vector = || Parallel::vector(&own_comm, split.rows.clone());
         let (matrix, r, z) = (Parallel::matrix(&own_comm, &split)?, vector()?, vector()?);
+        let rows = split.rows.clone().collect();
         drop(split);
         // SAFETY: the solver is new, and the matrix and vectors are assembled and have the same rows.
         unsafe {
@@ -75,12 +78,12 @@ impl BoomerAmg {
             comm.agree(ffi::check("take the matrix", status))?;
             let status = ffi::HYPRE_BoomerAMGSetup(amg, matrix.object, r.object, z.object);
             comm.agree(ffi::check("build the levels", status))?;
-            Ok(Self { solver, matrix, r, z, map })
+            Ok(Self { solver, matrix, r, z, rows, map })
         }
     }
 
     fn operand<S: Scalar>(&self, r: &Vector<S>, z: &Vector<S>) -> Result<Vec<f64>> {
-        self.solver.comm.handle()?;
+        self.solver.comm.handle().and(ffi::enter())?;
         ensure!(
             !S::IS_COMPLEX
                 && [r, z].iter().all(|x| x.map().is_same_as(&self.map) && x.columns() == 1),
@@ -94,9 +97,9 @@ impl<S: Scalar> Preconditioner<S> for BoomerAmg {
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
         let (comm, device) = (self.map.comm(), z.device().clone());
         let mut values = comm.agree(self.operand(r, z))?;
-        // SAFETY: MPI is running, the solver is set up, and there is a value for each local row.
-        let status = unsafe {
-            self.r.write(&values);
+        // SAFETY: MPI is running, this is hypre's thread, and the solver is set up.
+        let cycled = unsafe {
+            self.r.write(&self.rows, &values);
             ffi::HYPRE_ParVectorSetConstantValues(self.z.object, 0.0);
             ffi::HYPRE_BoomerAMGSolve(
                 self.solver.handle,
@@ -104,10 +107,10 @@ impl<S: Scalar> Preconditioner<S> for BoomerAmg {
                 self.r.object,
                 self.z.object,
             );
-            self.z.read(&mut values)
+            ffi::check("run a cycle", self.z.read(&self.rows, &mut values))
         };
         let store = || {
-            ffi::check("run a cycle", status)?;
+            cycled?;
             let values: Vec<_> = values.into_iter().map(S::from_real).collect();
             *z = Vector::from_buffer(&self.map, 1, Buffer::from_slice(&values, &device)?, &device)?;
             Ok(())

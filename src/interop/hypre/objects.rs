@@ -1,7 +1,7 @@
 //! hypre's matrices and vectors, owned.
 
 use std::ops::Range;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::rc::Rc;
 
 use super::ffi::{self, Handle, Int};
@@ -9,7 +9,7 @@ use crate::interop::{Csr, SplitCsr};
 use crate::{MpiComm, Result, Scalar};
 
 /// One of hypre's objects, which keeps its communicator alive.
-pub struct Owned {
+pub(super) struct Owned {
     pub handle: Handle,
     pub comm: Rc<MpiComm>,
     destroy: unsafe extern "C" fn(Handle) -> Int,
@@ -41,7 +41,7 @@ impl Drop for Owned {
 }
 
 /// A matrix or vector as it is filled, and as the solver takes it.
-pub struct Parallel {
+pub(super) struct Parallel {
     filled: Owned,
     pub object: Handle,
 }
@@ -93,20 +93,28 @@ impl Parallel {
         }
     }
 
+    /// Collective.
+    ///
     /// # Safety
-    /// This must be a vector with as many rows on this rank as there are values.
-    pub unsafe fn write(&self, values: &[f64]) -> Int {
-        let (vector, len) = (self.filled.handle, values.len() as Int);
-        // SAFETY: the caller's promise; no indices means all of this rank's rows.
-        unsafe { ffi::HYPRE_IJVectorSetValues(vector, len, null(), values.as_ptr()) }
+    /// This must be a vector, of which this rank owns the `rows`.
+    pub unsafe fn write(&self, rows: &[Int], values: &[f64]) {
+        assert_eq!(rows.len(), values.len());
+        let (vector, len) = (self.filled.handle, rows.len() as Int);
+        // SAFETY: the caller's promise, and the documented order for changing an assembled vector.
+        unsafe {
+            ffi::HYPRE_IJVectorInitialize(vector);
+            ffi::HYPRE_IJVectorSetValues(vector, len, rows.as_ptr(), values.as_ptr());
+            ffi::HYPRE_IJVectorAssemble(vector);
+        }
     }
 
     /// # Safety
     /// As for [`write`](Self::write).
-    pub unsafe fn read(&self, values: &mut [f64]) -> Int {
-        let (vector, len) = (self.filled.handle, values.len() as Int);
-        // SAFETY: as in `write`.
-        unsafe { ffi::HYPRE_IJVectorGetValues(vector, len, null(), values.as_mut_ptr()) }
+    pub unsafe fn read(&self, rows: &[Int], values: &mut [f64]) -> Int {
+        assert_eq!(rows.len(), values.len());
+        let (vector, len) = (self.filled.handle, rows.len() as Int);
+        // SAFETY: the caller's promise.
+        unsafe { ffi::HYPRE_IJVectorGetValues(vector, len, rows.as_ptr(), values.as_mut_ptr()) }
     }
 }
 
