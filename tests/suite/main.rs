@@ -8,11 +8,13 @@ mod assembly;
 mod cli;
 mod comm;
 mod corpus;
+mod faults;
 mod fem;
 mod interop;
 mod io;
 mod lanczos;
 mod large;
+mod leaks;
 mod local;
 mod manual;
 mod map;
@@ -43,5 +45,7 @@ fn main() -> std::process::ExitCode {
     corpus::register(&mut suite);
     lanczos::register(&mut suite);
     large::register(&mut suite);
+    faults::register(&mut suite);
+    leaks::register(&mut suite);
     suite.main()
 }

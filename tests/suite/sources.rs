@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use sparsemble::cuda::Program;
 use sparsemble::{CellFunction, Complex, ErrorKind, Scalar};
 
-use crate::harness::{Need, Suite, launch, program};
+use crate::harness::{Need, Suite, launch, named, program};
 use crate::model::expect_error;
 
 /// A module may import only from the floors before its own.
@@ -19,12 +19,16 @@ const FLOORS: [&str; 17] = [
 const FIRST_CLIENT: &str = "solve";
 
 pub fn register(suite: &mut Suite) {
-    suite.test("sources::imports_run_one_way", &[], imports_run_one_way);
+    suite.tests("sources", named![imports_run_one_way, every_collective_call_meets_the_faults]);
     suite.test(
         "sources::a_compile_error_shows_the_users_line",
         &[Need::Nvrtc],
         a_compile_error_shows_the_users_line,
     );
+    suite.test("sources::a_users_header_may_have_any_name", &[Need::Nvrtc], || {
+        let program = Program::new("main.cu", "#include \"common.cuh\"\nstatic_assert(mine == 1);");
+        program.header("common.cuh", "constexpr int mine = 1;").check().unwrap();
+    });
     for path in files_in(Path::new("kernels"), "cu") {
         suite.test(
             &format!("sources::nvrtc_compiles::{}", stem(&path)),
@@ -95,11 +99,7 @@ fn imports_run_one_way() {
         let code =
             text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<String>();
         assert!(module == "comm" || !code.contains("mpi::"), "{} names mpi", path.display());
-        for name in code
-            .split("crate::")
-            .skip(1)
-            .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next())
-        {
+        for name in code.split("crate::").skip(1).map(first_word) {
             let Some(used) = floor(name).filter(|&used| used > words) else { continue };
             let is_public = name == "local" || Some(used) >= floor("cuda");
             assert!(
@@ -109,6 +109,56 @@ fn imports_run_one_way() {
             );
         }
     }
+}
+
+fn every_collective_call_meets_the_faults() {
+    // It is a call of the program's own MPI, for whose ranks the program answers.
+    const EXEMPT: &str = "Comm::from_mpi";
+    let read = |folder| {
+        let paths = rust_files_under(Path::new(folder)).into_iter();
+        paths
+            .filter(|path| !path.starts_with("src/bin"))
+            .map(|path| fs::read_to_string(path).unwrap())
+    };
+    let (texts, table): (Vec<_>, String) =
+        (read("src").collect(), read("tests/suite/faults").collect());
+    let is_public = |owner: &str| {
+        let declares = |line: &str| line.strip_prefix("pub struct ").map(first_word) == Some(owner);
+        texts.iter().any(|text| text.lines().any(declares))
+    };
+    let calls = texts.iter().flat_map(|text| collective_functions(text));
+    let calls: Vec<_> = calls
+        .filter(|(owner, _)| owner.is_none_or(is_public))
+        .map(|(owner, name)| owner.map_or(name.to_owned(), |owner| format!("{owner}::{name}")))
+        .collect();
+    assert!(calls.len() > 100, "only {calls:?} were found");
+    let is_missing = |call: &&String| *call != EXEMPT && !table.contains(&format!("\"{call}\""));
+    let missing: Vec<_> = calls.iter().filter(is_missing).collect();
+    assert!(missing.is_empty(), "add {missing:?} to the calls in tests/suite/faults");
+}
+
+/// The type, if any, and the name of each `pub fn` whose documentation says that it is collective.
+fn collective_functions(text: &str) -> Vec<(Option<&str>, &str)> {
+    let (mut found, mut owner, mut is_collective) = (Vec::new(), None, false);
+    for line in text.lines() {
+        if line.starts_with("impl") {
+            let is_type = |word: &&str| word.starts_with(char::is_uppercase);
+            let after_generics = line.split_once("> ").filter(|_| line.starts_with("impl<"));
+            owner = after_generics.map_or(line, |parts| parts.1).split(' ').find(is_type);
+        }
+        let code = line.trim_start();
+        let name = code.strip_prefix("pub fn ").or(code.strip_prefix("pub unsafe fn "));
+        if let Some(name) = name.filter(|_| is_collective) {
+            found.push((owner.filter(|_| code != line).map(first_word), first_word(name)));
+        }
+        is_collective &= code.starts_with("///") || code.starts_with("#[");
+        is_collective |= code.starts_with("///") && code.contains("Collective");
+    }
+    found
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(text)
 }
 
 const CELL_FUNCTION: &str = "

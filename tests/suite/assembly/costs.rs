@@ -1,12 +1,9 @@
 //! What a plan and a refill cost, in bytes.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use sparsemble::{Assembler, Cells, Comm, CrsMatrix, Device, Result, run_in_process};
 
 use super::problem::{Problem, hexahedra, interleaved};
-use crate::harness::{Suite, named};
+use crate::harness::{Suite, bytes_allocated, named};
 
 pub fn register(suite: &mut Suite) {
     suite.cases(
@@ -20,34 +17,6 @@ pub fn register(suite: &mut Suite) {
     suite
         .tests("costs", named![a_refill_allocates_nothing_that_grows, scratch_keeps_to_the_budget]);
 }
-
-thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
-
-/// Counts the bytes that each thread asks for.
-struct Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 fn slab_of(comm: &Comm, cells: Vec<Vec<u64>>) -> Result<Cells> {
     Problem::<f32>::square(cells).slab(comm).cells()
@@ -113,10 +82,10 @@ fn allocated_by_refills(comm: &Comm, cells: &Cells, device: &Device) -> Result<[
     let assembler = Assembler::new(comm, cells, device)?;
     let mut a = CrsMatrix::<f64>::zeros(assembler.graph())?;
     let mut refill = || {
-        let before = ALLOCATED.get();
+        let before = bytes_allocated();
         assembler
             .assemble(&mut a, |_, ke| ke.fill(1.0))
-            .map(|()| ALLOCATED.get().wrapping_sub(before))
+            .map(|()| bytes_allocated().wrapping_sub(before))
     };
     Ok([refill()?, refill()?])
 }
@@ -158,7 +127,7 @@ fn scratch_keeps_to_the_budget() {
             &mut allocated,
             || None,
             |_, so_far, last: &mut Option<_>, _| {
-                let now = (std::thread::current().id(), ALLOCATED.get());
+                let now = (std::thread::current().id(), bytes_allocated());
                 *so_far = last
                     .replace(now)
                     .filter(|last| last.0 == now.0 && now.1 - last.1 > 4096)

@@ -6,6 +6,7 @@
 //!
 //! A test whose [`Need`] is not met shows as ignored, or fails if `SPARSEMBLE_REQUIRE` names it.
 
+mod allocator;
 mod needs;
 mod process;
 
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::{env, thread};
 
+pub use allocator::{Refusal, bytes_allocated, bytes_in_use};
 use libtest_mimic::{Arguments, Failed, Trial};
 pub use needs::Need;
 pub use process::{Outcome, TIME_LIMIT, launch, program};
@@ -20,7 +22,7 @@ use sparsemble::{Comm, Device, Result};
 
 pub const RANK_COUNTS: [usize; 4] = [1, 2, 3, 5];
 
-/// Makes this binary a child process of a test: the name of its job follows.
+/// Makes this binary a child process of a test: the name of its job follows, and any arguments.
 const CHILD_FLAG: &str = "--child";
 
 pub type Case = fn(&Comm, &Device) -> Result<()>;
@@ -84,8 +86,13 @@ impl Suite {
 
     /// Adds a test that runs only when asked for, with `--ignored`.
     pub fn ignored_test(&mut self, name: &str, test: impl FnOnce() + Send + 'static) {
+        self.rare_test(name, &[], test);
+    }
+
+    /// The same for a test that has needs.
+    pub fn rare_test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
         let trial = Trial::test(name, || within_time_limit(test));
-        self.trials.push((Vec::new(), trial.with_ignored_flag(true)));
+        self.trials.push((needs.to_vec(), trial.with_ignored_flag(true)));
     }
 
     /// Adds tests that need nothing and run once.
@@ -152,7 +159,7 @@ impl Suite {
     }
 
     pub fn main(self) -> ExitCode {
-        if let [_, flag, name] = &env::args().collect::<Vec<_>>()[..]
+        if let [_, flag, name, ..] = &env::args().collect::<Vec<_>>()[..]
             && flag == CHILD_FLAG
         {
             let (_, job) =
@@ -177,7 +184,17 @@ impl Suite {
 
 /// Runs the job that [`Suite::child`] was given, under `mpirun`.
 pub fn launch_child(ranks: usize, name: &str) -> Outcome {
-    launch(Some(ranks), &env::current_exe().expect("the suite has a path"), &[CHILD_FLAG, name])
+    launch_child_with(Some(ranks), name, &[])
+}
+
+/// The same with [`child_arguments`], and without `mpirun` unless a rank count is given.
+pub fn launch_child_with(ranks: Option<usize>, name: &str, arguments: &[&str]) -> Outcome {
+    let suite = env::current_exe().expect("the suite has a path");
+    launch(ranks, &suite, &[&[CHILD_FLAG, name], arguments].concat())
+}
+
+pub fn child_arguments() -> Vec<String> {
+    env::args().skip(3).collect()
 }
 
 /// A hang must fail the test, not stall the run.

@@ -7,14 +7,16 @@ use std::time::Duration;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(240);
 
-/// Lets Open MPI run in containers, on few cores, and without a network.
-const OPEN_MPI_SETTINGS: [(&str, &str); 6] = [
+/// Lets Open MPI run in containers, on few cores, and without a network, and abort a job
+/// without lingering. Other MPIs need nothing, and ignore these.
+const OPEN_MPI_SETTINGS: [(&str, &str); 7] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-    ("OMPI_MCA_btl", "^tcp"),
+    ("OMPI_MCA_btl", "self,vader"),
     ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
 ];
 
 /// How a program ended.
@@ -56,11 +58,12 @@ pub fn program(name: &str) -> PathBuf {
 /// If it outlasts the time limit.
 pub fn launch(ranks: Option<usize>, program: &Path, arguments: &[&str]) -> Outcome {
     const TIMED_OUT: i32 = 124;
-    // Jobs that start at once race for Open MPI's common temporary folder.
+    // Jobs that start at once race for Open MPI's common temporary folder, and an aborted one
+    // leaves its files behind.
     let scratch = tempfile::tempdir().expect("a scratch folder can be made");
     let mut command = Command::new("timeout");
     command.args(["--kill-after=10", &TIME_LIMIT.as_secs().to_string()]);
-    command.envs(OPEN_MPI_SETTINGS).env("OMPI_MCA_orte_tmpdir_base", scratch.path());
+    command.envs(OPEN_MPI_SETTINGS).env("TMPDIR", scratch.path());
     if let Some(ranks) = ranks {
         command.args(["mpirun", "-n", &ranks.to_string()]);
     }
