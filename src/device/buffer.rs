@@ -73,6 +73,13 @@ impl<T> Buffer<T> {
         self.len() * size_of::<T>()
     }
 
+    /// This buffer, for a kernel that relies on its length.
+    #[track_caller]
+    pub(crate) fn of_len(&self, len: usize) -> &Self {
+        assert_eq!(self.len(), len, "an operand has the wrong length");
+        self
+    }
+
     /// For host back ends, which are only given host buffers.
     #[inline]
     pub(crate) fn on_host(&self) -> &[T] {

@@ -25,6 +25,8 @@ use crate::comm::Comm;
 use crate::error::{Result, ensure, error};
 
 const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
+/// Each host thread has a border with the others, as a rank has, so the default grows with them.
+const SCRATCH_PER_HOST_THREAD: usize = 32 << 20;
 
 /// The host or one GPU, with the host threads that this rank may use.
 ///
@@ -34,7 +36,7 @@ const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
 pub struct Device {
     threads: Threads,
     gpu: Option<Arc<Gpu>>,
-    scratch_budget: usize,
+    scratch_budget: Option<usize>,
 }
 
 /// Bytes of GPU memory, from [`Device::take_memory_use`].
@@ -94,7 +96,7 @@ impl Device {
     }
 
     fn new(threads: usize, gpu: Option<Arc<Gpu>>) -> Result<Self> {
-        Ok(Self { threads: Threads::new(threads)?, gpu, scratch_budget: DEFAULT_SCRATCH_BUDGET })
+        Ok(Self { threads: Threads::new(threads)?, gpu, scratch_budget: None })
     }
 
     /// The same device with another number of host threads.
@@ -104,9 +106,10 @@ impl Device {
     }
 
     /// The same device with another limit on the scratch memory of one operation; the default is
-    /// 128 MiB. Work that needs more is done in pieces, and gives the same bits.
+    /// 128 MiB, or on the host 32 MiB a thread if that is more. Work that needs more is done in
+    /// pieces, and gives the same bits.
     pub fn with_scratch_budget(&self, bytes: usize) -> Self {
-        Self { scratch_budget: bytes, ..self.clone() }
+        Self { scratch_budget: Some(bytes), ..self.clone() }
     }
 
     /// The host, with this device's threads and budget.
@@ -126,7 +129,8 @@ impl Device {
 
     /// The limit on the scratch memory of one operation, in bytes.
     pub fn scratch_budget(&self) -> usize {
-        self.scratch_budget
+        let threads = if self.is_cuda() { 1 } else { self.threads() };
+        self.scratch_budget.unwrap_or(DEFAULT_SCRATCH_BUDGET.max(threads * SCRATCH_PER_HOST_THREAD))
     }
 
     /// Waits for all queued work.

@@ -1,15 +1,21 @@
 //! A rank's host threads.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use bytemuck::Pod;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::{reserved_vec, zeroed_vec};
 use crate::error::{Result, error};
 
 /// Less work than this, counted in array elements, does not repay waking a thread.
 const GRAIN: usize = 1 << 14;
+
+/// The size of a heap in glibc's allocator.
+const MOST_REUSED_BYTES: usize = 64 << 20;
 
 /// The calling thread and a pool. The caller always takes the first part of the work, so that it
 /// can keep messages moving, and so that one thread means no hand-over at all.
@@ -108,6 +114,20 @@ impl Threads {
             (range, items.split_off_mut(..len).expect("the pieces lie within the items"))
         });
         self.each(pieces, |(range, piece)| work(range, piece))
+    }
+
+    /// A vector of zeros. Unless it is large, the allocator may hand out used memory and clear it
+    /// on one thread, which can take longer than all threads then need to fill it.
+    pub fn zeros<T: Pod + Send>(&self, len: usize) -> Result<Vec<T>> {
+        if self.count == 1 || len.saturating_mul(size_of::<T>()) > MOST_REUSED_BYTES {
+            return zeroed_vec(len);
+        }
+        let mut items = reserved_vec(len)?;
+        let room = &mut items.spare_capacity_mut()[..len];
+        self.each_mut(room, |_, piece| piece.fill(MaybeUninit::new(T::zeroed())));
+        // SAFETY: that many items have just been written.
+        unsafe { items.set_len(len) };
+        Ok(items)
     }
 
     /// Runs `work` on equal pieces of `items`, each with its range.

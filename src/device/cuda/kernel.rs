@@ -22,12 +22,13 @@ pub struct Grid {
     blocks: usize,
     threads: usize,
     shared_bytes: usize,
+    shared_percent: Option<i32>,
 }
 
 impl Grid {
     /// `blocks` blocks of `threads` threads each.
     pub fn new(blocks: usize, threads: usize) -> Self {
-        Self { blocks, threads, shared_bytes: 0 }
+        Self { blocks, threads, shared_bytes: 0, shared_percent: None }
     }
 
     /// At least `threads` threads in all, in blocks of 256. `sparsemble::thread_index()` numbers them.
@@ -43,6 +44,12 @@ impl Grid {
     /// Gives each block dynamic shared memory.
     pub fn with_shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Asks that no more than this share of a multiprocessor's fast memory be shared memory. The
+    /// rest is its first-level cache.
+    pub(crate) fn with_shared_percent(self, percent: i32) -> Self {
+        Self { shared_percent: Some(percent), ..self }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -151,6 +158,11 @@ impl Kernel {
                 if shared.cast_signed() > allowed {
                     driver!(cuFuncSetAttribute(function, LIMIT, shared.cast_signed()))?;
                 }
+            }
+            if let Some(percent) = grid.shared_percent {
+                let share =
+                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+                driver!(cuFuncSetAttribute(function, share, percent))?;
             }
             let (list, extra) = (parameters.as_mut_ptr(), null_mut());
             driver!(cuLaunchKernel(
