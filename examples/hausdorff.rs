@@ -94,7 +94,7 @@ pub fn hausdorff(device: &Device, points: &[Point], starts: &[usize]) -> Result<
         });
         // SAFETY: the arguments are the fields of `Arguments`, and the band's sets exist.
         let counts = unsafe { counts.with_cuda("pair_counts.cu", PAIR_COUNTS, &arguments[..3]) };
-        let offsets = scan(device, &counts, &Sum, Prefix::Inclusive)?;
+        let offsets = scan(&counts, &Sum, Prefix::Inclusive, device)?;
 
         let sources = starts[sets.min(first_set + band)] - starts[first_set];
         let distances = Generated::new(sources * (points.len() - starts[0]), |at| {
@@ -115,7 +115,7 @@ pub fn hausdorff(device: &Device, points: &[Point], starts: &[usize]) -> Result<
                 Custom::new(EMPTY, join).with_cuda("join.cu", JOIN),
             )
         };
-        let runs = reduce_segments(device, &distances, &join, Segments::Offsets(&offsets))?;
+        let runs = reduce_segments(&distances, &join, Segments::Offsets(&offsets), device)?;
         result.extend(runs.host()?.iter().map(|run| run.worst.max(run.tail).sqrt()));
     }
     Ok(result)

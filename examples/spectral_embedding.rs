@@ -55,7 +55,7 @@ fn embed_edges(
     let (rows, columns, weights): (Vec<_>, Vec<_>, Vec<_>) = edges.iter().copied().collect();
     let (rows, columns) =
         (Buffer::from_slice(&rows, &device)?, Buffer::from_slice(&columns, &device)?);
-    let graph = Coo::new(&device, [vertices; 2], &rows, &columns)?;
+    let graph = Coo::new([vertices; 2], &rows, &columns, &device)?;
     embed(comm, &device, &graph, &mut Buffer::from_slice(&weights, &device)?, count)
 }
 

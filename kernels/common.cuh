@@ -99,6 +99,29 @@ __device__ __forceinline__ void store_once(T* place, T value) { __stcs(place, va
 template <class Real>
 __device__ __forceinline__ void store_once(Complex<Real>* place, Complex<Real> value) { *place = value; }
 
+// A load of something that the kernel never writes.
+template <class T>
+__device__ __forceinline__ T load_constant(const T* place) { return __ldg(place); }
+template <class Real>
+__device__ __forceinline__ Complex<Real> load_constant(const Complex<Real>* place) { return {__ldg(&place->re), __ldg(&place->im)}; }
+
+// The same for something that is read once, and so should stay out of the first-level cache.
+template <class T>
+__device__ __forceinline__ T load_once(const T* place) { return load_constant(place); }
+#if __CUDA_ARCH__ >= 750
+__device__ __forceinline__ double load_once(const double* place) {
+    double value;
+    asm("ld.global.nc.L1::no_allocate.f64 %0, [%1];" : "=d"(value) : "l"(place));
+    return value;
+}
+__device__ __forceinline__ unsigned load_once(const unsigned* place) {
+    unsigned value;
+    asm("ld.global.nc.L1::no_allocate.u32 %0, [%1];" : "=r"(value) : "l"(place));
+    return value;
+}
+__device__ __forceinline__ float load_once(const float* place) { return __uint_as_float(load_once(reinterpret_cast<const unsigned*>(place))); }
+#endif
+
 // A load that has the second-level cache fetch the whole 128-byte line, where that is on offer.
 template <class T>
 __device__ __forceinline__ T load_with_line(const T* place) { return *place; }

@@ -3,8 +3,11 @@
 #include "common.cuh"
 
 constexpr int keys_per_thread = 4;
-constexpr int lanes_per_group = 8;
-constexpr int longest_short_group = 128;
+
+#ifndef LANES
+#define LANES 8
+#endif
+constexpr int lanes_per_group = LANES, longest_short_group = 16 * LANES;
 
 extern "C" __global__ void draw_tickets(const LocalOrdinal* keys, Offset length, Offset groups, LocalOrdinal* counts,
                                         LocalOrdinal* tickets) {

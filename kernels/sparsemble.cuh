@@ -58,8 +58,13 @@ struct Complex {
 // The type chosen with `Program::scalar`.
 using Scalar = SPARSEMBLE_SCALAR;
 
-// Sorted rows up to this length are scanned; longer ones are bisected.
+// Sorted rows up to this length are scanned; longer ones are bisected. On a GPU a scan never pays,
+// since a warp waits for its slowest lane.
+#ifdef __CUDA_ARCH__
+constexpr LocalOrdinal longest_scanned_row = 0;
+#else
 constexpr LocalOrdinal longest_scanned_row = 16;
+#endif
 
 // The position of `wanted` among `length` indices, or `length` if it is not there. The `hint` is
 // tried first and ignored if out of range; a good one is the last hit plus one. Unless the hint

@@ -2,11 +2,15 @@
 #include "common.cuh"
 
 #ifndef LANES
-#define LANES 8
+#define LANES 2
 #define TRANSPOSED true
+#define COUNT int
 #endif
 
-constexpr int entries_per_lane = 4;
+constexpr int entries_per_lane = 8, entries_per_step = entries_per_lane * warp_size;
+
+// Holds the number of entries in a warp's rows.
+using Count = COUNT;
 
 struct Matrix {
     const Offset* __restrict__ offsets;
@@ -16,8 +20,13 @@ struct Matrix {
     const Offset* __restrict__ entries;
     Offset is_conjugate;
 
-    __device__ Scalar value(Offset entry) const {
-        if (!TRANSPOSED) return values[entry];
+    // With its entries counted from `first`, which spares each load its 64-bit arithmetic.
+    __device__ Matrix from(Offset first) const {
+        return {offsets, columns + first, TRANSPOSED ? values : values + first, entries + first, is_conjugate};
+    }
+
+    __device__ Scalar value(long long entry) const {
+        if (!TRANSPOSED) return load_once(values + entry);
         return is_conjugate ? conjugate(values[entries[entry]]) : values[entries[entry]];
     }
 };
@@ -33,31 +42,58 @@ struct Strided {
     __device__ Scalar& operator[](Offset k) const { return values[k * stride]; }
 };
 
-// y = alpha A x + beta y, for `count` rows, listed or from `first_row` on, and a range of columns.
-extern "C" __global__ void multiply(Matrix matrix, Offset first_row, Offset count, const LocalOrdinal* listed,
-                                    Columns columns, Scalar alpha, Strided x, Scalar beta, Strided y) {
-    const Offset k = thread_index() / LANES;
-    const int lane = threadIdx.x % LANES;
-    const Offset target = k >= count ? 0 : listed ? listed[k] : k;
-    const Offset end = k < count ? matrix.offsets[first_row + target + 1] : 0;
-
-    Scalar sum = 0;
-    for (Offset entry = matrix.offsets[first_row + target] + lane; entry < end; entry += entries_per_lane * LANES) {
+// This thread's share of the sum over the entries `start` to `end`. The warp's rows must adjoin. It
+// multiplies their entries as one list, so that its loads coalesce and no lane idles in a short row;
+// then each row adds up its own. The whole warp must call it.
+template <int lanes>
+__device__ __forceinline__ Scalar sum_products(const Matrix& matrix, Offset start, Offset end, Columns columns, Strided x) {
+    __shared__ Scalar of_warps[block_size / warp_size][entries_per_step];
+    Scalar *products = of_warps[threadIdx.x / warp_size], sum = 0;
+    const int lane = threadIdx.x % warp_size;
+    const Offset origin = from_lane<warp_size>(start, 0);
+    const Matrix list = matrix.from(origin);
+    const Count own_end = end - origin, count = from_lane<warp_size>(own_end, warp_size - 1);
+    Count own = Count(start - origin) + lane % lanes;
+    for (Count first = 0; first < count; first += entries_per_step) {
         LocalOrdinal column[entries_per_lane];
         Scalar value[entries_per_lane];
 #pragma unroll
-        for (int step = 0; step < entries_per_lane; ++step) {
-            const bool exists = entry + step * LANES < end;
-            column[step] = exists ? matrix.columns[entry + step * LANES] - LocalOrdinal(columns.first) : local_skip;
-            value[step] = exists ? matrix.value(entry + step * LANES) : Scalar(0);
+        for (int k = 0; k < entries_per_lane; ++k) {
+            const Count entry = first + k * warp_size + lane;
+            column[k] = entry < count ? load_once(list.columns + entry) - LocalOrdinal(columns.first) : local_skip;
+            value[k] = entry < count ? list.value(entry) : Scalar(0);
         }
 #pragma unroll
-        for (int step = 0; step < entries_per_lane; ++step) {
-            if (column[step] < LocalOrdinal(columns.count)) sum += value[step] * x[column[step]];
+        for (int k = 0; k < entries_per_lane; ++k) {
+            value[k] = column[k] < LocalOrdinal(columns.count) ? value[k] * load_constant(&x[column[k]]) : Scalar(0);
         }
+#pragma unroll
+        for (int k = 0; k < entries_per_lane; ++k) products[k * warp_size + lane] = value[k];
+        __syncwarp();
+        for (const Count stop = lesser<Count>(own_end, first + entries_per_step); own < stop; own += lanes) sum += products[own - first];
+        __syncwarp();
     }
-    sum = alpha * sum_lanes<LANES>(sum);
-    if (k < count && lane == 0) y[target] = beta == Scalar(0) ? sum : sum + beta * y[target];
+    return sum;
+}
+
+__device__ __forceinline__ void update(Scalar& y, Scalar product, Scalar beta) { y = beta == Scalar(0) ? product : product + beta * y; }
+
+// y = alpha A x + beta y, for `count` rows from `first_row` on and a range of columns.
+extern "C" __global__ void multiply(Matrix matrix, Offset first_row, Offset count, Columns columns, Scalar alpha, Strided x,
+                                    Scalar beta, Strided y) {
+    const Offset k = thread_index() / LANES, *offsets = matrix.offsets + first_row;
+    const Scalar share = sum_products<LANES>(matrix, offsets[lesser(k, count)], offsets[lesser(k + 1, count)], columns, x);
+    const Scalar product = alpha * sum_lanes<LANES>(share);
+    if (k < count && threadIdx.x % LANES == 0) update(y[k], product, beta);
+}
+
+// The same for listed rows, of which a warp owns one.
+extern "C" __global__ void multiply_listed(Matrix matrix, const LocalOrdinal* rows, Offset count, Columns columns, Scalar alpha,
+                                           Strided x, Scalar beta, Strided y) {
+    if (thread_index() / warp_size >= count) return;
+    const Offset row = rows[thread_index() / warp_size];
+    const Scalar product = alpha * sum_lanes(sum_products<warp_size>(matrix, matrix.offsets[row], matrix.offsets[row + 1], columns, x));
+    if (threadIdx.x % warp_size == 0) update(y[row], product, beta);
 }
 
 extern "C" __global__ void sum_moduli(Matrix matrix, Offset first_row, Offset count, double* sums) {

@@ -62,7 +62,7 @@ fn main() -> Result<()> {
 fn convert(device: &Device, hex: Hex, repeats: usize) -> Result<()> {
     let (rows, columns, values) = hex.triplets::<f64>(device)?;
     let convert =
-        || Coo::new(device, [hex.nodes(); 2], &rows, &columns)?.to_csr::<u32, _>(&values, Sum);
+        || Coo::new([hex.nodes(); 2], &rows, &columns, device)?.to_csr::<u32, _>(&values, Sum);
     let (csr, cost) = measure_median(device, repeats, convert)?;
     hex.check_summed(&csr)?;
     report("sparsemble", device, "coo-to-csr", hex, cost);

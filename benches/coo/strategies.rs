@@ -43,12 +43,12 @@ pub fn run(device: &Device) -> Result<()> {
     let triplets = hex.triplets(device)?;
     line("hex", [hex.nodes(); 2], &triplets)?;
 
-    let csr = Coo::new(device, [hex.nodes(); 2], &triplets.0, &triplets.1)?
+    let csr = Coo::new([hex.nodes(); 2], &triplets.0, &triplets.1, device)?
         .to_csr::<u32, _>(&triplets.2, Keep)?;
     line(
         "hex, sorted",
         [hex.nodes(); 2],
-        &(csr_to_coo(device, &csr.offsets)?, csr.columns, csr.values),
+        &(csr_to_coo(&csr.offsets, device)?, csr.columns, csr.values),
     )?;
 
     println!("ms as chosen | in one bucket | in buckets of {}", buckets[2]);
@@ -85,14 +85,14 @@ fn compare(
     (rows, columns, values): &Triplets,
     strategies: impl IntoIterator<Item = Strategy>,
 ) -> Result<()> {
-    let (mut coo, mut expected) = (Coo::new(device, shape, rows, columns)?, None);
+    let (mut coo, mut expected) = (Coo::new(shape, rows, columns, device)?, None);
     let (chosen, repeats) = (coo.strategy(), if rows.len() < ENTRIES / 2 { 21 } else { 3 });
     print!("{name:26} {:18}", format!("{chosen:?}"));
     for strategy in [chosen].into_iter().chain(strategies) {
         coo = coo.with_strategy(strategy)?;
         let (csr, cost) = measure_median(device, repeats, || coo.to_csr::<u32, _>(values, Sum))?;
-        let sums = scan(device, &csr.columns, &Sum, Prefix::Inclusive)?;
-        let digest = (csr.columns.len(), reduce(device, &sums, &Sum)?);
+        let sums = scan(&csr.columns, &Sum, Prefix::Inclusive, device)?;
+        let digest = (csr.columns.len(), reduce(&sums, &Sum, device)?);
         assert_eq!(*expected.get_or_insert(digest), digest, "{strategy:?}");
         print!(" {:9.3}", cost.ms);
     }

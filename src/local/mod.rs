@@ -26,7 +26,8 @@ mod search;
 pub(crate) mod simd;
 pub(crate) mod spmv;
 
-pub use coo::{Coo, Csr, Keep, Last, Repeats, Strategy, Width};
+pub use coo::{Coo, Csr, Keep, Last, OffsetWidth, Repeats, Strategy};
+pub(crate) use number::Item;
 pub use number::{Flag, Index, Number, Ordered};
 pub use offsets::csr_to_coo;
 pub(crate) use pattern::{Pattern, Transposed};

@@ -9,6 +9,10 @@ mod sealed {
     pub trait Sealed {}
 }
 
+/// What threads and kernels can move about.
+pub(crate) trait Item: Pod + Send + Sync {}
+impl<T: Pod + Send + Sync> Item for T {}
+
 /// A type that can be summed on both devices: an integer, a float, a [`Complex`] or a [`Flag`].
 pub trait Number: Pod + Send + Sync + sealed::Sealed {
     /// The type's name in `numbers.cuh`.

@@ -1,7 +1,5 @@
 //! Keeping a host core busy: vector instructions, prefetching, and the order of loads.
 
-use crate::ordinal::LocalOrdinal;
-
 /// Runs `work` compiled for AVX2 if the processor has it. Only what is inlined into it gains.
 #[inline(always)]
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
@@ -15,52 +13,6 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
         return unsafe { with_avx2(work) };
     }
     work()
-}
-
-/// The most ordinals that [`find_each`] compares at once.
-pub(crate) const WINDOW: usize = 32;
-
-/// Calls `found(k, position)` with the first position in `window` of `wanted(k)`, or [`WINDOW`],
-/// for `k` from zero until `count` or until it returns false. Returns how many it accepted: none,
-/// if the processor cannot compare a whole window at once.
-#[inline(always)]
-pub(crate) fn find_each(
-    window: &[LocalOrdinal; WINDOW],
-    count: usize,
-    wanted: impl Fn(usize) -> LocalOrdinal,
-    found: impl FnMut(usize, usize) -> bool,
-) -> usize {
-    #[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2.
-        return unsafe { find_each_with_avx2(window, count, wanted, found) };
-    }
-    let _ = (window, count, wanted, found);
-    0
-}
-
-#[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
-#[target_feature(enable = "avx2")]
-fn find_each_with_avx2(
-    window: &[u32; WINDOW],
-    count: usize,
-    wanted: impl Fn(usize) -> u32,
-    mut found: impl FnMut(usize, usize) -> bool,
-) -> usize {
-    use std::arch::x86_64::*;
-    let [a, b, c, d] = bytemuck::cast::<_, [__m256i; 4]>(*window);
-    // Packing works within halves of a register, which this undoes.
-    let in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    for k in 0..count {
-        let wanted = _mm256_set1_epi32(wanted(k) as i32);
-        let low = _mm256_packs_epi32(_mm256_cmpeq_epi32(a, wanted), _mm256_cmpeq_epi32(b, wanted));
-        let high = _mm256_packs_epi32(_mm256_cmpeq_epi32(c, wanted), _mm256_cmpeq_epi32(d, wanted));
-        let matches = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), in_order);
-        if !found(k, _mm256_movemask_epi8(matches).trailing_zeros() as usize) {
-            return k;
-        }
-    }
-    count
 }
 
 /// Asks for as many bytes as `items` has, some way after them. In a loop that walks several arrays
@@ -92,9 +44,9 @@ pub(crate) fn addresses_first<const N: usize, T: Copy, A: Copy + Default>(
     mut work: impl FnMut(usize, A),
 ) {
     let (runs, rest) = items.as_chunks::<N>();
-    for (run, &items) in runs.iter().enumerate() {
+    for (run, items) in runs.iter().enumerate() {
         let mut addresses = [A::default(); N];
-        for (address, &item) in addresses.iter_mut().zip(&items) {
+        for (address, &item) in addresses.iter_mut().zip(items) {
             *address = first(item);
         }
         for (k, &address) in addresses.iter().enumerate() {

@@ -172,7 +172,7 @@ impl<S: Scalar> CrsMatrix<S> {
         )
     }
 
-    /// As [`sum_into_triplets`](Self::sum_into_triplets), but the last value wins.
+    /// As [`sum_into_triplets`](Self::sum_into_triplets), but the last value wins. Collective.
     pub fn replace_triplets(
         &mut self,
         rows: &Buffer<GlobalOrdinal>,

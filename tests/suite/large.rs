@@ -20,7 +20,7 @@ use fastrand::Rng;
 use hex::{Hex, read_row};
 use meter::{MIB, measure};
 use sparsemble::cuda::{Grid, Program};
-use sparsemble::local::{Coo, Generated, Prefix, Sum, Width, csr_to_coo, reduce, scan};
+use sparsemble::local::{Coo, Generated, OffsetWidth, Prefix, Sum, csr_to_coo, reduce, scan};
 use sparsemble::{
     Assembler, Buffer, Comm, CrsMatrix, Device, Result, RowEdit, Vector, run_in_process,
 };
@@ -124,21 +124,21 @@ fn item<T: bytemuck::Pod>(buffer: &Buffer<T>, index: usize) -> Result<T> {
 
 fn summed(device: &Device, hex: Hex) -> Result<()> {
     let (rows, columns, values) = hex.triplets::<f32>(device)?;
-    let convert = || Coo::new(device, [hex.nodes(); 2], &rows, &columns)?.to_csr_auto(&values, Sum);
+    let convert = || Coo::new([hex.nodes(); 2], &rows, &columns, device)?.to_csr_auto(&values, Sum);
     let (csr, _) = timed(device, &format!("COO to CSR of {} triplets", rows.len()), convert)?;
-    assert_eq!(matches!(csr, Width::Wide(_)), rows.len() > u32::MAX as usize);
+    assert_eq!(matches!(csr, OffsetWidth::Wide(_)), rows.len() > u32::MAX as usize);
     match csr {
-        Width::Narrow(csr) => hex.check_summed(&csr),
-        Width::Wide(csr) => hex.check_summed(&csr),
+        OffsetWidth::Narrow(csr) => hex.check_summed(&csr),
+        OffsetWidth::Wide(csr) => hex.check_summed(&csr),
     }
 }
 
 /// With repeats kept, the offsets themselves grow large.
 fn permutation(device: &Device, hex: Hex) -> Result<()> {
     let (rows, columns, _) = hex.triplets::<f32>(device)?;
-    let convert = || Coo::new(device, [hex.nodes(); 2], &rows, &columns)?.to_permutation::<u64>();
+    let convert = || Coo::new([hex.nodes(); 2], &rows, &columns, device)?.to_permutation::<u64>();
     let (csr, _) = timed(device, &format!("permutation of {} triplets", rows.len()), convert)?;
-    let (row_of, _) = timed(device, "CSR to COO", || csr_to_coo::<u32, _>(device, &csr.offsets))?;
+    let (row_of, _) = timed(device, "CSR to COO", || csr_to_coo::<u32, _>(&csr.offsets, device))?;
     for row in hex.sampled_rows() {
         let each = |(column, positions): (usize, Vec<usize>)| {
             positions.into_iter().map(move |k| (column, k as u64))
@@ -192,7 +192,7 @@ fn embedding(comm: &Comm, device: &Device, bits: u32, inner_degree: usize) -> Re
         spectral_embedding::embed(
             comm,
             device,
-            &Coo::new(device, [vertices; 2], &rows, &columns)?,
+            &Coo::new([vertices; 2], &rows, &columns, device)?,
             &mut weights,
             4,
         )
@@ -235,11 +235,11 @@ fn odd_numbers(device: &Device, count: usize) -> Result<()> {
     let terms =
         unsafe { Generated::new(count, |at| 2 * at.index + 1).with_cuda("odd.cu", SOURCE, &[]) };
     let (squares, _) = timed(device, &format!("scan of {count} terms"), || {
-        scan(device, &terms, &Sum, Prefix::Exclusive)
+        scan(&terms, &Sum, Prefix::Exclusive, device)
     })?;
     for k in (0..count).step_by(count / 1999).chain([count - 1]) {
         assert_eq!(item(&squares, k)?, k.wrapping_mul(k));
     }
-    assert_eq!(reduce(device, &terms, &Sum)?, count.wrapping_mul(count));
+    assert_eq!(reduce(&terms, &Sum, device)?, count.wrapping_mul(count));
     Ok(())
 }

@@ -7,7 +7,7 @@ mod survey;
 use std::fmt;
 use std::ops::Range;
 
-pub use compress::{Csr, Keep, Last, Repeats, Strategy, Width};
+pub use compress::{Csr, Keep, Last, OffsetWidth, Repeats, Strategy};
 use survey::{Order, Survey};
 
 use super::Index;
@@ -32,7 +32,7 @@ const STRETCH: usize = 8192;
 /// let rows = Buffer::from_slice(&[1u32, 0, 1, 1], &device)?;
 /// let columns = Buffer::from_slice(&[2u32, 1, 0, 2], &device)?;
 /// let values = Buffer::from_slice(&[1.0, 5.0, 4.0, 2.0], &device)?;
-/// let coo = Coo::new(&device, [2, 3], &rows, &columns)?;
+/// let coo = Coo::new([2, 3], &rows, &columns, &device)?;
 /// let csr: Csr<u32, u64, f64> = coo.to_csr(&values, Sum)?;
 /// assert_eq!(csr.offsets.to_vec()?, [0, 1, 3]);
 /// assert_eq!(csr.columns.to_vec()?, [1, 0, 2]);
@@ -55,10 +55,10 @@ impl<'a, I: Index> Coo<'a, I> {
     /// # Errors
     /// If an index is negative or lies outside the shape.
     pub fn new(
-        device: &Device,
         [height, width]: [usize; 2],
         rows: &'a Buffer<I>,
         columns: &'a Buffer<I>,
+        device: &Device,
     ) -> Result<Self> {
         const OPERATION: &str = "Coo::new";
         device.check_holds(OPERATION, "the buffer of rows", rows)?;
@@ -100,10 +100,9 @@ impl<'a, I: Index> Coo<'a, I> {
         [self.height, self.width]
     }
 
-    /// The positions, rows and columns of a stretch of entries on the host.
-    #[inline]
-    fn stretch(&self, stretch: usize) -> impl Iterator<Item = (usize, usize, usize)> {
-        let span = stretch_span(stretch, self.len());
+    /// The positions, rows and columns of some entries on the host.
+    #[inline(always)]
+    fn entries(&self, span: Range<usize>) -> impl Iterator<Item = (usize, usize, usize)> {
         let indices =
             self.rows.on_host()[span.clone()].iter().zip(&self.columns.on_host()[span.clone()]);
         span.zip(indices)

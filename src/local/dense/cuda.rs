@@ -15,15 +15,15 @@ fn program<S: Scalar>() -> Program<'static> {
 }
 
 pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, S>) -> Result<()> {
+    let len = y.len();
     let (entry, operands): (_, &[&dyn KernelArg]) = match &update {
         Update::Fill(value) => ("fill", &[value]),
         Update::Scale(alpha) => ("scale", &[alpha]),
         Update::Reciprocal => ("reciprocal", &[]),
-        Update::Copy(x) => ("copy", &[*x]),
-        Update::Axpby(alpha, x, beta) => ("axpby", &[alpha, *x, beta]),
-        Update::Product(a, b) => ("product", &[*a, *b]),
+        Update::Copy(x) => ("copy", &[x.of_len(len)]),
+        Update::Axpby(alpha, x, beta) => ("axpby", &[alpha, x.of_len(len), beta]),
+        Update::Product(a, b) => ("product", &[a.of_len(len), b.of_len(len)]),
     };
-    let len = y.len();
     let arguments = [&[y as &dyn KernelArg, &len], operands].concat();
     // SAFETY: all operands have `len` items.
     unsafe { program::<S>().launch(device, entry, Grid::covering(len), &arguments) }
@@ -32,7 +32,7 @@ pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, 
 pub fn total<S: Scalar>(device: &Device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]> {
     let (entry, operands): (_, &[&dyn KernelArg]) = match &total {
         Total::Sum => ("total_sum", &[]),
-        Total::Dot(y) => ("total_dot", &[*y]),
+        Total::Dot(y) => ("total_dot", &[y.of_len(x.len())]),
         Total::Moduli => ("total_moduli", &[]),
         Total::Squares(scale) => ("total_squares", &[scale]),
         Total::Largest => ("total_largest", &[]),
@@ -52,7 +52,7 @@ pub fn dots<S: Scalar>(device: &Device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec
     for (first, group) in (0..count).step_by(PAIRS_AT_ONCE).zip(pairs.chunks(PAIRS_AT_ONCE)) {
         let mut addresses = [[0; 2]; PAIRS_AT_ONCE];
         for (addresses, pair) in addresses.iter_mut().zip(group) {
-            *addresses = pair.map(|buffer| buffer.address(0));
+            *addresses = pair.map(|buffer| buffer.of_len(len).address(0));
         }
         let arguments: [&dyn KernelArg; _] = [&addresses, &len, &totals, &first, &count];
         // SAFETY: all operands have `len` items, and each block has a total for each pair.

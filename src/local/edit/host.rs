@@ -1,8 +1,8 @@
-use super::{Action, Batch, Columns, Misses, Rows, Triplets};
+use super::{Action, Batch, Columns, Misses, Rows, Triplets, wide_search};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::find_rel_offset;
-use crate::local::simd::{WINDOW, find_each};
+
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
@@ -53,17 +53,9 @@ impl<'a, S: Scalar> Writer<'a, S> {
     ) {
         let span = self.offsets[row as usize] as usize..self.offsets[row as usize + 1] as usize;
         let (from_row_on, stored) = (&self.columns[span.start..], &mut self.values[span.clone()]);
-        let (columns, mut done) = (&columns[..values.len()], 0);
-
-        // A short row is compared whole, which never mispredicts. A match in the rows after it
-        // lies past its end, and so counts as none.
-        if let Some(window) = from_row_on.first_chunk().filter(|_| span.len() <= WINDOW) {
-            let stored = &mut *stored;
-            let change_at = move |k: usize, position: usize| {
-                stored.get_mut(position).map(|entry| change(entry, values[k])).is_some()
-            };
-            done = find_each(window, values.len(), move |k| to_local(columns[k]), change_at);
-        }
+        let columns = &columns[..values.len()];
+        let done =
+            wide_search::change_found(from_row_on, stored, columns, values, to_local, change);
         let (present, mut hint) = (&from_row_on[..span.len()], 0);
         for k in done..values.len() {
             let wanted = to_local(columns[k]);

@@ -4,6 +4,7 @@ mod batch;
 mod cuda;
 mod host;
 mod misses;
+mod wide_search;
 
 use std::ops::Range;
 

@@ -65,6 +65,7 @@ pub fn copy_diagonal<S: Scalar>(
     values: &Buffer<S>,
 ) -> Result<Buffer<S>> {
     let diagonal = Buffer::for_overwrite(pattern.rows(), device)?;
+    let (positions, values) = (positions.of_len(pattern.rows()), values.of_len(pattern.entries()));
     // SAFETY: the positions and values are this pattern's.
     unsafe { launch::<S>(device, "copy_diagonal", pattern, 1, &[positions, values, &diagonal]) }?;
     Ok(diagonal)
@@ -77,7 +78,9 @@ pub fn replace_diagonal<S: Scalar>(
     values: &mut Buffer<S>,
     diagonal: &Buffer<S>,
 ) -> Result<()> {
-    // SAFETY: the positions and values are this pattern's, and `diagonal` is on its row map.
+    assert!(values.len() == pattern.entries() && positions.len() == pattern.rows());
+    let diagonal = diagonal.of_len(pattern.rows());
+    // SAFETY: the positions are this pattern's, and the lengths have been checked.
     unsafe { launch::<S>(device, "replace_diagonal", pattern, 1, &[positions, values, diagonal]) }
 }
 
@@ -87,11 +90,13 @@ pub fn scale<S: Scalar>(
     values: &mut Buffer<S>,
     factors: Factors<'_, S>,
 ) -> Result<()> {
+    assert!(values.len() == pattern.entries());
     let (entry, arguments): (_, &[&dyn KernelArg]) = match factors {
-        Factors::Rows(factors) => ("scale_rows", &[values, factors]),
-        Factors::Columns(owned, ghosts) => {
-            ("scale_columns", &[values, owned, &owned.len(), ghosts])
-        }
+        Factors::Rows(factors) => ("scale_rows", &[values, factors.of_len(pattern.rows())]),
+        Factors::Columns(owned, ghosts) => (
+            "scale_columns",
+            &[values, owned, &owned.len(), ghosts.of_len(pattern.width - owned.len())],
+        ),
     };
     // SAFETY: a factor for each row, or for each column.
     unsafe { launch::<S>(device, entry, pattern, LANES_PER_SCALED_ROW, arguments) }

@@ -7,18 +7,19 @@ use crate::ordinal::LocalOrdinal;
 
 /// As in `group.cu`.
 const KEYS_PER_THREAD: usize = 4;
-const LANES_PER_GROUP: usize = 8;
-const LONGEST_SHORT_GROUP: usize = 128;
+const MOST_MEMBERS_PER_LANE: usize = 16;
 
 /// Blocks that share the sorting of the long groups.
 const SORTING_BLOCKS: usize = 512;
 
 pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Result<Groups> {
-    let (program, len) = (kernel_file!("group.cu"), keys.len());
+    let len = keys.len();
+    let lanes = if len <= 12 * groups { 4 } else { 8 };
+    let program = kernel_file!("group.cu").define("LANES", lanes);
     let over_keys = Grid::covering(len.div_ceil(KEYS_PER_THREAD));
     let mut starts = Buffer::<LocalOrdinal>::zeros(groups + 1, device)?;
     let tickets = Buffer::<LocalOrdinal>::for_overwrite(len, device)?;
-    let most_long = len / LONGEST_SHORT_GROUP;
+    let most_long = len / (MOST_MEMBERS_PER_LANE * lanes);
     let long_groups = Buffer::<LocalOrdinal>::for_overwrite(most_long, device)?;
     let long_count = Buffer::<LocalOrdinal>::zeros(1, device)?;
 
@@ -31,14 +32,20 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
             &[keys, &len, &groups, &starts, &tickets],
         )?;
         counts_to_starts(device, &mut starts)?;
-        let members = Buffer::for_overwrite(starts.get(groups)? as usize, device)?;
+        // Usually no key is left out. Allocating for that now overlaps with the kernels.
+        let mut members = Buffer::for_overwrite(len, device)?;
+        let count = starts.get(groups)? as usize;
+        if count < len {
+            drop(members);
+            members = Buffer::for_overwrite(count, device)?;
+        }
         program.launch(
             device,
             "place",
             over_keys,
             &[keys, &len, &groups, &starts, &tickets, &members],
         )?;
-        let grid = Grid::covering(groups * LANES_PER_GROUP);
+        let grid = Grid::covering(groups * lanes);
         program.launch(
             device,
             "sort_short",

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::Groups;
-use crate::device::{Buffer, Device, zeroed_vec};
+use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::counts_to_starts;
 use crate::local::simd::addresses_first;
@@ -31,7 +31,7 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
         );
     }
 
-    let mut starts = Buffer::from(zeroed_vec::<LocalOrdinal>(groups + 1)?);
+    let mut starts = Buffer::from(threads.zeros::<LocalOrdinal>(groups + 1)?);
     threads.each_piece(
         shares.clone(),
         starts.on_host_mut(),
@@ -51,7 +51,7 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
     counts_to_starts(device, &mut starts)?;
 
     let start = |group: usize| starts.on_host()[group] as usize;
-    let mut members = zeroed_vec(start(groups))?;
+    let mut members = threads.zeros(start(groups))?;
     threads.each_piece(shares, &mut members, start, |share, members| {
         let first = start(share.start) as LocalOrdinal;
         let mut cursors: Vec<_> =

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use rayon::slice::ParallelSliceMut;
 
 use super::{DENSE_SPREAD, IdList};
-use crate::device::{Buffer, Device, zeroed_vec};
+use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::simd::{addresses_first, vectorized};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, SKIP};
@@ -13,7 +13,7 @@ pub fn localize(
     list: &IdList,
     ids: &Buffer<GlobalOrdinal>,
 ) -> Result<Buffer<LocalOrdinal>> {
-    let mut locals = zeroed_vec(ids.len())?;
+    let mut locals = device.pool().zeros(ids.len())?;
     device.pool().each_mut(&mut locals, |range, locals| {
         for (local, &id) in locals.iter_mut().zip(&ids.on_host()[range]) {
             *local = list.find(id);

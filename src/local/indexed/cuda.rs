@@ -49,10 +49,11 @@ pub fn unpack<S: Scalar>(
     width: usize,
     positions: &Buffer<LocalOrdinal>,
 ) -> Result<()> {
+    assert!(part.end <= positions.len() && part.end * width <= packed.len());
     let (packed, positions) = (packed.address(part.start * width), positions.address(part.start));
     let (height, count, mode) = (into.len() / width, part.len(), mode as u32);
     let (program, grid) = (kernel_file!("combine.cu").scalar::<S>(), Grid::covering(count));
-    // SAFETY: the positions are valid for `into`, and `part` lies within them.
+    // SAFETY: the positions are an import's, which checked `into` against its map.
     unsafe {
         program.launch(
             device,

@@ -8,9 +8,7 @@ mod host;
 
 use std::ops::Range;
 
-use bytemuck::Pod;
-
-use super::back_ends;
+use super::{Item, back_ends};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
@@ -27,10 +25,6 @@ pub enum CombineMode {
     /// The greater of their absolute values.
     AbsMax,
 }
-
-/// Plain values of 4, 8 or 16 bytes.
-pub(crate) trait Item: Pod + Send + Sync {}
-impl<T: Pod + Send + Sync> Item for T {}
 
 /// Which local ordinals to look for.
 #[derive(Clone, Copy)]

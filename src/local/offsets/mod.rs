@@ -14,7 +14,7 @@ use crate::error::{Result, ensure, error};
 ///
 /// # Errors
 /// Unless the offsets ascend from zero, and `I` holds the last row.
-pub fn csr_to_coo<I: Index, O: Index>(device: &Device, offsets: &Buffer<O>) -> Result<Buffer<I>> {
+pub fn csr_to_coo<I: Index, O: Index>(offsets: &Buffer<O>, device: &Device) -> Result<Buffer<I>> {
     const OPERATION: &str = "csr_to_coo";
     let (entries, rows) = (check_offsets(OPERATION, device, offsets)?, offsets.len() - 1);
     if rows.saturating_sub(1) > I::MOST {
@@ -26,7 +26,7 @@ pub fn csr_to_coo<I: Index, O: Index>(device: &Device, offsets: &Buffer<O>) -> R
     }
     let mut row_of = Buffer::zeros(entries, device)?;
     mark_starts(device, offsets, &mut row_of)?;
-    scan_in_place(device, &mut row_of, &Max, Prefix::Inclusive)?;
+    scan_in_place(&mut row_of, &Max, Prefix::Inclusive, device)?;
     Ok(row_of)
 }
 

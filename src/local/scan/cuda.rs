@@ -4,7 +4,7 @@ use super::{Chunks, Monoid, Prefix, Segments, Terms};
 use crate::device::cuda::{Grid, KernelArg, Packed, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure, error};
-use crate::local::indexed::Item;
+use crate::local::Item;
 use crate::ordinal::Offset;
 
 /// A block's shared memory holds an item for each thread.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use super::{Chunks, Monoid, Place, Prefix, Segments, Terms};
 use crate::device::{Buffer, Device, Disjoint, Threads};
 use crate::error::Result;
-use crate::local::indexed::Item;
+use crate::local::Item;
 
 /// Cuts the first `count` chunks into a range for each thread.
 fn shares(threads: &Threads, chunks: Chunks, count: usize) -> Vec<Range<usize>> {

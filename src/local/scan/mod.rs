@@ -19,7 +19,7 @@ use super::offsets::check_offsets;
 use super::{Index, back_ends};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
-use crate::local::indexed::Item;
+use crate::local::Item;
 use crate::ordinal::Offset;
 
 /// Several for each block that a GPU runs at once.
@@ -61,6 +61,7 @@ pub enum Prefix {
 
 /// How the terms of a reduction are divided.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Segments<'a> {
     /// Each has this many terms.
     Uniform(usize),
@@ -76,14 +77,14 @@ pub enum Segments<'a> {
 /// # sparsemble::run_in_process(1, |comm| {
 /// # let device = sparsemble::Device::host(comm)?;
 /// let odd_numbers = Generated::new(4, |at| 2 * at.index + 1);
-/// assert_eq!(scan(&device, &odd_numbers, &Sum, Prefix::Inclusive)?.to_vec()?, [1, 4, 9, 16]);
+/// assert_eq!(scan(&odd_numbers, &Sum, Prefix::Inclusive, &device)?.to_vec()?, [1, 4, 9, 16]);
 /// # Ok(()) }).unwrap();
 /// ```
 pub fn scan<T: Pod + Send + Sync>(
-    device: &Device,
     terms: &impl Terms<T>,
     monoid: &impl Monoid<T>,
     prefix: Prefix,
+    device: &Device,
 ) -> Result<Buffer<T>> {
     terms.check_is_on("scan", device)?;
     let mut results = Buffer::for_overwrite(terms.count(), device)?;
@@ -93,10 +94,10 @@ pub fn scan<T: Pod + Send + Sync>(
 
 /// As [`scan`], but each of `items` is replaced by its result.
 pub fn scan_in_place<T: Pod + Send + Sync>(
-    device: &Device,
     items: &mut Buffer<T>,
     monoid: &impl Monoid<T>,
     prefix: Prefix,
+    device: &Device,
 ) -> Result<()> {
     device.check_holds("scan_in_place", "the buffer", items)?;
     scan_into(device, None::<&Buffer<T>>, monoid, prefix, items)
@@ -105,7 +106,7 @@ pub fn scan_in_place<T: Pod + Send + Sync>(
 /// Replaces each count by the sum of those before it. With a spare item at the end, that one
 /// becomes the total.
 pub(crate) fn counts_to_starts<T: Index>(device: &Device, counts: &mut Buffer<T>) -> Result<()> {
-    scan_in_place(device, counts, &Sum, Prefix::Exclusive)
+    scan_in_place(counts, &Sum, Prefix::Exclusive, device)
 }
 
 /// The fold of each segment of `terms`, in order. That of an empty one is the identity.
@@ -120,15 +121,15 @@ pub(crate) fn counts_to_starts<T: Index>(device: &Device, counts: &mut Buffer<T>
 /// # let device = sparsemble::Device::auto(comm)?;
 /// let terms = Buffer::from_slice(&[3u8, 1, 4, 1, 5], &device)?;
 /// let offsets = Buffer::from_slice(&[0, 2, 2, 5], &device)?;
-/// let maxima = reduce_segments(&device, &terms, &Max, Segments::Offsets(&offsets))?;
+/// let maxima = reduce_segments(&terms, &Max, Segments::Offsets(&offsets), &device)?;
 /// assert_eq!(maxima.to_vec()?, [3, 0, 5]);
 /// # Ok(()) }).unwrap();
 /// ```
 pub fn reduce_segments<T: Pod + Send + Sync>(
-    device: &Device,
     terms: &impl Terms<T>,
     monoid: &impl Monoid<T>,
     segments: Segments<'_>,
+    device: &Device,
 ) -> Result<Buffer<T>> {
     const OPERATION: &str = "reduce_segments";
     terms.check_is_on(OPERATION, device)?;
@@ -158,11 +159,11 @@ pub fn reduce_segments<T: Pod + Send + Sync>(
 
 /// The fold of all `terms`, in order. Waits for the GPU.
 pub fn reduce<T: Pod + Send + Sync>(
-    device: &Device,
     terms: &impl Terms<T>,
     monoid: &impl Monoid<T>,
+    device: &Device,
 ) -> Result<T> {
-    let whole = reduce_segments(device, terms, monoid, Segments::Uniform(terms.count().max(1)))?;
+    let whole = reduce_segments(terms, monoid, Segments::Uniform(terms.count().max(1)), device)?;
     if whole.is_empty() { Ok(monoid.identity()) } else { whole.get(0) }
 }
 

@@ -8,6 +8,7 @@ use crate::error::{Result, error};
 
 /// Which term is asked for. Without segments, all terms lie in segment zero.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Place {
     /// Its position among all terms.
     pub index: usize,

@@ -6,14 +6,20 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
 
-/// As in `spmv.cu`.
-const ENTRIES_PER_LANE: usize = 4;
+/// What each thread of an average row has to add up, at most.
+const ENTRIES_PER_LANE: usize = 48;
 
-/// The program, with enough lanes for an average row to take one step.
+/// With room to step past the end.
+const MOST_COUNTED_IN_INT: usize = 1 << 30;
+
+/// The program, and the threads that own a row.
 fn program<S: Scalar>(matrix: Operand<'_, S>) -> (Program<'static>, usize) {
     let mean_length = matrix.pattern.entries().div_ceil(matrix.pattern.rows().max(1));
-    let lanes = mean_length.div_ceil(ENTRIES_PER_LANE).next_power_of_two().clamp(4, WARP);
-    let program = kernel_file!("spmv.cu").scalar::<S>().define("LANES", lanes);
+    let lanes = mean_length.div_ceil(ENTRIES_PER_LANE).next_power_of_two().clamp(2, WARP);
+    let most_in_warp = matrix.pattern.entries().min(matrix.pattern.width.saturating_mul(WARP));
+    let count = if most_in_warp <= MOST_COUNTED_IN_INT { "int" } else { "long long" };
+    let program =
+        kernel_file!("spmv.cu").scalar::<S>().define("LANES", lanes).define("COUNT", count);
     (program.define("TRANSPOSED", matrix.entries.is_some()), lanes)
 }
 
@@ -36,9 +42,11 @@ pub fn multiply<S: Scalar>(
     x: Strided<&Buffer<S>>,
     y: Strided<&mut Buffer<S>>,
 ) -> Result<()> {
-    let (first, count, listed) = match &product.rows {
-        Rows::Range(rows) => (rows.start, rows.len(), 0),
-        Rows::Listed(rows) => (0, rows.len(), rows.address(0)),
+    product.check(&x, &y);
+    let (program, lanes) = program(product.matrix);
+    let (entry, lanes, which, count) = match &product.rows {
+        Rows::Range(rows) => ("multiply", lanes, rows.start as u64, rows.len()),
+        Rows::Listed(rows) => ("multiply_listed", WARP, rows.address(0), rows.len()),
     };
     let strided = |buffer: &Buffer<S>, start: usize, stride: usize| {
         [buffer.address(start.min(buffer.len())), stride as u64]
@@ -46,10 +54,9 @@ pub fn multiply<S: Scalar>(
     let (x, y) = (strided(x.buffer, x.start, x.stride), strided(y.buffer, y.start, y.stride));
     let (matrix, columns) = (view(product.matrix), [product.columns.start, product.columns.len()]);
     let arguments: [&dyn KernelArg; _] =
-        [&matrix, &first, &count, &listed, &columns, &product.alpha, &x, &product.beta, &y];
-    let (program, lanes) = program(product.matrix);
-    // SAFETY: the pattern is valid, and `x` and `y` cover the chosen columns and rows.
-    unsafe { program.launch(device, "multiply", Grid::covering(count * lanes), &arguments) }
+        [&matrix, &which, &count, &columns, &product.alpha, &x, &product.beta, &y];
+    // SAFETY: the pattern is valid, and `x` and `y` cover the chosen columns and rows by `check`.
+    unsafe { program.launch(device, entry, Grid::covering(count * lanes), &arguments) }
 }
 
 pub fn sum_moduli<S: Scalar>(
@@ -58,6 +65,7 @@ pub fn sum_moduli<S: Scalar>(
     rows: Range<usize>,
     sums: &mut Buffer<f64>,
 ) -> Result<()> {
+    assert!(rows.end <= matrix.pattern.rows() && rows.len() <= sums.len());
     let (program, lanes) = program(matrix);
     let grid = Grid::covering(rows.len() * lanes);
     // SAFETY: the pattern is valid, and there is a sum for each row.

@@ -13,14 +13,14 @@ pub fn multiply<S: Scalar>(
     x: Strided<&Buffer<S>>,
     y: Strided<&mut Buffer<S>>,
 ) -> Result<()> {
+    product.check(&x, &y);
     let Operand { pattern, values, entries, conjugate } = product.matrix;
     let (columns, values) = (pattern.columns.on_host(), values.on_host());
     let (first, stride) = (product.columns.start, x.stride);
     let x = x.buffer.on_host().get(x.start..).unwrap_or_default();
 
     if entries.is_none() && !conjugate && stride == 1 && first == 0 {
-        assert!(product.columns.end <= x.len());
-        // SAFETY: `each_row` passes only entries whose columns are in `product.columns`.
+        // SAFETY: `each_row` passes only entries whose columns are in `product.columns`, which `x` covers.
         each_row(device, product, y, |span| unsafe {
             sparse_dot(&columns[span.clone()], &values[span], x)
         });

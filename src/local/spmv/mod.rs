@@ -30,6 +30,22 @@ pub(crate) struct Product<'a, S> {
     pub beta: S,
 }
 
+impl<S> Product<'_, S> {
+    /// Panics unless the operands cover this part of the matrix.
+    fn check(&self, x: &Strided<&Buffer<S>>, y: &Strided<&mut Buffer<S>>) {
+        let pattern = self.matrix.pattern;
+        let rows = match &self.rows {
+            Rows::Range(rows) => rows.clone(),
+            Rows::Listed(_) => 0..pattern.rows(),
+        };
+        let fits =
+            |count: usize, start, stride, len| count == 0 || start + (count - 1) * stride < len;
+        assert!(rows.end <= pattern.rows() && self.matrix.values.len() == pattern.entries());
+        assert!(fits(self.columns.len(), x.start, x.stride, x.buffer.len()));
+        assert!(fits(rows.len(), y.start, y.stride, y.buffer.len()));
+    }
+}
+
 pub(crate) enum Rows<'a> {
     /// `y` counts from the first of these.
     Range(Range<usize>),

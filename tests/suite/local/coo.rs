@@ -3,7 +3,7 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use fastrand::Rng;
 use sparsemble::local::{
-    Coo, Csr, Flag, Index, Keep, Last, Repeats, Strategy, Sum, Width, csr_to_coo,
+    Coo, Csr, Flag, Index, Keep, Last, OffsetWidth, Repeats, Strategy, Sum, csr_to_coo,
 };
 use sparsemble::{Buffer, Complex, Device, ErrorKind, Result};
 
@@ -84,7 +84,7 @@ impl List {
             .map(|row| O::from_usize(expected.partition_point(|entry| entry.0[0] < row)));
         assert!(csr.offsets.to_vec().unwrap().into_iter().eq(starts), "the offsets differ");
 
-        let rows = csr_to_coo::<I, O>(device, &csr.offsets).unwrap().to_vec().unwrap();
+        let rows = csr_to_coo::<I, O>(&csr.offsets, device).unwrap().to_vec().unwrap();
         let places = rows
             .into_iter()
             .zip(csr.columns.to_vec().unwrap())
@@ -98,7 +98,7 @@ impl List {
     /// Checks all three rules and the permutation, and returns the strategy used.
     fn check_all(&self, device: &Device, strategy: Option<Strategy>) -> Result<Strategy> {
         let ([rows, columns], values) = (self.on::<u32>(device), self.rough_values());
-        let (coo, stored) = (Coo::new(device, self.shape, &rows, &columns)?, on(device, &values));
+        let (coo, stored) = (Coo::new(self.shape, &rows, &columns, device)?, on(device, &values));
         let coo = strategy.into_iter().try_fold(coo, Coo::with_strategy)?;
         self.check(device, &coo.to_csr::<u32, _>(&stored, Sum)?, &values, Some(|a, b| a + b));
         self.check(device, &coo.to_csr::<u32, _>(&stored, Last)?, &values, Some(|_, b| b));
@@ -116,7 +116,7 @@ impl List {
         let ([rows, columns], values) = (self.on::<u32>(device), self.rough_values());
         let coo = strategy
             .into_iter()
-            .try_fold(Coo::new(device, self.shape, &rows, &columns)?, Coo::with_strategy)?;
+            .try_fold(Coo::new(self.shape, &rows, &columns, device)?, Coo::with_strategy)?;
         self.check(
             device,
             &coo.to_csr::<u32, _>(&on(device, &values), Sum)?,
@@ -138,7 +138,7 @@ impl List {
             self.on::<I>(device),
             self.entries.iter().map(|_| value(rng.u8(..))).collect::<Vec<_>>(),
         );
-        let csr = Coo::new(device, self.shape, &rows, &columns)?
+        let csr = Coo::new(self.shape, &rows, &columns, device)?
             .to_csr::<O, V>(&on(device, &values), repeats)?;
         self.check(device, &csr, &values, merge);
         Ok(())
@@ -240,14 +240,14 @@ fn offsets_fill_their_type_and_no_more(device: &Device) -> Result<()> {
         let positions: Vec<_> = (0..O::MOST).map(O::from_usize).collect();
         list.check(
             device,
-            &Coo::new(device, list.shape, &rows, &columns)?.to_permutation::<O>()?,
+            &Coo::new(list.shape, &rows, &columns, device)?.to_permutation::<O>()?,
             &positions,
             None,
         );
 
         // Offsets for this many rows could not be allocated, so the check comes first.
         let [rows, columns] = List::random([20, 20], O::MOST + 1).on::<u32>(device);
-        let coo = Coo::new(device, [1 << 60, 20], &rows, &columns)?;
+        let coo = Coo::new([1 << 60, 20], &rows, &columns, device)?;
         let count = format!("{} entries", O::MOST + 1);
         expect_error(
             coo.to_csr::<O, _>(&rows, Sum),
@@ -261,9 +261,9 @@ fn offsets_fill_their_type_and_no_more(device: &Device) -> Result<()> {
     at_the_limit::<u8>(device, "u8")?;
 
     let last_row_only = |rows: usize| on(device, &[vec![0u8; rows], vec![1]].concat());
-    assert_eq!(csr_to_coo::<i8, _>(device, &last_row_only(128))?.to_vec()?, [127]);
+    assert_eq!(csr_to_coo::<i8, _>(&last_row_only(128), device)?.to_vec()?, [127]);
     expect_error(
-        csr_to_coo::<i8, _>(device, &last_row_only(129)),
+        csr_to_coo::<i8, _>(&last_row_only(129), device),
         ErrorKind::Overflow,
         &["129 rows", "i8"],
     );
@@ -285,42 +285,42 @@ fn bad_input_is_refused(device: &Device) -> Result<()> {
         indices[8500] = stray;
         let indices = on(device, &indices);
         expect_error(
-            Coo::new(device, [4, 9], &indices, &zeros),
+            Coo::new([4, 9], &indices, &zeros, device),
             invalid,
             &["entry 8500", &format!("row {shown},"), "4 by 9"],
         );
         expect_error(
-            Coo::new(device, [9, 4], &zeros, &indices),
+            Coo::new([9, 4], &zeros, &indices, device),
             invalid,
             &["entry 8500", &format!("column {shown},")],
         );
     }
     let descending = on(device, &[1, 0]);
     expect_error(
-        Coo::new(device, [4, 4], &zeros, &descending),
+        Coo::new([4, 4], &zeros, &descending, device),
         invalid,
         &["9000 rows but 2 columns"],
     );
-    expect_error(Coo::new(device, [usize::MAX, 4], &zeros, &zeros), invalid, &["2^63"]);
-    let coo = || Coo::new(device, [2, 2], &descending, &descending);
+    expect_error(Coo::new([usize::MAX, 4], &zeros, &zeros, device), invalid, &["2^63"]);
+    let coo = || Coo::new([2, 2], &descending, &descending, device);
     expect_error(coo()?.to_csr::<u32, _>(&zeros, Keep), invalid, &["9000 items", "must have 2"]);
     expect_error(coo()?.with_strategy(Strategy::Sorted), invalid, &["not sorted"]);
     expect_error(coo()?.with_strategy(Strategy::GroupRows(0)), invalid, &["at least 1"]);
-    expect_error(csr_to_coo::<i32, _>(device, &on(device, &[0, -1])), invalid, &["must ascend"]);
+    expect_error(csr_to_coo::<i32, _>(&on(device, &[0, -1]), device), invalid, &["must ascend"]);
     Ok(())
 }
 
 fn running_out_of_memory_leaves_the_list_usable(device: &Device) -> Result<()> {
     let (list, height) = (List::random([50, 50], 300), (1usize << 50) - 1);
     let ([rows, columns], values) = (list.on::<u32>(device), list.rough_values());
-    let (tall, stored) = (Coo::new(device, [height, 50], &rows, &columns)?, on(device, &values));
+    let (tall, stored) = (Coo::new([height, 50], &rows, &columns, device)?, on(device, &values));
     expect_error(
         tall.to_csr::<u32, _>(&stored, Sum),
         ErrorKind::OutOfMemory,
         &[&format!("{} bytes", 4 * (height + 1))],
     );
-    let Width::Narrow(csr) =
-        Coo::new(device, list.shape, &rows, &columns)?.to_csr_auto(&stored, Sum)?
+    let OffsetWidth::Narrow(csr) =
+        Coo::new(list.shape, &rows, &columns, device)?.to_csr_auto(&stored, Sum)?
     else {
         panic!("300 entries got wide offsets");
     };

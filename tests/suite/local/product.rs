@@ -49,7 +49,7 @@ fn check<S: Scalar>(device: &Device, count: usize, is_sorted: bool) -> Result<()
     let (rows, columns, mut values, x) =
         (on(device, &rows), on(device, &columns), on(device, &values), on(device, &x));
     let (coo, mut y) = (
-        Coo::new(device, [SIZE; 2], &rows, &columns)?,
+        Coo::new([SIZE; 2], &rows, &columns, device)?,
         on(device, &[S::from_real(f64::NAN); SIZE]),
     );
     coo.multiply(&values, &x, &mut y)?;
@@ -61,7 +61,7 @@ fn check<S: Scalar>(device: &Device, count: usize, is_sorted: bool) -> Result<()
 
 fn operands_must_fit(device: &Device) -> Result<()> {
     let (indices, invalid) = (on(device, &[0u32]), ErrorKind::InvalidInput);
-    let coo = Coo::new(device, [2, 3], &indices, &indices)?;
+    let coo = Coo::new([2, 3], &indices, &indices, device)?;
     let [mut one, mut two, mut three] = [1, 2, 3].map(|len| on(device, &vec![1.0f32; len]));
     expect_error(
         coo.multiply(&one, &two, &mut three),

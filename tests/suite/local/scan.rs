@@ -65,11 +65,11 @@ fn scans_keep_the_order_of_the_terms(device: &Device) -> Result<()> {
             let (maps, mut prefixes) = (random_maps(count), vec![[1, 0]]);
             maps.iter().enumerate().for_each(|(k, &map)| prefixes.push(compose(prefixes[k], map)));
             let mut terms = on(device, &maps);
-            assert_eq!(reduce(device, &terms, &composition())?, prefixes[count]);
+            assert_eq!(reduce(&terms, &composition(), device)?, prefixes[count]);
             assert!(
-                scan(device, &terms, &composition(), Prefix::Inclusive)?.to_vec()? == prefixes[1..]
+                scan(&terms, &composition(), Prefix::Inclusive, device)?.to_vec()? == prefixes[1..]
             );
-            scan_in_place(device, &mut terms, &composition(), Prefix::Exclusive)?;
+            scan_in_place(&mut terms, &composition(), Prefix::Exclusive, device)?;
             assert!(terms.to_vec()? == prefixes[..count], "{count} terms");
         }
     }
@@ -90,20 +90,20 @@ fn segments_may_be_empty_or_span_chunks(device: &Device) -> Result<()> {
                 .collect();
             let segments = on(device, &offsets);
             let found = reduce_segments(
-                device,
                 &on(device, &maps),
                 &composition(),
                 Segments::Offsets(&segments),
+                device,
             )?;
             assert!(found.to_vec()? == expected, "{} segments", expected.len());
         }
         for length in [1, 3, 2048, 6144] {
             let maps = random_maps(6144 * 6);
             let found = reduce_segments(
-                device,
                 &on(device, &maps),
                 &composition(),
                 Segments::Uniform(length),
+                device,
             )?;
             assert!(
                 found.to_vec()? == maps.chunks(length).map(composed).collect::<Vec<_>>(),
@@ -139,35 +139,35 @@ fn generated_terms_are_told_their_place(device: &Device) -> Result<()> {
     };
     let expected: Vec<_> = (0..4).map(|k| of_segment(k, offsets[k]..offsets[k + 1])).collect();
     assert_eq!(
-        reduce_segments(device, &terms, &composition(), Segments::Offsets(&segments))?.to_vec()?,
+        reduce_segments(&terms, &composition(), Segments::Offsets(&segments), device)?.to_vec()?,
         expected
     );
     assert_eq!(
-        scan(device, &terms, &composition(), Prefix::Inclusive)?.to_vec()?[9104],
+        scan(&terms, &composition(), Prefix::Inclusive, device)?.to_vec()?[9104],
         of_segment(0, 0..9105)
     );
     Ok(())
 }
 
 fn stock_operators_wrap_or_and_keep_nans(device: &Device) -> Result<()> {
-    let sums = scan(device, &on(device, &[100i8, 100, -1]), &Sum, Prefix::Inclusive)?;
+    let sums = scan(&on(device, &[100i8, 100, -1]), &Sum, Prefix::Inclusive, device)?;
     assert_eq!(sums.to_vec()?, [100, -56, -57]);
     let flags = scan(
-        device,
         &on(device, &[false, true, true, false].map(Flag::from)),
         &Sum,
         Prefix::Inclusive,
+        device,
     )?;
     assert_eq!(flags.to_vec()?, [false, true, true, true].map(Flag::from));
     assert_eq!(
-        reduce(device, &on(device, &[Complex::new(1.0f64, 2.0); 3]), &Sum)?,
+        reduce(&on(device, &[Complex::new(1.0f64, 2.0); 3]), &Sum, device)?,
         Complex::new(3.0, 6.0)
     );
 
     let floats = on(device, &[2.0f32, -1.0, 3.0, 1.0, f32::NAN, 0.0]);
-    let minima = reduce_segments(device, &floats, &Min, Segments::Uniform(3))?.to_vec()?;
+    let minima = reduce_segments(&floats, &Min, Segments::Uniform(3), device)?.to_vec()?;
     assert!(minima[0] == -1.0 && minima[1].is_nan());
-    let maxima = scan(device, &floats, &Max, Prefix::Exclusive)?.to_vec()?;
+    let maxima = scan(&floats, &Max, Prefix::Exclusive, device)?.to_vec()?;
     assert!(maxima[..5] == [f32::NEG_INFINITY, 2.0, 2.0, 3.0, 3.0] && maxima[5].is_nan());
     Ok(())
 }
@@ -176,8 +176,8 @@ fn float_sums_depend_on_neither_threads_nor_budget(device: &Device) -> Result<()
     let mut rng = Rng::with_seed(2);
     let terms = on(device, &(0..60_000).map(|_| rough::<f64>(&mut rng)).collect::<Vec<_>>());
     let sums = |device: &Device| -> Result<_> {
-        let segments = reduce_segments(device, &terms, &Sum, Segments::Uniform(20_000))?;
-        Ok((scan(device, &terms, &Sum, Prefix::Inclusive)?.to_vec()?, segments.to_vec()?))
+        let segments = reduce_segments(&terms, &Sum, Segments::Uniform(20_000), device)?;
+        Ok((scan(&terms, &Sum, Prefix::Inclusive, device)?.to_vec()?, segments.to_vec()?))
     };
     assert!(
         sums(&device.with_threads(1)?)? == sums(&device.with_threads(3)?.with_scratch_budget(1))?
@@ -189,7 +189,7 @@ fn bad_segments_are_refused(device: &Device) -> Result<()> {
     let terms = on(device, &[1u64; 5]);
     let refuse = |segments: Segments<'_>, words: &[&str]| {
         expect_error(
-            reduce_segments(device, &terms, &Sum, segments),
+            reduce_segments(&terms, &Sum, segments, device),
             ErrorKind::InvalidInput,
             words,
         );
@@ -206,24 +206,24 @@ fn bad_segments_are_refused(device: &Device) -> Result<()> {
 fn a_gpu_needs_source_that_fits(_: &sparsemble::Comm, device: &Device) -> Result<()> {
     let (maps, invalid) = (on(device, &random_maps(3)), ErrorKind::InvalidInput);
     expect_error(
-        reduce(device, &maps, &Custom::new([1, 0], compose)),
+        reduce(&maps, &Custom::new([1, 0], compose), device),
         invalid,
         &["Custom::with_cuda"],
     );
     expect_error(
-        reduce(device, &Generated::new(3, |at: Place| at.index), &Sum),
+        reduce(&Generated::new(3, |at: Place| at.index), &Sum, device),
         invalid,
         &["Generated::with_cuda"],
     );
-    expect_error(reduce(device, &Buffer::from(vec![1]), &Sum), invalid, &["to_device"]);
+    expect_error(reduce(&Buffer::from(vec![1]), &Sum, device), invalid, &["to_device"]);
     let on_host = Buffer::from(vec![1]);
     // SAFETY: the argument is refused before the source is looked at.
     let terms = unsafe { Generated::new(3, |at| at.index).with_cuda("none.cu", "", &[&on_host]) };
-    expect_error(reduce(device, &terms, &Sum), invalid, &["argument 0", "to_device"]);
+    expect_error(reduce(&terms, &Sum, device), invalid, &["argument 0", "to_device"]);
     // SAFETY: the source does not compile, since its item is too large.
     let narrow = unsafe { Custom::new(0u32, u32::max).with_cuda("compose.cu", COMPOSE) };
     expect_error(
-        reduce(device, &on(device, &[1]), &narrow),
+        reduce(&on(device, &[1]), &narrow, device),
         ErrorKind::Compile,
         &["does not match the type in Rust"],
     );

@@ -11,6 +11,9 @@ use crate::local::coo::Coo;
 /// past the budget if the list would be read more often than this.
 const MOST_SWEEPS: usize = 32;
 
+/// A list with locality gains nothing from bands of more keys than this, whatever the budget.
+const AMPLE_BAND: usize = 1 << 24;
+
 /// Adjacent buckets.
 pub(super) struct Band {
     pub buckets: Range<usize>,
@@ -30,7 +33,8 @@ pub(super) fn plan<I: Index>(
     // The rest of the budget is for the bucket that overhangs a band, and for its counters.
     let keys = coo.device.scratch_budget() / if layout.is_wide() { 16 } else { 8 };
     let bounds = &coo.survey.row_bounds;
-    let mut room = (keys - keys / 8).max(coo.len().div_ceil(MOST_SWEEPS * bounds.len()));
+    let affordable = (keys - keys / 8).max(coo.len().div_ceil(MOST_SWEEPS * bounds.len()));
+    let mut room = affordable >> affordable.div_ceil(AMPLE_BAND).next_power_of_two().ilog2();
     loop {
         let mut cuts = if room < coo.len() { cut(room)? } else { vec![[0, 0]] };
         cuts.push([layout.buckets(coo.height), coo.len()]);
@@ -47,7 +51,8 @@ pub(super) fn plan<I: Index>(
                 ..bands.partition_point(|band| band.buckets.start < buckets.end)
         };
         let met: Vec<_> = bounds.iter().map(meeting).collect();
-        if met.iter().map(Range::len).sum::<usize>() <= MOST_SWEEPS * bounds.len() {
+        let most_sweeps = if 2 * room <= affordable { 2 } else { MOST_SWEEPS };
+        if met.iter().map(Range::len).sum::<usize>() <= most_sweeps * bounds.len() {
             for (stretch, met) in met.into_iter().enumerate() {
                 bands[met].iter_mut().for_each(|band| band.stretches.push(stretch));
             }

@@ -82,6 +82,17 @@ impl Layout {
         row >> self.row_shift << self.part_bits | column >> self.column_shift
     }
 
+    /// The row and the column at a place of a bucket.
+    #[inline(always)]
+    pub fn indices(&self, bucket: usize, place: u64) -> [usize; 2] {
+        let low = |index: usize, bits: u32| index & ((1 << bits) - 1);
+        [
+            bucket >> self.part_bits << self.row_shift | (place >> self.column_shift) as usize,
+            low(bucket, self.part_bits) << self.column_shift
+                | low(place as usize, self.column_shift),
+        ]
+    }
+
     #[inline(always)]
     pub fn place(&self, row: usize, column: usize) -> u64 {
         let low = |index: usize, bits: u32| index as u64 & ((1 << bits) - 1);

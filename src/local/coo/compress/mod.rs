@@ -21,8 +21,7 @@ pub use strategy::Strategy;
 use super::Coo;
 use crate::device::Buffer;
 use crate::error::{Result, error};
-use crate::local::indexed::Item;
-use crate::local::{Index, Max, Prefix, back_ends, scan_in_place};
+use crate::local::{Index, Item, Max, Prefix, back_ends, scan_in_place};
 
 /// The most entries that get 32-bit offsets. Unit tests cross the limit cheaply.
 const MOST_NARROW_ENTRIES: usize = if cfg!(test) { 100 } else { u32::MOST };
@@ -40,7 +39,7 @@ pub struct Csr<I, O, V> {
 
 /// A result in the narrowest offsets that hold the number of entries given.
 #[derive(Debug)]
-pub enum Width<Narrow, Wide> {
+pub enum OffsetWidth<Narrow, Wide> {
     /// With `u32` offsets.
     Narrow(Narrow),
     /// With `u64` offsets.
@@ -87,20 +86,20 @@ impl<I: Index> Coo<'_, I> {
         &self,
         values: &Buffer<V>,
         repeats: impl Repeats<V>,
-    ) -> Result<Width<Csr<I, u32, V>, Csr<I, u64, V>>> {
+    ) -> Result<OffsetWidth<Csr<I, u32, V>, Csr<I, u64, V>>> {
         if self.len() <= MOST_NARROW_ENTRIES {
-            self.to_csr(values, repeats).map(Width::Narrow)
+            self.to_csr(values, repeats).map(OffsetWidth::Narrow)
         } else {
-            self.to_csr(values, repeats).map(Width::Wide)
+            self.to_csr(values, repeats).map(OffsetWidth::Wide)
         }
     }
 
     /// [`to_permutation`](Self::to_permutation) in 32 bits if they are enough, else in 64.
-    pub fn to_permutation_auto(&self) -> Result<Width<Csr<I, u32, u32>, Csr<I, u64, u64>>> {
+    pub fn to_permutation_auto(&self) -> Result<OffsetWidth<Csr<I, u32, u32>, Csr<I, u64, u64>>> {
         if self.len() <= MOST_NARROW_ENTRIES {
-            self.to_permutation().map(Width::Narrow)
+            self.to_permutation().map(OffsetWidth::Narrow)
         } else {
-            self.to_permutation().map(Width::Wide)
+            self.to_permutation().map(OffsetWidth::Wide)
         }
     }
 
@@ -121,7 +120,7 @@ impl<I: Index> Coo<'_, I> {
             ));
         }
         let mut csr = write_rows(&self.device, self, Layout::of(self), payload, repeats)?;
-        scan_in_place(&self.device, &mut csr.offsets, &Max, Prefix::Inclusive)?;
+        scan_in_place(&mut csr.offsets, &Max, Prefix::Inclusive, &self.device)?;
         Ok(csr)
     }
 }
@@ -143,10 +142,13 @@ mod tests {
         let widths = run_in_process(1, |comm| {
             let is_wide = |count: usize| -> Result<_> {
                 let zeros = Buffer::from(vec![0u8; count]);
-                let coo = Coo::new(&Device::host(comm)?, [1, 1], &zeros, &zeros)?;
+                let coo = Coo::new([1, 1], &zeros, &zeros, &Device::host(comm)?)?;
                 let (csr, permutation) =
                     (coo.to_csr_auto(&zeros, Keep)?, coo.to_permutation_auto()?);
-                Ok([matches!(csr, Width::Wide(_)), matches!(permutation, Width::Wide(_))])
+                Ok([
+                    matches!(csr, OffsetWidth::Wide(_)),
+                    matches!(permutation, OffsetWidth::Wide(_)),
+                ])
             };
             Ok([is_wide(MOST_NARROW_ENTRIES)?, is_wide(MOST_NARROW_ENTRIES + 1)?])
         });

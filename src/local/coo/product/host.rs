@@ -1,7 +1,7 @@
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Index;
-use crate::local::coo::{Coo, Order};
+use crate::local::coo::{Coo, Order, stretch_span};
 use crate::scalar::Scalar;
 
 /// Each thread owns some rows, and walks the stretches that may hold them. A row thus takes its
@@ -25,7 +25,7 @@ pub fn multiply<I: Index, S: Scalar>(
             if least >= rows.end || greatest < rows.start {
                 continue;
             }
-            for (position, row, column) in coo.stretch(stretch) {
+            for (position, row, column) in coo.entries(stretch_span(stretch, coo.len())) {
                 if let Some(sum) = y.get_mut(row.wrapping_sub(rows.start)) {
                     *sum += x.map_or(values[position], |x| values[position] * x[column]);
                 }

@@ -13,8 +13,7 @@ use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::coo::Coo;
-use crate::local::indexed::Item;
-use crate::local::{Index, counts_to_starts};
+use crate::local::{Index, Item, counts_to_starts};
 
 /// As in `coo_compress.cu`.
 const ENTRIES_PER_TILE: usize = 256 * 4;

@@ -10,9 +10,8 @@ use super::repeats::sealed::Rule;
 use super::{Csr, Layout, Payload, Repeats};
 use crate::device::{Device, Disjoint, zeroed_vec};
 use crate::error::Result;
-use crate::local::Index;
 use crate::local::coo::Coo;
-use crate::local::indexed::Item;
+use crate::local::{Index, Item};
 
 /// This many entries are fetched before any is looked at, so that their cache misses overlap.
 const BATCH: usize = 256;
@@ -20,8 +19,11 @@ const BATCH: usize = 256;
 /// Entries in ascending order of row, column and position.
 trait Sorted: Sync {
     fn len(&self) -> usize;
-    /// Where entry `k` lies in the list.
-    fn position(&self, k: usize) -> usize;
+    /// The row, the column and the position in the list of each of some entries, in batches.
+    fn entries(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>>;
     /// Whether entry `k` has the row and column of the one before it, which exists.
     fn is_repeat(&self, k: usize) -> bool;
 }
@@ -33,14 +35,21 @@ impl<I: Index> Sorted for [&[I]; 2] {
     }
 
     #[inline(always)]
-    fn position(&self, k: usize) -> usize {
-        k
+    fn entries(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>> {
+        batches(range).map(|batch| batch.map(|k| [self[0][k].to_usize(), self[1][k].to_usize(), k]))
     }
 
     #[inline(always)]
     fn is_repeat(&self, k: usize) -> bool {
         self.iter().all(|indices| indices[k] == indices[k - 1])
     }
+}
+
+fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(BATCH).map(move |start| start..range.end.min(start + BATCH))
 }
 
 /// The arrays have room for all entries given. The pages that merging leaves unused are never
@@ -100,7 +109,7 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
             let end = (share.end..len).find(|&k| is_head(k)).unwrap_or(len);
             Some((start..end, share.filter(|&k| is_head(k)).count()))
         });
-        let (source, offsets) = ((self.coo, self.payload), Disjoint::new(&mut self.offsets));
+        let (payload, offsets) = (self.payload, Disjoint::new(&mut self.offsets));
         let (mut columns, mut values) =
             (&mut self.columns[self.written..], &mut self.values[self.written..]);
         let parts = shares.into_iter().flatten().map(|(share, heads)| {
@@ -109,7 +118,7 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
             self.written += heads;
             (share, Part { first: self.written - heads, offsets, columns, values })
         });
-        threads.each(parts, |(share, part)| part.fill::<R>(source, sorted, share));
+        threads.each(parts, |(share, part)| part.fill::<R>(payload, sorted, share));
     }
 }
 
@@ -125,27 +134,30 @@ struct Part<'a, I, O, V> {
 impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
     fn fill<R: Repeats<V>>(
         self,
-        (coo, payload): (&Coo<'_, I>, Payload<'_, V>),
+        payload: Payload<'_, V>,
         sorted: &impl Sorted,
         share: Range<usize>,
     ) {
-        let (rows, columns) = (coo.rows.on_host(), coo.columns.on_host());
+        let row_of = |k: usize| {
+            sorted.entries(k..k + 1).flatten().next().map(|[row, ..]| I::from_usize(row))
+        };
         let end_row = |row: I, count: usize| {
             let next = row.to_usize() + 1;
             // SAFETY: only the share with a row's last entry gets here for it.
             unsafe { self.offsets.slice(next..next + 1)[0] = O::from_usize(self.first + count) };
         };
         let (mut batch, mut count) = (Vec::with_capacity(BATCH), 0);
-        let mut open_row = rows[sorted.position(share.start)];
-        for start in share.clone().step_by(BATCH) {
-            let positions = (start..share.end.min(start + BATCH)).map(|k| sorted.position(k));
+        let mut open_row = row_of(share.start).expect("a share has entries");
+        for entries in sorted.entries(share.clone()) {
+            let entries =
+                entries.map(|[row, column, k]| (I::from_usize(row), I::from_usize(column), k));
             match payload {
                 Payload::Stored(values) => {
                     let values = values.on_host();
-                    batch.extend(positions.map(|k| (rows[k], columns[k], values[k])));
+                    batch.extend(entries.map(|(row, column, k)| (row, column, values[k])));
                 }
                 Payload::Positions(narrow) => {
-                    batch.extend(positions.map(|k| (rows[k], columns[k], narrow(k))))
+                    batch.extend(entries.map(|(row, column, k)| (row, column, narrow(k))))
                 }
             }
             for (row, column, value) in batch.drain(..) {
@@ -159,7 +171,7 @@ impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
                 count += 1;
             }
         }
-        if share.end == sorted.len() || rows[sorted.position(share.end)] != open_row {
+        if share.end == sorted.len() || row_of(share.end) != Some(open_row) {
             end_row(open_row, count);
         }
     }

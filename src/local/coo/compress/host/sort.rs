@@ -4,17 +4,17 @@
 //! its own part of every bucket, so that none waits for another.
 
 use std::mem::replace;
+use std::ops::Range;
 
 use rayon::slice::ParallelSliceMut;
 
-use super::Sorted;
+use super::{Sorted, batches};
 use crate::device::{Disjoint, Threads, zeroed_vec};
 use crate::error::Result;
-use crate::local::Index;
-use crate::local::coo::Coo;
 use crate::local::coo::compress::Layout;
 use crate::local::coo::compress::bands::{self, Band};
-use crate::local::indexed::Item;
+use crate::local::coo::{Coo, stretch_span};
+use crate::local::{Index, Item};
 
 const SHORTEST_DEALT_BUCKET: usize = 512;
 /// All threads help with a bucket of this length or more.
@@ -79,8 +79,9 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
         let counts = threads.each(0..takers, |taker| {
             let mut counts = zeroed_vec::<usize>(buckets)?;
             for stretch in (taker..coo.survey.row_bounds.len()).step_by(takers) {
-                coo.stretch(stretch)
-                    .for_each(|(_, row, column)| counts[layout.bucket(row, column)] += 1);
+                for (bucket, run) in runs(coo, layout, stretch) {
+                    counts[bucket] += run.len();
+                }
             }
             Ok(counts)
         });
@@ -106,7 +107,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
     }
 
     /// Each band may be sorted once.
-    pub fn sort(&mut self, band: &Band) -> impl Sorted {
+    pub fn sort<'b>(&'b mut self, band: &'b Band) -> SortedBand<'b, K> {
         self.deal(band);
         let (threads, starts) = (self.coo.device.pool(), &self.starts[band.buckets.start..]);
         let start = |bucket: usize| starts[bucket] - band.entries.start;
@@ -123,7 +124,12 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
                 );
             }
         });
-        (&self.keys[..band.entries.len()], self.layout)
+        SortedBand {
+            keys: &self.keys[..band.entries.len()],
+            starts: &self.starts,
+            band,
+            layout: self.layout,
+        }
     }
 
     fn deal(&mut self, band: &Band) {
@@ -134,22 +140,41 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
             let (first_bucket, first_entry, layout, keys) =
                 (band.buckets.start, band.entries.start, layout, keys);
             for &stretch in band.stretches.iter().filter(|&stretch| stretch % takers == taker) {
-                for (position, row, column) in coo.stretch(stretch) {
-                    if let Some(cursor) =
-                        cursors.get_mut(layout.bucket(row, column).wrapping_sub(first_bucket))
-                    {
-                        let (k, key) = (
-                            *cursor - first_entry,
-                            K::new(layout.place(row, column), position, layout),
-                        );
-                        *cursor += 1;
-                        // SAFETY: this thread counted the same entries, so its cursors stay in its own parts.
-                        unsafe { keys.slice(k..k + 1)[0] = key };
+                for (bucket, run) in runs(coo, layout, stretch) {
+                    let Some(cursor) = cursors.get_mut(bucket.wrapping_sub(first_bucket)) else {
+                        continue;
+                    };
+                    let start = replace(cursor, *cursor + run.len()) - first_entry;
+                    // SAFETY: this thread counted the same entries, so its cursors stay in its own parts.
+                    let keys = unsafe { keys.slice(start..start + run.len()) };
+                    for (key, (position, row, column)) in keys.iter_mut().zip(coo.entries(run)) {
+                        *key = K::new(layout.place(row, column), position, layout);
                     }
                 }
             }
         });
     }
+}
+
+/// The runs of a stretch that go to one bucket. Moving a cursor once for each run is much faster
+/// than for each entry, when one waits for the last.
+#[inline(always)]
+fn runs<'a, I: Index>(
+    coo: &'a Coo<'_, I>,
+    layout: Layout,
+    stretch: usize,
+) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
+    let mut rest = stretch_span(stretch, coo.len());
+    let mut buckets =
+        coo.entries(rest.clone()).map(move |(_, row, column)| layout.bucket(row, column));
+    let mut next = buckets.next();
+    std::iter::from_fn(move || {
+        let (bucket, start) = (next?, rest.start);
+        while next == Some(bucket) {
+            (next, rest.start) = (buckets.next(), rest.start + 1);
+        }
+        Some((bucket, start..rest.start))
+    })
 }
 
 fn sort_bucket<K: Key>(threads: &Threads, layout: Layout, keys: &mut [K], copy: &mut Vec<K>) {
@@ -166,30 +191,53 @@ fn sort_by_piles<K: Key>(layout: Layout, keys: &mut [K], copy: &mut Vec<K>) {
     let shift = layout.place_bits().saturating_sub(u8::BITS);
     let pile = |key: K| usize::from((key.place(layout) >> shift) as u8);
     let mut cursors = [0; 1 << u8::BITS];
-    keys.iter().for_each(|&key| cursors[pile(key)] += 1);
-    cursors.iter_mut().fold(0, |start, count| start + replace(count, start));
     copy.clear();
     copy.extend_from_slice(keys);
-    for &key in &*copy {
-        keys[cursors[pile(key)]] = key;
-        cursors[pile(key)] += 1;
+    let runs = || copy.chunk_by(|&a, &b| pile(a) == pile(b));
+    runs().for_each(|run| cursors[pile(run[0])] += run.len());
+    cursors.iter_mut().fold(0, |start, count| start + replace(count, start));
+    for run in runs() {
+        let cursor = &mut cursors[pile(run[0])];
+        keys[replace(cursor, *cursor + run.len())..][..run.len()].copy_from_slice(run);
     }
     let mut start = 0;
     cursors.into_iter().for_each(|end| keys[replace(&mut start, end)..end].sort_unstable());
 }
 
-impl<K: Key> Sorted for (&[K], Layout) {
+pub(super) struct SortedBand<'a, K> {
+    keys: &'a [K],
+    /// Of all buckets.
+    starts: &'a [usize],
+    band: &'a Band,
+    layout: Layout,
+}
+
+impl<K: Key> Sorted for SortedBand<'_, K> {
     fn len(&self) -> usize {
-        self.0.len()
+        self.keys.len()
     }
 
+    /// Rows and columns are read from the keys, which spares two of three cache misses.
     #[inline(always)]
-    fn position(&self, k: usize) -> usize {
-        self.0[k].position(self.1)
+    fn entries(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>> {
+        let (layout, before) = (self.layout, self.band.entries.start);
+        let bucket_at = |k: usize| self.starts.partition_point(|&start| start <= before + k) - 1;
+        (bucket_at(range.start)..=bucket_at(range.end - 1)).flat_map(move |bucket| {
+            let [start, end] = [bucket, bucket + 1].map(|bucket| self.starts[bucket] - before);
+            batches(start.max(range.start)..end.min(range.end)).map(move |batch| {
+                self.keys[batch].iter().map(move |key| {
+                    let [row, column] = layout.indices(bucket, key.place(layout));
+                    [row, column, key.position(layout)]
+                })
+            })
+        })
     }
 
     #[inline(always)]
     fn is_repeat(&self, k: usize) -> bool {
-        self.0[k].repeats(self.0[k - 1], self.1)
+        self.keys[k].repeats(self.keys[k - 1], self.layout)
     }
 }
