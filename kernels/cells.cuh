@@ -116,26 +116,50 @@ constexpr LocalOrdinal longest_narrow_row = 255;
 // A regular plan has uniform cells, narrow rows, and no cell that names a column twice.
 constexpr bool is_regular = PLAN_IS_REGULAR;
 
+#ifndef PLAN_IS_TOURED
+#define PLAN_IS_TOURED false
+#endif
+
+// The rows are taken stop by stop: in order, or in that of a tour; see Rust's `tour`.
+constexpr bool is_toured = PLAN_IS_TOURED;
+
+// Some consecutive values of the matrix.
+struct Span {
+    Offset start, end;
+};
+
+// Its members are grouped by stop.
 struct Plan : Incidence {
     // The matrix's, so in scalars.
     const Offset* __restrict__ offsets;
     Offset rows;
     // In the order of the members.
     unsigned char* __restrict__ slots;
-    // Unless the plan is regular: each row's first byte of slots, and whether it has a cell that
-    // names a column twice.
+    // Unless the plan is regular: each stop's first byte of slots, and whether each row has a cell
+    // that names a column twice.
     const Offset* __restrict__ slot_starts;
-    const unsigned char* __restrict__ has_repeats;
+    const unsigned char* __restrict__ repeats_in_row;
+    const LocalOrdinal* __restrict__ tour;
 
-    // In scalars, of each of the `block` rows.
-    __device__ __forceinline__ LocalOrdinal length(Offset row) const {
-        return LocalOrdinal(offsets[row * block + 1] - offsets[row * block]);
+    // The stop after the last gives the row after the last.
+    __device__ __forceinline__ Offset row_at(Offset stop) const { return is_toured && stop < rows ? tour[stop] : stop; }
+
+    // Of `count` scalar rows from `first` on, as far as they exist.
+    __device__ __forceinline__ Span span(Offset first, unsigned count) const {
+        return {offsets[lesser(first, rows * block)], offsets[lesser(first + count, rows * block)]};
     }
 
-    __device__ __forceinline__ bool is_wide(Offset row) const { return !is_regular && length(row) > longest_narrow_row * block; }
+    // In scalars, of each of the `block` rows.
+    __device__ __forceinline__ LocalOrdinal length(Offset stop) const {
+        const Offset* first = offsets + row_at(stop) * block;
+        return LocalOrdinal(first[1] - first[0]);
+    }
 
-    __device__ __forceinline__ Offset slot_start(Offset row) const { return is_regular ? Offset(starts[row]) * cell_width : slot_starts[row]; }
-    __device__ __forceinline__ unsigned char* slots_of(Offset row) const { return slots + slot_start(row); }
+    __device__ __forceinline__ bool is_wide(Offset stop) const { return !is_regular && length(stop) > longest_narrow_row * block; }
+    __device__ __forceinline__ bool has_repeats(Offset stop) const { return !is_regular && repeats_in_row[row_at(stop)]; }
+
+    __device__ __forceinline__ Offset slot_start(Offset stop) const { return is_regular ? Offset(starts[stop]) * cell_width : slot_starts[stop]; }
+    __device__ __forceinline__ unsigned char* slots_of(Offset stop) const { return slots + slot_start(stop); }
 };
 
 // A slot of either width; `local_skip` for a skipped column.
@@ -143,57 +167,6 @@ __device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bo
     if (is_wide) return reinterpret_cast<const LocalOrdinal*>(slots)[position];
     return slots[position] == narrow_skip ? local_skip : slots[position];
 }
-
-// The calling warp's part of the block's dynamic shared memory.
-__device__ __forceinline__ unsigned char* shared_of_warp(unsigned bytes_per_warp) {
-    extern __shared__ Offset shared_words[];
-    return reinterpret_cast<unsigned char*>(shared_words) + threadIdx.x / warp_size * bytes_per_warp;
-}
-
-// See Rust's `TileRoom`.
-struct TileRoom {
-    unsigned entries, bytes_per_warp;
-};
-
-#ifndef PLAN_ALL_TILES_FIT
-#define PLAN_ALL_TILES_FIT false
-#endif
-
-// The values of the rows that one warp owns, summed in shared memory if they fit there, and then
-// written out in one piece. The whole warp must make and finish it.
-class Tile {
-  public:
-    __device__ __forceinline__ Tile(Scalar* values, Offset start, Offset end, void* shared, unsigned capacity, bool adds)
-        : stored_(values + start), shared_(static_cast<Scalar*>(shared)), start_(start), size_(end - start),
-          fits_(PLAN_ALL_TILES_FIT || size_ <= capacity) {
-        if (fits_) {
-
-            for (unsigned k = lane(); k < unsigned(size_); k += warp_size) shared_[k] = adds ? stored_[k] : Scalar(0);
-        } else if (!adds) {
-            for (Offset k = lane(); k < size_; k += warp_size) stored_[k] = 0;
-        }
-        __syncwarp();
-    }
-
-    __device__ __forceinline__ bool fits() const { return fits_; }
-
-    // The sums from the matrix's entry `offset` on. Knowing that they are shared gives faster code.
-    __device__ __forceinline__ Scalar* shared_at(Offset offset) const { return shared_ + unsigned(offset - start_); }
-    __device__ __forceinline__ Scalar* at(Offset offset) const { return (fits_ ? shared_ : stored_) + (offset - start_); }
-
-    __device__ __forceinline__ void finish() const {
-        __syncwarp();
-        if (!fits_) return;
-        for (unsigned k = lane(); k < unsigned(size_); k += warp_size) store_once(stored_ + k, shared_[k]);
-    }
-
-  private:
-    __device__ __forceinline__ static unsigned lane() { return threadIdx.x % warp_size; }
-
-    Scalar *const stored_, *const shared_;
-    const Offset start_, size_;
-    const bool fits_;
-};
 
 // A cell row that goes to the border; see Rust's `Export`.
 struct Export {

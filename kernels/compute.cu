@@ -9,7 +9,7 @@ using sparsemble::Scalar;
 #include "cell_function.cuh"
 }  // namespace user
 
-#include "cells.cuh"
+#include "tile.cuh"
 
 static_assert(sizeof(user::Arguments) == PLAN_ARGUMENT_BYTES, "the values given in Rust do not match the fields of `Arguments`");
 
@@ -70,23 +70,26 @@ class Slots {
     unsigned fours_[words + 1];
 };
 
-// Adds to the row's `sums` and `load`. The whole warp must call it, with `has_row` false if need be.
+// Adds to the `sums` and the `load` of scalar row `part` of a stop. The whole warp must call it, with
+// `has_row` false if need be.
 __device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments& arguments, const Failures& failures,
-                                        bool has_row, Offset unknown, Scalar* sums, Scalar& load) {
-    const Offset row = unknown / block;
-    const LocalOrdinal start = plan.starts[row], count = has_row ? plan.starts[row + 1] - start : 0, lane = threadIdx.x % lanes;
-    const bool is_wide = plan.is_wide(row);
-    const unsigned char* of_row = plan.slots_of(row);
+                                        bool has_row, Offset stop, unsigned part, Scalar* sums, Scalar& load) {
+    const LocalOrdinal start = plan.starts[stop], count = has_row ? plan.starts[stop + 1] - start : 0, lane = threadIdx.x % lanes;
+    const bool is_wide = has_row && plan.is_wide(stop);
+    const unsigned char* of_row = plan.slots_of(stop);
     Offset done = 0;
+    // A step ahead, since all of the function's loads wait for it.
+    LocalOrdinal next = lane < count ? plan.members[start + lane] : 0;
     for (LocalOrdinal first = 0; __any_sync(whole_warp, first < count); first += lanes) {
         const bool exists = first + lane < count;
-        const CellRow at = exists ? plan.shape.locate(plan.members[start + first + lane]) : CellRow{};
+        const CellRow at = exists ? plan.shape.locate(next) : CellRow{};
+        if (first + lanes + lane < count) next = plan.members[start + first + lanes + lane];
         const LocalOrdinal end = is_uniform ? 0 : running_sum_lanes<lanes>(at.width);
         const Slots slots(of_row, is_wide, is_uniform ? Offset(first + lane) * cell_width : done + end - at.width, at.width);
         if (!is_uniform) done += __shfl_sync(whole_warp, end, lanes - 1, lanes);
 
         Computed computed;
-        if (exists) computed.compute(arguments, at.cell, at.row * block + unknown % block, at.width * block, failures);
+        if (exists) computed.compute(arguments, at.cell, at.row * block + part, at.width * block, failures);
 #pragma unroll
         for (unsigned turn = 0; turn < lanes; ++turn) {
             if (PLAN_HAS_VECTOR) {
@@ -106,14 +109,14 @@ __device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments&
 
 extern "C" __global__ void compute_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
                                         Scalar* values, Scalar* loads, TileRoom room, unsigned adds) {
-    const Offset unknowns = plan.rows * block, first = thread_index() / warp_size * (warp_size / lanes);
-    if (first >= unknowns) return;
-    const bool has_row = thread_index() / lanes < unknowns;
-    const Offset unknown = has_row ? thread_index() / lanes : first, offset = plan.offsets[unknown];
-    const Offset end = PLAN_HAS_MATRIX ? lesser(first + warp_size / lanes, unknowns) : first;
-    Scalar load = PLAN_HAS_VECTOR && adds ? loads[unknown] : Scalar(0);
-    const Tile tile(values, plan.offsets[first], plan.offsets[end], shared_of_warp(room.bytes_per_warp), room.entries, adds);
-    sum_row(plan, arguments, failures, has_row, unknown, tile.at(offset), load);
+    if (thread_index() / warp_size * (warp_size / lanes) >= plan.rows * block) return;
+    const Offset stop = lesser(thread_index() / lanes / block, plan.rows);
+    const unsigned part = thread_index() / lanes % block;
+    const bool has_row = stop < plan.rows;
+    const Offset unknown = plan.row_at(stop) * block + part;
+    Scalar load = PLAN_HAS_VECTOR && has_row && adds ? loads[unknown] : Scalar(0);
+    const Tile<lanes> tile(values, PLAN_HAS_MATRIX ? plan.span(unknown, 1) : Span{}, room.of_warp(), room.entries, adds);
+    sum_row(plan, arguments, failures, has_row, stop, part, tile.sums(), load);
     if (PLAN_HAS_VECTOR && has_row && threadIdx.x % lanes == 0) loads[unknown] = load;
     tile.finish();
 }

@@ -1,6 +1,6 @@
 // Assembly from stored cell matrices, by rows. `LANES` threads own a row of blocks and walk its
 // cell rows in order of id; a warp sums its rows in a tile. There is no atomic and no zeroing pass.
-#include "cells.cuh"
+#include "tile.cuh"
 
 #ifndef LANES
 #define LANES 4
@@ -135,15 +135,15 @@ __device__ __forceinline__ void add_ahead(const Plan& plan, const Source& source
 }
 
 // Any row. Where a cell names a column twice, one lane does all the work, in order.
-__device__ void add_in_turn(const Plan& plan, const Source& source, Offset row, Scalar* sums) {
+__device__ void add_in_turn(const Plan& plan, const Source& source, Offset stop, Scalar* sums) {
     const unsigned lane = threadIdx.x % LANES;
     const unsigned own_lanes = whole_warp >> (warp_size - LANES) << (threadIdx.x % warp_size - lane);
-    const unsigned lanes = !is_regular && plan.has_repeats[row] ? 1 : LANES;
-    const Offset length = plan.length(row);
-    const bool is_wide = plan.is_wide(row);
-    const unsigned char* slots = plan.slots_of(row);
+    const unsigned lanes = plan.has_repeats(stop) ? 1 : LANES;
+    const Offset length = plan.length(stop);
+    const bool is_wide = plan.is_wide(stop);
+    const unsigned char* slots = plan.slots_of(stop);
     Offset position = 0;
-    for (LocalOrdinal member = plan.starts[row]; member < plan.starts[row + 1]; ++member) {
+    for (LocalOrdinal member = plan.starts[stop]; member < plan.starts[stop + 1]; ++member) {
         const CellRow at = plan.shape.locate(plan.members[member]);
         const Scalar* from = source.find(at);
         const LocalOrdinal across = from && lane < lanes ? at.width * block : 0;
@@ -175,10 +175,10 @@ __device__ __forceinline__ bool may_be_in_window(const Plan& plan, const Source&
 extern "C" __global__ void gather_matrix(Plan plan, Source source, Scalar* values, TileRoom room, unsigned adds) {
     if (thread_index() / warp_size * rows_per_warp >= plan.rows) return;
     // Lanes past the last row get an empty one.
-    const Offset row = lesser(thread_index() / LANES, plan.rows), next = lesser(row + 1, plan.rows);
-    const LocalOrdinal start = plan.starts[row], end = plan.starts[next];
-    const Offset offset = plan.offsets[row * block], end_offset = plan.offsets[next * block];
-    const Offset first_slot = plan.slot_start(row), end_slot = plan.slot_start(next);
+    const Offset stop = lesser(thread_index() / LANES, plan.rows), next = lesser(stop + 1, plan.rows);
+    const LocalOrdinal start = plan.starts[stop], end = plan.starts[next];
+    const Span span = plan.span(plan.row_at(stop) * block, block);
+    const Offset first_slot = plan.slot_start(stop), end_slot = plan.slot_start(next);
     const auto first_value = [](const CellRow& at, LocalOrdinal) { return (at.first_value - Offset(at.row) * at.width) * block * block; };
     if (adds && !__any_sync(whole_warp, may_be_in_window(plan, source, start, end, first_value))) return;
 
@@ -190,30 +190,30 @@ extern "C" __global__ void gather_matrix(Plan plan, Source source, Scalar* value
     constexpr bool are_all_usual = PLAN_ALL_TILES_FIT && is_regular && most_staged > 0;
     const bool is_staged = are_all_usual || (tile_members <= most_staged && slot_bytes <= most_staged * cell_width + (cell_width % 4 ? 3 : 0));
 
-    unsigned char* shared = shared_of_warp(room.bytes_per_warp);
+    unsigned char* shared = room.of_warp();
     Stage& stage = *reinterpret_cast<Stage*>(shared);
     if (is_staged) stage.load(plan.members + tile_start, tile_members, plan.slots + tile_slot, slot_bytes);
-    const Tile tile(values, of_first(offset), of_last(end_offset), shared + (sizeof(Stage) + 7) / 8 * 8, room.entries, adds);
+    const Tile<LANES> tile(values, span, shared + (sizeof(Stage) + 7) / 8 * 8, room.entries, adds);
 
-    const bool is_usual = are_all_usual || start == end ||
-                          (is_staged && tile.fits() && (is_regular || !(plan.is_wide(row) || plan.has_repeats[row])));
+    const bool is_usual = are_all_usual || start == end || (is_staged && tile.fits() && !plan.is_wide(stop) && !plan.has_repeats(stop));
     if constexpr (most_staged > 0) {
         const unsigned char* slots = reinterpret_cast<const unsigned char*>(stage.slot_words) + unsigned(first_slot - tile_slot);
-        add_ahead(plan, source, stage.members + (start - tile_start), is_usual ? end - start : 0, slots, tile.shared_at(offset),
-                  unsigned(end_offset - offset) / block);
+        add_ahead(plan, source, stage.members + (start - tile_start), is_usual ? end - start : 0, slots, tile.shared_sums(),
+                  unsigned(span.end - span.start) / block);
     }
-    if (!is_usual) add_in_turn(plan, source, row, tile.at(offset));
+    if (!is_usual) add_in_turn(plan, source, stop, tile.sums());
     tile.finish();
 }
 
 // A thread owns a scalar row.
 extern "C" __global__ void gather_vector(Plan plan, Source source, Scalar* loads, unsigned adds) {
-    const Offset unknown = thread_index(), row = unknown / block;
-    if (row >= plan.rows) return;
+    const Offset stop = thread_index() / block;
+    if (stop >= plan.rows) return;
+    const Offset unknown = plan.row_at(stop) * block + thread_index() % block;
     const auto first_load = [](const CellRow& at, LocalOrdinal cell_row) { return Offset(cell_row - at.row) * block; };
-    if (adds && !may_be_in_window(plan, source, plan.starts[row], plan.starts[row + 1], first_load)) return;
+    if (adds && !may_be_in_window(plan, source, plan.starts[stop], plan.starts[stop + 1], first_load)) return;
     Scalar sum = adds ? loads[unknown] : Scalar(0);
-    for (LocalOrdinal member = plan.starts[row]; member < plan.starts[row + 1]; ++member) {
+    for (LocalOrdinal member = plan.starts[stop]; member < plan.starts[stop + 1]; ++member) {
         const LocalOrdinal cell_row = plan.members[member];
         const CellRow at = plan.shape.locate(cell_row);
         if (const Scalar* from = source.find(at.cell, cell_row, at.row, block)) sum = add(sum, from[unknown % block]);

@@ -13,7 +13,7 @@ constexpr LocalOrdinal widest_compared_cell = 512;
 
 // A thread owns a cell. If that names a column twice, its rows are marked.
 extern "C" __global__ void find_repeats(CellSet set, const LocalOrdinal* rows, Offset cells, unsigned char* has_repeats,
-                                        Offset* any_repeats) {
+                                        unsigned char* any_repeats) {
     const Offset cell = thread_index();
     if (cell >= cells) return;
     const auto start = [&](const Offset* starts, Offset size, Offset k) { return is_uniform ? k * size : starts[k]; };
@@ -39,12 +39,12 @@ extern "C" __global__ void find_repeats(CellSet set, const LocalOrdinal* rows, O
     }
 }
 
-// The largest of some runs of `step` consecutive lists, of which there are `count`.
-template <class Start>
-__device__ void measure_runs(const Start* starts, Offset count, Offset step, Offset* largest) {
+// Raises `largest` to the greatest `size(first, end)` among the runs of `step` of `count` items.
+template <class Size>
+__device__ void measure_runs(Offset count, Offset step, Offset* largest, Size size) {
     Offset most = 0;
     for (Offset first = thread_index() * step; first < count; first += Offset(gridDim.x) * block_size * step) {
-        most = greater<Offset>(most, starts[lesser(first + step, count)] - starts[first]);
+        most = greater<Offset>(most, size(first, lesser(first + step, count)));
     }
     most = max_lanes(most);
     if (threadIdx.x % warp_size == 0) raise_to(largest, most);
@@ -52,20 +52,27 @@ __device__ void measure_runs(const Start* starts, Offset count, Offset step, Off
 
 // Finds the longest row; the most entries and the most cell rows in a tile of `gather.cu`, which
 // has `gathered_rows` rows of blocks; and the most entries in a tile of `compute.cu`.
-extern "C" __global__ void measure(CellSet set, Pattern pattern, Offset gathered_rows, Offset computed_rows, Offset* largest) {
-    measure_runs(pattern.offsets, pattern.rows, 1, largest);
-    measure_runs(pattern.offsets, pattern.rows, gathered_rows * block, largest + 1);
-    measure_runs(set.starts, pattern.rows / block, gathered_rows, largest + 2);
-    measure_runs(pattern.offsets, pattern.rows, computed_rows, largest + 3);
+extern "C" __global__ void measure(Plan plan, Offset gathered_rows, Offset computed_rows, Offset* largest) {
+    const auto members = [&](Offset first, Offset end) { return plan.starts[end] - plan.starts[first]; };
+    const auto entries = [&](Offset first, Offset end) {
+        if (!is_toured) return plan.offsets[end] - plan.offsets[first];
+        Offset sum = 0;
+        for (Offset stop = first; stop < end; ++stop) sum += plan.length(stop);
+        return sum;
+    };
+    measure_runs(plan.rows * block, 1, largest, entries);
+    measure_runs(plan.rows * block, gathered_rows * block, largest + 1, entries);
+    measure_runs(plan.rows, gathered_rows, largest + 2, members);
+    measure_runs(plan.rows * block, computed_rows, largest + 3, entries);
 }
 
-// A thread owns a row. Each row's slots are padded, so that wide ones are aligned.
+// A thread owns a stop. Its slots are padded, so that wide ones are aligned.
 extern "C" __global__ void count_slot_bytes(Plan plan, Offset* bytes) {
-    const Offset row = thread_index();
-    if (row >= plan.rows) return;
-    const Offset count = plan.count_contributions(row);
+    const Offset stop = thread_index();
+    if (stop >= plan.rows) return;
+    const Offset count = plan.count_contributions(stop);
     constexpr Offset word = sizeof(LocalOrdinal);
-    bytes[row] = plan.is_wide(row) ? count * word : (count + word - 1) / word * word;
+    bytes[stop] = plan.is_wide(stop) ? count * word : (count + word - 1) / word * word;
 }
 
 // The nodes of a row, where a few lanes can search them. All of the warp's must make one.
@@ -105,18 +112,20 @@ class SearchedRow {
     LocalOrdinal* copy_;
 };
 
-// A few lanes own a row. `first_incomplete` is raised to the complement of the least row that
+// A few lanes own a stop. `first_incomplete` is raised to the complement of the least row that
 // lacks a column.
-extern "C" __global__ void find_slots(CellSet set, Plan plan, const LocalOrdinal* __restrict__ columns, Offset* first_incomplete) {
-    const Offset row = lesser(thread_index() / lanes_per_row, plan.rows - 1);
-    prefetch(set.members + set.starts[row]);
-    const SearchedRow present(columns + plan.offsets[row * block], plan.length(row) / block);
-    if (row != thread_index() / lanes_per_row) return;
-    const bool is_wide = plan.is_wide(row);
-    unsigned char* slots = plan.slots_of(row);
+extern "C" __global__ void find_slots(Plan plan, const LocalOrdinal* __restrict__ cell_columns,
+                                      const LocalOrdinal* __restrict__ columns, Offset* first_incomplete) {
+    const CellSet set{plan, cell_columns};
+    const Offset stop = lesser(thread_index() / lanes_per_row, plan.rows - 1), row = plan.row_at(stop);
+    prefetch(set.members + set.starts[stop]);
+    const SearchedRow present(columns + plan.offsets[row * block], plan.length(stop) / block);
+    if (stop != thread_index() / lanes_per_row) return;
+    const bool is_wide = plan.is_wide(stop);
+    unsigned char* slots = plan.slots_of(stop);
     bool is_complete = true;
     constexpr int size = run_length<lanes_per_row>;
-    set.for_contributions<lanes_per_row, true>(row, [&](Offset position, Run<size> run) {
+    set.for_contributions<lanes_per_row, true>(stop, [&](Offset position, Run<size> run) {
         unsigned narrow = 0;
 #pragma unroll
         for (int k = 0; k < size; ++k) {

@@ -148,16 +148,30 @@ extern "C" __global__ void park_medium(CellSet first, Sets sets, Heap heap, Offs
     park_row<warp_size, medium_keys>(first, sets, k < count ? heap.listed[k] : sets.rows, heap);
 }
 
-constexpr int lanes_per_copied_row = 8;
+// A block of `park_short` has a multiple of this many rows.
+constexpr int rows_per_copying_warp = 8;
 
+// The rows of a warp are parked side by side unless one of them is not short, and then go in one piece.
 extern "C" __global__ void copy_parked(Heap heap, Pattern pattern, LocalOrdinal* __restrict__ columns) {
-    const Offset row = thread_index() / lanes_per_copied_row;
-    if (row >= pattern.rows) return;
-    const Offset place = heap.places[row], start = pattern.offsets[row];
+    constexpr int lanes = warp_size / rows_per_copying_warp, ahead = 8;
+    const Offset row = lesser(thread_index() / lanes, pattern.rows - 1), place = heap.places[row], start = pattern.offsets[row];
     const int length = place == not_parked ? 0 : int(pattern.length(row));
-    const LocalOrdinal* __restrict__ parked = heap.columns;
-#pragma unroll 4
-    for (int k = threadIdx.x % lanes_per_copied_row; k < length; k += lanes_per_copied_row) columns[start + k] = __ldg(parked + place + k);
+    const Offset first_place = from_lane<warp_size>(place, 0), first = from_lane<warp_size>(start, 0);
+    if (!__all_sync(whole_warp, place != not_parked && place - first_place == start - first)) {
+        for (int k = threadIdx.x % lanes; k < length && row == thread_index() / lanes; k += lanes) columns[start + k] = heap.columns[place + k];
+        return;
+    }
+    if (thread_index() / warp_size * rows_per_copying_warp >= pattern.rows) return;
+    const int count = from_lane<warp_size>(int(start - first) + length, warp_size - 1);
+    for (int own = threadIdx.x % warp_size; own < count; own += ahead * warp_size) {
+        LocalOrdinal column[ahead];
+#pragma unroll
+        for (int k = 0; k < ahead; ++k) column[k] = own + k * warp_size < count ? heap.columns[first_place + own + k * warp_size] : 0;
+#pragma unroll
+        for (int k = 0; k < ahead; ++k) {
+            if (own + k * warp_size < count) columns[first + own + k * warp_size] = column[k];
+        }
+    }
 }
 
 // Copies a row's columns, with repeats, and returns their number. The whole block must call it.

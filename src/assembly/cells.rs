@@ -37,6 +37,10 @@ impl Cells {
             "Cells::uniform: {} unknowns do not make whole cells of {size}; for mixed sizes use `Cells::ragged`",
             unknowns.len()
         );
+        ensure!(
+            size <= u32::MAX as usize,
+            "Cells::uniform: the matrix of a cell of {size} unknowns is too large to count"
+        );
         Ok(Self::square(unknowns.len() / size, Extents::Uniform(size), unknowns))
     }
 

@@ -40,6 +40,8 @@ pub(super) struct Exports {
     /// In ascending order.
     pub kept_turns: Vec<LocalOrdinal>,
     pub kept_shape: Shape,
+    /// The values of all cells' matrices, and of their vectors.
+    stored_lens: [usize; 2],
 }
 
 impl Exports {
@@ -72,7 +74,9 @@ impl Exports {
         });
         let on_host = Arc::new(Buffer::from(exports.collect::<Vec<_>>()));
         let kept_shape = sequence.shape_by_turn.select(&kept_turns);
-        Ok(Self { on_device: on_host.shared_on(device)?, on_host, kept_turns, kept_shape })
+        let (on_device, stored_lens) =
+            (on_host.shared_on(device)?, [shape.value_count(), shape.row_count()]);
+        Ok(Self { on_device, on_host, kept_turns, kept_shape, stored_lens })
     }
 
     /// Packs from all cells' values, which are on the device.
@@ -90,13 +94,17 @@ impl Exports {
             );
             return Ok(());
         }
+        let (exports, [values, rows]) = (self.on_host.on_host(), self.stored_lens);
+        let packed_values = exports.last().map_or(0, |last| last.destination + last.width);
+        assert!(stored.map(Buffer::len).fits(values, rows));
+        assert!(packed.as_ref().map(|packed| packed.len()).fits(packed_values, exports.len()));
         let address = |buffer: Option<&Buffer<S>>| buffer.map_or(0, |buffer| buffer.address(0));
         let from = [stored.matrix, stored.vector].map(address);
         let to = [packed.matrix.as_deref(), packed.vector.as_deref()].map(address);
         let (program, count) =
             (specialize(kernel_file!("exports.cu").scalar::<S>(), None, 1), self.on_device.len());
         let grid = Grid::covering(count * LANES_PER_EXPORT);
-        // SAFETY: the exports are valid for the stored values and for the packed arrays.
+        // SAFETY: the exports are valid for arrays of the lengths just checked.
         unsafe {
             program.launch(
                 device,

@@ -3,7 +3,7 @@
 mod blocks;
 mod cell_values;
 mod cells;
-mod closure;
+
 mod coo;
 mod exports;
 mod from_cells;

@@ -185,7 +185,7 @@ fn compile<S: Scalar>(path: &Path) {
         .fold(Program::new(&name, &source), |program, (name, text)| program.header(name, text))
         .scalar::<S>();
     program.check().unwrap();
-    if source.contains("cells.cuh") {
+    if source.contains("cells.cuh") || source.contains("tile.cuh") {
         program
             .define("PLAN_HEIGHT", 0)
             .define("PLAN_WIDTH", 0)

@@ -1,5 +1,5 @@
 use super::node_of;
-use crate::device::{Buffer, Device, zeroed_vec};
+use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Pattern;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -9,7 +9,7 @@ pub fn contract_all(
     ordinals: &Buffer<LocalOrdinal>,
     block: usize,
 ) -> Result<Option<Buffer<LocalOrdinal>>> {
-    let mut nodes = zeroed_vec(ordinals.len() / block)?;
+    let mut nodes = device.pool().zeros(ordinals.len() / block)?;
     let whole = device.pool().each_mut(&mut nodes, |range, nodes| {
         let runs = ordinals.on_host()[range.start * block..].chunks_exact(block);
         nodes
@@ -21,7 +21,7 @@ pub fn contract_all(
 }
 
 pub fn expand(device: &Device, nodes: &Pattern, block: usize) -> Result<Pattern> {
-    let mut columns = zeroed_vec(nodes.entries() * block * block)?;
+    let mut columns = device.pool().zeros(nodes.entries() * block * block)?;
     let mut offsets = Vec::with_capacity(nodes.rows() * block + 1);
     for span in (0..nodes.rows()).map(|node| nodes.span(node)) {
         offsets.extend(

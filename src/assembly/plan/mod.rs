@@ -22,8 +22,8 @@ const NARROW_SKIP: u8 = u8::MAX;
 const LONGEST_NARROW_ROW: usize = NARROW_SKIP as usize;
 
 pub(super) enum Plan {
-    Host(host::Plan),
-    Cuda(cuda::Plan),
+    Host(Box<host::Plan>),
+    Cuda(Box<cuda::Plan>),
 }
 
 /// Something for the matrix, for the vector, or for both.
@@ -44,6 +44,13 @@ impl<T> Pair<T> {
 
     pub fn as_mut(&mut self) -> Pair<&mut T> {
         Pair { matrix: self.matrix.as_mut(), vector: self.vector.as_mut() }
+    }
+}
+
+impl Pair<usize> {
+    /// Whether the lengths that are there are these.
+    pub fn fits(self, matrix: usize, vector: usize) -> bool {
+        self.matrix.is_none_or(|len| len == matrix) && self.vector.is_none_or(|len| len == vector)
     }
 }
 
@@ -70,8 +77,8 @@ pub(super) struct Incomplete(pub usize);
 impl Plan {
     pub fn new(set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
         Ok(match graph.device().gpu() {
-            None => host::Plan::new(set, graph)?.map(Self::Host),
-            Some(_) => cuda::Plan::new(set, graph)?.map(Self::Cuda),
+            None => host::Plan::new(set, graph)?.map(Box::new).map(Self::Host),
+            Some(_) => cuda::Plan::new(set, graph)?.map(Box::new).map(Self::Cuda),
         })
     }
 

@@ -8,7 +8,7 @@ use crate::local::{Pattern, counts_to_starts};
 use crate::ordinal::{LocalOrdinal, Offset};
 
 /// As in `union.cu` and `Grid::covering`.
-const LANES_PER_COPIED_ROW: usize = 8;
+const LANES_PER_COPIED_ROW: usize = 4;
 const BLOCK_SIZE: usize = 256;
 
 /// One in this many blocks of rows is sampled to size the heap. It is prime, so that it does not

@@ -16,7 +16,7 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
         sets.iter().map(|set| set.by_row.starts.on_host()[row] as usize).sum::<usize>()
     };
     let shares = threads.split_by(rows, |row| row + members_before(row));
-    let mut offsets = Buffer::from(zeroed_vec::<Offset>(rows + 1)?);
+    let mut offsets = Buffer::from(threads.zeros::<Offset>(rows + 1)?);
     let pieces = threads.each_piece(
         shares,
         offsets.on_host_mut(),
@@ -39,7 +39,7 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
         only.shrink_to_fit();
         std::mem::take(only)
     } else {
-        let mut columns = zeroed_vec(offsets.on_host()[rows] as usize)?;
+        let mut columns = threads.zeros(offsets.on_host()[rows] as usize)?;
         let mut rest = &mut columns[..];
         let places = pieces
             .into_iter()

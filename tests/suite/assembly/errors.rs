@@ -122,6 +122,11 @@ fn targets_and_values_must_fit(comm: &Comm, device: &Device) -> Result<()> {
 fn malformed_lists_are_refused() {
     expect_error(Cells::uniform(3, vec![1, 2]), InvalidInput, &["2 unknowns", "cells of 3"]);
     expect_error(Cells::uniform(0, vec![]), InvalidInput, &["cells of 0"]);
+    expect_error(
+        Cells::uniform(1 << 32, vec![]),
+        InvalidInput,
+        &["4294967296 unknowns", "too large"],
+    );
     for offsets in [vec![], vec![1, 2], vec![0, 3, 2], vec![0, 1]] {
         expect_error(
             Cells::ragged(offsets, vec![1, 2]),

@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
         named![
             on_triangles_and_tetrahedra,
             on_uniform_rectangular_cells,
+            on_meshes_numbered_at_random,
             on_rows_around_the_narrow_limit,
             on_a_row_of_70_000_entries,
             on_collapsed_hexahedra,
@@ -95,6 +96,26 @@ fn on_triangles_and_tetrahedra(comm: &Comm, device: &Device) -> Result<()> {
             comm,
             device,
         )?;
+    }
+    Ok(())
+}
+
+/// These are large enough for a GPU to take their rows in several clusters.
+fn on_meshes_numbered_at_random(comm: &Comm, device: &Device) -> Result<()> {
+    const SIDE: u64 = 90;
+    let mut ids: Vec<u64> = (0..SIDE * SIDE).collect();
+    Rng::with_seed(61).shuffle(&mut ids);
+    let mesh = |ids: &[u64], corners: usize| -> Vec<Vec<u64>> {
+        let squares = hexahedra([SIDE - 1, SIDE - 1, 1]).into_iter();
+        squares.map(|nodes| nodes[..corners].iter().map(|&k| ids[k as usize]).collect()).collect()
+    };
+    let mut irregular = mesh(&ids, 3);
+    irregular.extend([vec![ids[7], ids[7], ids[8]], vec![ids[9], SKIP, ids[100]]]);
+    irregular.extend(ids[1..600].chunks_exact(2).map(|pair| vec![ids[0], pair[0], pair[1]]));
+    for cells in [mesh(&ids, 4), irregular] {
+        let problem = Problem::<f64>::square(cells);
+        let slab = problem.slab(comm);
+        problem.check_refills(&slab, &Assembler::new(comm, &slab.cells()?, device)?)?;
     }
     Ok(())
 }

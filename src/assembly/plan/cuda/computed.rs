@@ -1,6 +1,6 @@
 //! The refill from a user's CUDA function.
 
-use super::tiling::COMPUTING_LANES;
+use super::tiling::{computing_lanes, with_tiles};
 use super::{Plan, address_or_null};
 use crate::assembly::exports::Export;
 use crate::assembly::plan::Pair;
@@ -22,6 +22,7 @@ pub(in crate::assembly) struct CompiledFor<'a> {
     block: usize,
     widest_cell: usize,
     is_regular: bool,
+    is_toured: bool,
     all_tiles_fit: bool,
     turns: Option<&'a Buffer<LocalOrdinal>>,
 }
@@ -34,6 +35,7 @@ impl CompiledFor<'_> {
             block: 1,
             widest_cell: size,
             is_regular: true,
+            is_toured: false,
             all_tiles_fit: true,
             turns: None,
         }
@@ -53,11 +55,11 @@ impl CompiledFor<'_> {
         );
         let program =
             kernel_file!("compute.cu").scalar::<S>().header("cell_function.cuh", function.text());
-        Ok(specialize(program, self.uniform, self.block)
+        Ok(specialize(with_tiles(program, self.all_tiles_fit), self.uniform, self.block)
             .define("PLAN_IS_REGULAR", self.is_regular)
-            .define("PLAN_LANES", COMPUTING_LANES)
+            .define("PLAN_LANES", computing_lanes(self.is_toured))
             .define("PLAN_WIDEST_CELL", widest.max(1))
-            .define("PLAN_ALL_TILES_FIT", self.all_tiles_fit)
+            .define("PLAN_IS_TOURED", self.is_toured)
             .define("PLAN_HAS_MATRIX", parts.matrix.is_some())
             .define("PLAN_HAS_VECTOR", parts.vector.is_some())
             .define(
@@ -134,11 +136,12 @@ impl<'a> Computed<'a> {
 impl Plan {
     pub fn compiled_for<S>(&self) -> CompiledFor<'_> {
         CompiledFor {
-            uniform: self.shape.shape.uniform(),
-            block: self.block,
+            uniform: self.layout.shape.shape.uniform(),
+            block: self.layout.block,
             widest_cell: self.sequence.shape.columns.longest(),
-            is_regular: self.irregular.is_none(),
-            all_tiles_fit: self.computed_tiles.all_fit::<S>(),
+            is_regular: self.layout.is_regular(),
+            is_toured: self.layout.is_toured(),
+            all_tiles_fit: self.tiling.computed.all_fit::<S>(),
             turns: Some(&self.turns),
         }
     }
@@ -151,8 +154,8 @@ impl Plan {
         function: &Computed<'_>,
     ) -> Result<()> {
         let ((grid, room), plan, adds) = (
-            self.computed_tiles.launch_shape::<S>(),
-            self.view(graph),
+            self.tiling.computed.launch_shape::<S>(),
+            self.layout.view(graph),
             u32::from(fill == Fill::Add),
         );
         let [values, loads] =

@@ -4,7 +4,7 @@ use super::{Plan, address_or_null};
 use crate::assembly::Fill;
 use crate::assembly::plan::{Evaluate, Pair, evaluate_together};
 use crate::assembly::shape::Extents;
-use crate::device::cuda::{Grid, Pinned, kernel_file};
+use crate::device::cuda::{Grid, Pinned};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;
@@ -113,27 +113,18 @@ impl Plan {
         sources: [SourceView; 2],
         is_window: bool,
     ) -> Result<()> {
-        let (device, plan, adds) = (graph.device(), self.view(graph), u32::from(fill == Fill::Add));
-        if fill == Fill::Add && self.by_row.members.is_empty() {
+        let (device, plan, adds) =
+            (graph.device(), self.layout.view(graph), u32::from(fill == Fill::Add));
+        if fill == Fill::Add && self.layout.by_stop.members.is_empty() {
             return Ok(());
         }
-        let (gathering, all_fit) = (
-            self.gathering,
-            self.stored_tiles.all_fit::<S>() && self.staged.largest <= self.staged.room,
-        );
-        let program = self
-            .specialize(kernel_file!("gather.cu").scalar::<S>())
-            .define("PLAN_ALL_TILES_FIT", all_fit)
-            .define("LANES", gathering.lanes)
-            .define("AHEAD", gathering.ahead::<S>())
-            .define("STAGED", self.staged.room)
-            .define("SHARES_LINES", gathering.shares_lines)
-            .define("IS_WINDOW", is_window);
-        // SAFETY: the plan is valid for the graph, the targets have its sizes, and the sources
-        // hold all cells or their window.
+        let program = self.layout.specialize(self.tiling.gather_program::<S>());
+        let program = program.define("IS_WINDOW", is_window);
+        // SAFETY: the plan is valid for the graph, and `run` has checked the targets' sizes, and
+        // that the sources hold all cells unless they are a window.
         unsafe {
             if let Some(values) = into.matrix {
-                let (grid, room) = self.stored_tiles.launch_shape::<S>();
+                let (grid, room) = self.tiling.stored.launch_shape::<S>();
                 program.launch(
                     device,
                     "gather_matrix",

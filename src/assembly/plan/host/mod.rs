@@ -15,7 +15,7 @@ use super::Incomplete;
 use crate::assembly::incidence::Incidence;
 use crate::assembly::sequence::Sequence;
 use crate::assembly::shape::IndexedShape;
-use crate::device::{Buffer, Spares, zeroed_vec};
+use crate::device::{Buffer, Spares};
 use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::ordinal::LocalOrdinal;
@@ -50,7 +50,7 @@ pub(in crate::assembly) struct Plan {
 
 impl Plan {
     pub fn new(set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
-        let mut marks = zeroed_vec(set.rows.len())?;
+        let mut marks = graph.device().pool().zeros(set.rows.len())?;
         let slots = match Slots::find(&set, graph, &mut marks)? {
             Ok(slots) => slots,
             Err(incomplete) => return Ok(Err(incomplete)),

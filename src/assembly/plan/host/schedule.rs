@@ -3,8 +3,8 @@
 //! The cells, in order of id, are cut into chunks, and a *round* gives one chunk to each thread.
 //! Of the chunks of a round that name a row, the first adds to it at once, since its cells come
 //! first anyway. The others *defer*: they stash those cell rows, which are added in order when the
-//! round ends. With any locality that is a thin layer and one round does. Otherwise rounds are
-//! made small enough for the stashes to fit the budget.
+//! round ends. With any locality that is a thin layer and one round does. If its stashes would not
+//! fit the budget, the rounds are made small enough, in the size that defers least.
 
 use std::ops::Range;
 
@@ -21,6 +21,16 @@ const SMALLEST_CHUNK: usize = 16;
 
 /// Deferred rows are dealt to the threads in runs, so that they seldom share a cache line.
 const ROWS_PER_RUN: usize = 16;
+
+/// How many sizes of round are tried, each half of the one before.
+const ROUND_SIZES: usize = 5;
+
+/// Starting and ending a round takes each thread about as long as deferring this many scalars.
+const ROUND_IN_SCALARS: usize = 32 << 10;
+
+/// Schedules are compared on one in this many rows. It is prime, so that it does not keep step
+/// with a regular mesh.
+const SAMPLE_STRIDE: usize = 61;
 
 pub(super) struct Schedule {
     pub threads: usize,
@@ -42,34 +52,54 @@ pub(super) struct Deferred {
 impl Schedule {
     /// Sets the mark `DEFERRED` too.
     pub fn new(set: &Incidence, device: &Device, marks: &mut [u8]) -> Self {
-        let (cells, sizes) = (set.sequence.len(), &set.sequence.shape);
-        let with = |threads: usize, cells_per_chunk: usize| Self {
-            threads,
-            cells,
-            cells_per_chunk: cells_per_chunk.max(1),
-            deferred: Vec::new(),
-        };
-        let threads = device.threads().min(cells / SMALLEST_CHUNK).max(1);
-        let mut schedule = with(threads, cells.div_ceil(threads));
-
         let affordable = (device.scratch_budget() / LARGEST_SCALAR_BYTES).min(u32::MAX as usize);
-        if schedule.visit_deferred(set, device, |_| {}) > affordable {
-            let cells_per_round = affordable / (sizes.values.longest() + sizes.rows.longest());
-            schedule = match threads.min(cells_per_round / SMALLEST_CHUNK) {
-                0 | 1 => with(1, cells),
-                threads => with(threads, cells_per_round / threads),
-            };
+        let mut schedule = Self::in_rounds_of(set.sequence.len(), set, device);
+        let may_fit = schedule.estimate_deferred(set, device) <= affordable;
+        if !may_fit || schedule.mark_deferred(set, device, marks) > affordable {
+            marks.iter_mut().for_each(|marks| *marks &= !mark::DEFERRED);
+            schedule = Self::in_small_rounds(affordable, set, device);
+            schedule.mark_deferred(set, device, marks);
         }
-        let shared_marks = Disjoint::new(marks);
-        schedule.visit_deferred(set, device, |cell_row| {
-            // SAFETY: a cell row belongs to one row, and a row to one thread.
-            let marks = unsafe { shared_marks.slice(cell_row..cell_row + 1) };
-            marks[0] |= mark::DEFERRED;
-        });
         let chunks = 0..schedule.rounds() * schedule.threads;
         schedule.deferred =
             device.pool().each(chunks, |chunk| schedule.list_deferred(set, marks, chunk));
         schedule
+    }
+
+    /// Without its lists. A round may have up to a cell more for each thread.
+    fn in_rounds_of(cells_per_round: usize, set: &Incidence, device: &Device) -> Self {
+        let cells = set.sequence.len();
+        let threads = device.threads().min(cells_per_round / SMALLEST_CHUNK).max(1);
+        let cells_per_chunk = if threads == 1 { cells } else { cells_per_round.div_ceil(threads) };
+        Self { threads, cells, cells_per_chunk: cells_per_chunk.max(1), deferred: Vec::new() }
+    }
+
+    /// The cheapest of some schedules whose rounds may defer all their scalars.
+    fn in_small_rounds(affordable: usize, set: &Incidence, device: &Device) -> Self {
+        let sizes = &set.sequence.shape;
+        let cells = affordable / (sizes.values.longest() + sizes.rows.longest());
+        let largest = Self::in_rounds_of(cells, set, device);
+        let smaller =
+            (1..ROUND_SIZES).map(|halvings| Self::in_rounds_of(cells >> halvings, set, device));
+        let threads = largest.threads;
+        let candidates = smaller.filter(|schedule| schedule.threads == threads).chain([largest]);
+        let cost = |schedule: &Self| {
+            schedule.estimate_deferred(set, device) + schedule.rounds() * threads * ROUND_IN_SCALARS
+        };
+        candidates.min_by_key(cost).expect("the largest is among them")
+    }
+
+    fn estimate_deferred(&self, set: &Incidence, device: &Device) -> usize {
+        self.visit_deferred(set, device, SAMPLE_STRIDE, |_| {}) * SAMPLE_STRIDE
+    }
+
+    /// Returns the number of deferred scalars.
+    fn mark_deferred(&self, set: &Incidence, device: &Device, marks: &mut [u8]) -> usize {
+        let marks = Disjoint::new(marks);
+        // SAFETY: a cell row belongs to one row, and a row to one thread.
+        self.visit_deferred(set, device, 1, |cell_row| unsafe {
+            marks.slice(cell_row..cell_row + 1)[0] |= mark::DEFERRED;
+        })
     }
 
     pub fn rounds(&self) -> usize {
@@ -97,11 +127,13 @@ impl Schedule {
         row as usize / ROWS_PER_RUN % self.threads
     }
 
-    /// Calls `found` for each deferred cell row, and returns how many scalars they have in all.
+    /// Calls `found` for each deferred cell row of every `stride`th row, and returns how many
+    /// scalars they have in all.
     fn visit_deferred(
         &self,
         set: &Incidence,
         device: &Device,
+        stride: usize,
         found: impl Fn(usize) + Sync,
     ) -> usize {
         if self.threads == 1 {
@@ -115,6 +147,7 @@ impl Schedule {
         let counts = device.pool().each(device.pool().split(set.by_row.len()), |rows| {
             let mut scalars = 0;
             for members in rows
+                .step_by(stride)
                 .map(|row| set.by_row.of(row))
                 .filter(|members| members.first().map(chunk_of) != members.last().map(chunk_of))
             {
@@ -142,8 +175,9 @@ impl Schedule {
         let mut by_adder = vec![Vec::new(); self.threads];
         let (mut rows_before, mut values_before) = (0, 0);
         for cell in self.turns(chunk).map(|turn| set.sequence.cell(turn)) {
-            for cell_row in
-                shape.rows.span(cell).filter(|&cell_row| marks[cell_row] & mark::DEFERRED != 0)
+            let span = shape.rows.span(cell);
+            for (cell_row, _) in
+                span.clone().zip(&marks[span]).filter(|&(_, marks)| marks & mark::DEFERRED != 0)
             {
                 let row = rows[cell_row];
                 by_adder[self.adder(row)].push(Deferred {

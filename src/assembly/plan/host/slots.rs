@@ -6,7 +6,7 @@ use super::mark;
 use crate::assembly::incidence::Incidence;
 use crate::assembly::plan::{Incomplete, LONGEST_NARROW_ROW, NARROW_SKIP};
 use crate::assembly::shape::with_constant_size;
-use crate::device::{Disjoint, zeroed_vec};
+use crate::device::Disjoint;
 use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::local::simd::addresses_first;
@@ -30,7 +30,7 @@ impl Slots {
         marks: &mut [u8],
     ) -> Result<Result<Self, Incomplete>> {
         let (threads, pattern, shape) = (graph.device().pool(), graph.pattern(), &set.shape.shape);
-        let mut narrow = zeroed_vec(shape.value_count())?;
+        let mut narrow = threads.zeros(shape.value_count())?;
         let search =
             Search { set, pattern, slots: Disjoint::new(&mut narrow), marks: Disjoint::new(marks) };
         let shares = threads

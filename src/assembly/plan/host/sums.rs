@@ -55,8 +55,9 @@ impl<'a, S: Scalar> Sums<'a, S> {
         Self { plan, into: into.map(Disjoint::new), offsets, zeroing }
     }
 
-    /// Only the thread whose chunk they are in may add these turns.
-    pub fn add_batch(
+    /// # Safety
+    /// Only the thread whose chunk they are in may add these turns, during their round.
+    pub unsafe fn add_batch(
         &self,
         turns: Range<usize>,
         batch: Batch<'_, S>,
@@ -119,34 +120,34 @@ impl<'a, S: Scalar> Sums<'a, S> {
                     slots,
                 )
             };
-            if marks.iter().fold(0, |odd, marks| odd | (marks ^ mark::USED)) & !mark::FIRST != 0 {
+            let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
+            if special & !mark::FIRST != 0 {
                 self.add_odd_cell(into, cell_rows, values, stash);
                 continue;
             }
             // SAFETY: a used cell row's row exists.
             let offset = |row: usize| unsafe { *offsets.get_unchecked(row * block) as usize };
+            // SAFETY: this chunk leads the cell's rows in this round, or it would defer.
+            let sums_from = |start: usize, row: LocalOrdinal| unsafe {
+                into.slice_unchecked(start..offset(row as usize + 1))
+            };
+            if special & zeroing != 0 {
+                for (&row, _) in rows.iter().zip(marks).filter(|&(_, marks)| marks & zeroing != 0) {
+                    let sums = sums_from(offset(row as usize), row);
+                    prefetch_successors(sums);
+                    sums.fill(S::zero());
+                }
+            }
             addresses_first::<4, _, _>(
                 rows,
                 |row| offset(row as usize),
+                // SAFETY: the cell has this row. The slots are the row's, and none is skipped.
                 #[inline(always)]
-                |i, start| {
-                    // SAFETY: this chunk leads the row in this round, or it would defer. The slots are
-                    // this row's, and none is skipped.
-                    unsafe {
-                        let sums = into.slice_unchecked(start..offset(rows[i] as usize + 1));
-                        let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
-                        prefetch_successors(values);
-                        if marks[i] & zeroing != 0 {
-                            prefetch_successors(sums);
-                            sums.fill(S::zero());
-                        }
-                        add_through(
-                            slots.get_unchecked(i * width..(i + 1) * width),
-                            block,
-                            values,
-                            sums,
-                        );
-                    }
+                |i, start| unsafe {
+                    let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
+                    let slots = slots.get_unchecked(i * width..(i + 1) * width);
+                    prefetch_successors(values);
+                    add_through::<S, BLOCK>(slots, block, values, sums_from(start, rows[i]));
                 },
             );
         }
@@ -208,8 +209,9 @@ impl<'a, S: Scalar> Sums<'a, S> {
         }
     }
 
-    /// Only the thread that the schedule gives it to may add a deferred row.
-    pub fn add_deferred(&self, deferred: &Deferred, [matrices, vectors]: &[Vec<S>; 2]) {
+    /// # Safety
+    /// Only the thread that the schedule gives it to may add a deferred row, after its round.
+    pub unsafe fn add_deferred(&self, deferred: &Deferred, [matrices, vectors]: &[Vec<S>; 2]) {
         let (row, block) = (deferred.row as usize, self.plan.block);
         if let Some(into) = self.into.matrix {
             // SAFETY: the schedule gives each deferred row to one thread.
@@ -236,7 +238,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
         if block == 1 && plan.marks[cell_row] & (mark::PARTIAL | mark::WIDE) == 0 {
             // SAFETY: the slots are this row's, and none is skipped.
             return unsafe {
-                add_through(
+                add_through::<S, 1>(
                     &plan.slots.narrow[at.first_value..][..at.width],
                     1,
                     &values[..at.width],
@@ -267,12 +269,18 @@ impl<'a, S: Scalar> Sums<'a, S> {
     }
 }
 
-/// Adds one row of blocks of a cell matrix to the `block` matrix rows in `sums`.
+/// Adds one row of blocks of a cell matrix to the `block` matrix rows in `sums`. `BLOCK` is that
+/// number too, or `ANY`.
 ///
 /// # Safety
 /// Each slot must be less than the number of blocks in those rows, and have a block in `values`.
 #[inline(always)]
-unsafe fn add_through<S: Scalar>(slots: &[u8], block: usize, values: &[S], sums: &mut [S]) {
+unsafe fn add_through<S: Scalar, const BLOCK: usize>(
+    slots: &[u8],
+    block: usize,
+    values: &[S],
+    sums: &mut [S],
+) {
     let (length, row_width) = (sums.len() / block, slots.len() * block);
     let mut add = |j: usize, slot: usize| {
         for i in 0..block {
@@ -281,8 +289,12 @@ unsafe fn add_through<S: Scalar>(slots: &[u8], block: usize, values: &[S], sums:
             let (sums, values) = unsafe {
                 (sums.get_unchecked_mut(to..to + block), values.get_unchecked(from..from + block))
             };
-            for k in 0..block {
-                sums[k] += values[k];
+            if BLOCK == ANY {
+                sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
+            } else {
+                // With all loads before the first store, these become vector instructions.
+                let new: [S; BLOCK] = std::array::from_fn(|k| sums[k] + values[k]);
+                sums.copy_from_slice(&new);
             }
         }
     };

@@ -61,19 +61,22 @@ impl Plan {
         let mut scratch = self.spares.lease::<Vec<Scratch<S>>, _>(|_| true, new_scratch)?;
 
         for first_chunk in (0..schedule.rounds()).map(|round| round * schedule.threads) {
+            // SAFETY: each chunk of this round goes to one thread.
+            let add_chunk = |((scratch, input), chunk), poll: &mut dyn FnMut()| unsafe {
+                sums.add_chunk(schedule.turns(chunk), input, scratch, poll)
+            };
+            let chunks = scratch.iter_mut().zip(&mut inputs).zip(first_chunk..);
             threads.each_beside(
-                scratch.iter_mut().zip(&mut inputs).zip(first_chunk..),
-                |((scratch, input), chunk)| sums.chunk(schedule.turns(chunk), input, scratch, poll),
-                |((scratch, input), chunk)| {
-                    sums.chunk(schedule.turns(chunk), input, scratch, &mut || {})
-                },
+                chunks,
+                |own| add_chunk(own, poll),
+                |other| add_chunk(other, &mut || {}),
             );
             threads.each(0..schedule.threads, |thread| {
                 for (scratch, chunk) in scratch.iter().zip(first_chunk..) {
-                    schedule
-                        .deferred(chunk, thread)
-                        .iter()
-                        .for_each(|deferred| sums.add_deferred(deferred, &scratch.stash));
+                    for deferred in schedule.deferred(chunk, thread) {
+                        // SAFETY: the round has ended, and this row is this thread's.
+                        unsafe { sums.add_deferred(deferred, &scratch.stash) };
+                    }
                 }
             });
         }
@@ -82,7 +85,9 @@ impl Plan {
 }
 
 impl<S: Scalar> Sums<'_, S> {
-    fn chunk(
+    /// # Safety
+    /// As for [`add_batch`](Self::add_batch).
+    unsafe fn add_chunk(
         &self,
         turns: Range<usize>,
         input: &mut Input<'_, S>,
@@ -109,7 +114,8 @@ impl<S: Scalar> Sums<'_, S> {
                     ([&matrices[..], &vectors[..]], false)
                 }
             };
-            self.add_batch(turns, Batch { matrices, vectors, is_whole }, stash);
+            // SAFETY: the caller's promise.
+            unsafe { self.add_batch(turns, Batch { matrices, vectors, is_whole }, stash) };
             if count % BATCHES_PER_POLL == 0 {
                 poll();
             }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::exports::Exports;
-use super::plan::{Evaluate, Pair};
-use super::sequence::Sequence;
-use super::shape::Shape;
-use super::target::Cell;
+use crate::assembly::exports::Exports;
+use crate::assembly::plan::{Evaluate, Pair};
+use crate::assembly::sequence::Sequence;
+use crate::assembly::shape::Shape;
+use crate::assembly::target::Cell;
 use crate::scalar::Scalar;
 
 /// A cell's id, and why it failed.
