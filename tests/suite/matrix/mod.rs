@@ -4,6 +4,7 @@ mod algebra;
 mod dirichlet;
 mod embedding;
 mod errors;
+mod long_rows;
 mod row_by_row;
 mod user_kernels;
 
@@ -12,6 +13,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     dirichlet::register(suite);
     embedding::register(suite);
     errors::register(suite);
+    long_rows::register(suite);
     row_by_row::register(suite);
     user_kernels::register(suite);
 }

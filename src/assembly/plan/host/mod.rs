@@ -15,7 +15,7 @@ use super::Incomplete;
 use crate::assembly::incidence::Incidence;
 use crate::assembly::sequence::Sequence;
 use crate::assembly::shape::IndexedShape;
-use crate::device::{Buffer, Spares};
+use crate::device::{Buffer, Spares, Threads};
 use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::ordinal::LocalOrdinal;
@@ -56,20 +56,7 @@ impl Plan {
             Err(incomplete) => return Ok(Err(incomplete)),
         };
         let schedule = Schedule::new(&set, graph.device(), &mut marks);
-        let mut untouched: Vec<Range<usize>> = Vec::new();
-        for (row, _) in set
-            .by_row
-            .starts
-            .on_host()
-            .windows(2)
-            .enumerate()
-            .filter(|(_, pair)| pair[0] == pair[1])
-        {
-            match untouched.last_mut() {
-                Some(run) if run.end == row => run.end += 1,
-                _ => untouched.push(row..row + 1),
-            }
-        }
+        let untouched = rows_without_cells(&set, graph.device().pool());
         let Incidence { block, sequence, shape, rows, .. } = set;
         Ok(Ok(Self {
             block,
@@ -92,4 +79,19 @@ impl Plan {
             + self.shape.bytes()
             + self.sequence.bytes()
     }
+}
+
+fn rows_without_cells(set: &Incidence, threads: &Threads) -> Vec<Range<usize>> {
+    let starts = set.by_row.starts.on_host();
+    let runs = threads.each(threads.split(set.by_row.len()), |rows| {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for row in rows.filter(|&row| starts[row] == starts[row + 1]) {
+            match runs.last_mut() {
+                Some(run) if run.end == row => run.end += 1,
+                _ => runs.push(row..row + 1),
+            }
+        }
+        runs
+    });
+    runs.concat()
 }
