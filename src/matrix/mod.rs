@@ -8,6 +8,7 @@ mod edit;
 mod edit_on_device;
 mod host_rows;
 mod restructure;
+mod triplets;
 
 use std::fmt;
 

@@ -29,13 +29,7 @@ impl Assembler {
         target: T,
         cell: impl Fn(Cell, T::Local<'_>) -> R + Sync,
     ) -> Result<()> {
-        self.assemble_with(
-            target,
-            Fill::Overwrite,
-            &mut vec![(); self.sequence.len()],
-            || (),
-            |at, _, _, local| cell(at, local),
-        )
+        self.assemble_stateless(target, Fill::Overwrite, cell)
     }
 
     /// As [`assemble`](Self::assemble), but starting from the stored values. Collective.
@@ -44,13 +38,17 @@ impl Assembler {
         target: T,
         cell: impl Fn(Cell, T::Local<'_>) -> R + Sync,
     ) -> Result<()> {
-        self.assemble_with(
-            target,
-            Fill::Add,
-            &mut vec![(); self.sequence.len()],
-            || (),
-            |at, _, _, local| cell(at, local),
-        )
+        self.assemble_stateless(target, Fill::Add, cell)
+    }
+
+    fn assemble_stateless<T: Target, R: CellOutcome>(
+        &self,
+        target: T,
+        fill: Fill,
+        cell: impl Fn(Cell, T::Local<'_>) -> R + Sync,
+    ) -> Result<()> {
+        let states = &mut vec![(); self.sequence.len()];
+        self.assemble_with(target, fill, states, || (), |at, _, _, local| cell(at, local))
     }
 
     /// As [`assemble`](Self::assemble), for a closure that also gets its cell's item of `states`

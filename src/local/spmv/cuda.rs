@@ -6,16 +6,17 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
 
-/// What each thread of an average row has to add up, at most.
-const ENTRIES_PER_LANE: usize = 48;
+/// What each thread of an average row adds up, at most: from shared memory, and from global.
+const PRODUCTS_PER_LANE: usize = 48;
+const MODULI_PER_LANE: usize = 4;
 
 /// With room to step past the end.
 const MOST_COUNTED_IN_INT: usize = 1 << 30;
 
 /// The program, and the threads that own a row.
-fn program<S: Scalar>(matrix: Operand<'_, S>) -> (Program<'static>, usize) {
+fn program<S: Scalar>(matrix: Operand<'_, S>, per_lane: usize) -> (Program<'static>, usize) {
     let mean_length = matrix.pattern.entries().div_ceil(matrix.pattern.rows().max(1));
-    let lanes = mean_length.div_ceil(ENTRIES_PER_LANE).next_power_of_two().clamp(2, WARP);
+    let lanes = mean_length.div_ceil(per_lane).next_power_of_two().clamp(2, WARP);
     let most_in_warp = matrix.pattern.entries().min(matrix.pattern.width.saturating_mul(WARP));
     let count = if most_in_warp <= MOST_COUNTED_IN_INT { "int" } else { "long long" };
     let program =
@@ -43,7 +44,7 @@ pub fn multiply<S: Scalar>(
     y: Strided<&mut Buffer<S>>,
 ) -> Result<()> {
     product.check(&x, &y);
-    let (program, lanes) = program(product.matrix);
+    let (program, lanes) = program(product.matrix, PRODUCTS_PER_LANE);
     let (entry, lanes, which, count) = match &product.rows {
         Rows::Range(rows) => ("multiply", lanes, rows.start as u64, rows.len()),
         Rows::Listed(rows) => ("multiply_listed", WARP, rows.address(0), rows.len()),
@@ -66,7 +67,7 @@ pub fn sum_moduli<S: Scalar>(
     sums: &mut Buffer<f64>,
 ) -> Result<()> {
     assert!(rows.end <= matrix.pattern.rows() && rows.len() <= sums.len());
-    let (program, lanes) = program(matrix);
+    let (program, lanes) = program(matrix, MODULI_PER_LANE);
     let grid = Grid::covering(rows.len() * lanes);
     // SAFETY: the pattern is valid, and there is a sum for each row.
     unsafe {

@@ -53,10 +53,18 @@ impl Layout {
         slots: Buffer<u8>,
         device: &Device,
     ) -> Result<Self> {
-        let repeats_in_row = find_repeats(&set, device)?;
-        let Incidence { block, shape, by_row: by_stop, .. } = set;
+        let (cell_set, cells) = (set.view(), set.sequence.len());
+        let Incidence { block, shape, by_row: by_stop, rows, columns: _viewed, .. } = set;
+        let layout =
+            Self { block, shape, by_stop, tour, slots, slot_starts: None, repeats_in_row: None };
 
-        Ok(Self { block, shape, by_stop, tour, slots, slot_starts: None, repeats_in_row })
+        let (marks, any) =
+            (Buffer::zeros(layout.by_stop.len(), device)?, Buffer::<u8>::zeros(1, device)?);
+        let arguments: [&dyn KernelArg; _] = [&cell_set, &*rows, &cells, &marks, &any];
+        let program = layout.specialize(kernel_file!("slots.cu"));
+        // SAFETY: the set is valid and its arrays live on, and there is a mark for each row.
+        unsafe { program.launch(device, "find_repeats", Grid::covering(cells), &arguments) }?;
+        Ok(Self { repeats_in_row: (any.get(0)? != 0).then_some(marks), ..layout })
     }
 
     /// `columns` are those of the set that this was made from.
@@ -154,15 +162,4 @@ pub(super) fn regular_slots(set: &Incidence, device: &Device) -> Result<Buffer<u
         0 => Buffer::for_overwrite(bytes, device),
         _ => Buffer::zeros(bytes.next_multiple_of(4), device),
     }
-}
-
-/// Marks the rows of the cells that name a column twice, if there are any.
-fn find_repeats(set: &Incidence, device: &Device) -> Result<Option<Buffer<u8>>> {
-    let (program, cells) = (kernel_file!("slots.cu"), set.sequence.len());
-    let (marks, any) = (Buffer::zeros(set.by_row.len(), device)?, Buffer::<u8>::zeros(1, device)?);
-    let arguments: [&dyn KernelArg; _] = [&set.view(), &*set.rows, &cells, &marks, &any];
-    let program = set.shape.specialize(program, set.block);
-    // SAFETY: the set is valid, and there is a mark for each row.
-    unsafe { program.launch(device, "find_repeats", Grid::covering(cells), &arguments) }?;
-    Ok((any.get(0)? != 0).then_some(marks))
 }
