@@ -3,7 +3,8 @@
 use std::panic::catch_unwind;
 
 use sparsemble::{
-    CombineMode, Comm, Device, Error, ErrorKind, Import, Map, Result, Vector, run, run_in_process,
+    CombineMode, Comm, Device, Error, ErrorKind, Import, Map, PendingImport, Result, Vector, run,
+    run_in_process,
 };
 
 use crate::harness::{Need, Suite, launch, launch_child, named};
@@ -48,6 +49,10 @@ pub fn register(suite: &mut Suite) {
         let suite = std::env::current_exe().unwrap();
         let arguments = ["MV2_COMM_WORLD_SIZE=4", suite.to_str().unwrap(), "--child", "nothing"];
         launch(None, "env".as_ref(), &arguments).expect_failure(&["one of 4 ranks", "built with"]);
+    });
+    suite.child("late_poll", || run(begin_an_import).map(|mut pending| pending.poll()));
+    suite.test("comm::an_import_cannot_outlive_mpi", &[Need::Mpi], || {
+        launch_child(2, "late_poll").expect_failure(&["under way when MPI ended"]);
     });
     suite.child("nothing", || run(|_| Ok(())));
     suite.test("comm::a_build_without_mpi_refuses_mpirun", &[Need::MpirunOnly], || {
@@ -130,6 +135,12 @@ fn import_a_narrower_vector(comm: &Comm) -> Result<()> {
     let [from, mut to] =
         [&source, &target].map(|map| Vector::<f64>::with_columns(map, rank + 1, &device).unwrap());
     Import::new(&source, &target, &device)?.forward(&from, &mut to, CombineMode::Add)
+}
+
+fn begin_an_import(comm: &Comm) -> Result<PendingImport<'static, f64>> {
+    let (device, source) = (Device::host(comm)?, Map::uniform(comm, 2)?);
+    let import = Import::new(&source, &Map::from_ids(comm, vec![0, 1])?, &device)?;
+    Box::leak(Box::new(import)).begin_forward(&Vector::zeros(&source, &device)?)
 }
 
 fn a_panic_is_resumed_in_process() {

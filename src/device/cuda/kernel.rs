@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Gpu, KernelArg, Program, check_arguments, driver};
 use crate::device::Device;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 
 pub(crate) const WARP: usize = 32;
 
@@ -119,6 +119,10 @@ impl Kernel {
         // SAFETY: the module lives as long as the `Gpu`.
         unsafe { driver!(cuModuleGetFunction(&mut function, module.0.cast(), name.as_ptr())) }
             .map_err(|cause| {
+                // The driver may load the code only now.
+                if cause.kind() == ErrorKind::OutOfMemory {
+                    return cause;
+                }
                 error!(
                     Compile,
                     "no kernel `{entry}`; is it declared `extern \"C\" __global__`? {cause}"

@@ -18,13 +18,15 @@ pub(crate) use program::{kernel_file, named_source};
 
 use cudarc::driver::sys::CUresult;
 
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Turns the status of a driver call into an error that names the call.
 fn check(call: &str, status: CUresult) -> Result<()> {
     status.result().map_err(|cause| {
         let meaning = cause.error_string().unwrap_or_default().to_string_lossy();
-        error!(Device, "CUDA: {call} failed: {meaning} ({status:?})")
+        let is_full = status == CUresult::CUDA_ERROR_OUT_OF_MEMORY;
+        let kind = if is_full { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+        Error::new(kind, format!("CUDA: {call} failed: {meaning} ({status:?})"))
     })
 }
 

@@ -171,3 +171,16 @@ fn write_cached(path: &Path, cubin: &[u8]) -> io::Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Program;
+
+    /// A user's program would else stand in the cache for one of ours with other macros.
+    #[test]
+    fn a_header_does_not_pass_for_options() {
+        let bare = || Program { main: ("a.cu", ""), headers: Vec::new(), options: Vec::new() };
+        let with_options = bare().define("A", 1).define("B", 2);
+        assert_ne!(with_options.fingerprint(), bare().header("-DA=1", "-DB=2").fingerprint());
+    }
+}

@@ -13,6 +13,7 @@ const ARRAY_BYTES: &str = "256";
 /// A solver's later allocations repeat its earlier ones.
 const MOST_REFUSALS: usize = 150;
 
+const UNHARMED: &str = "the call had all that it needed";
 const NOTHING_REFUSED: &str = "nothing was refused";
 
 pub fn register(suite: &mut Suite) {
@@ -30,11 +31,13 @@ pub fn register(suite: &mut Suite) {
     }
 }
 
-/// Refuses the call's first array, or if it has none the first of anything.
+/// Refuses the call's first array, or if it needs none the first allocation that it does need.
 pub fn launch_with_first_refusal(call: &str) -> Outcome {
-    let launch = |least_bytes| launch_child_with(Some(RANKS), "refusal", &[call, least_bytes, "0"]);
-    let outcome = launch(ARRAY_BYTES);
-    if outcome.stdout.contains(NOTHING_REFUSED) { launch("1") } else { outcome }
+    let launch = |[bytes, after]: [&str; 2]| {
+        launch_child_with(Some(RANKS), "refusal", &[call, bytes, after])
+    };
+    let mut outcomes = [[ARRAY_BYTES, "0"], ["1", "0"], ["1", "1"]].into_iter().map(launch);
+    outcomes.find(|outcome| !outcome.stdout.contains(UNHARMED)).expect("the call allocates")
 }
 
 fn refuse_each(call: &str) {
@@ -65,7 +68,15 @@ fn refuse(comm: &Comm) -> Result<()> {
         if !was_refused {
             println!("{NOTHING_REFUSED}");
         }
-        recover(comm, result)
+        // A call that needs a GPU gets as far as finding none.
+        if result.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Device) {
+            println!("{UNHARMED}");
+        }
+        recover(comm, result).inspect_err(|error| {
+            if error.kind() == ErrorKind::OutOfMemory {
+                eprintln!("all ranks know of the failed allocation");
+            }
+        })
     })
 }
 

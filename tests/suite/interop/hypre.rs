@@ -34,6 +34,17 @@ pub fn register(suite: &mut Suite) {
     suite.test("hypre::it_may_be_dropped_after_mpi_ends", &[Need::Mpi], || {
         launch_child(2, "outlive_mpi").expect_success();
     });
+    suite.child("two_threads", || {
+        let _universe = mpi::initialize_with_threading(mpi::Threading::Multiple).unwrap();
+        let set_up = || {
+            let comm = Comm::from_mpi(&mpi::topology::SimpleCommunicator::world())?;
+            BoomerAmg::new(&laplace::<f64>(&comm, &Device::host(&comm)?, 2, 1)?).map(drop)
+        };
+        set_up().and_then(|()| std::thread::spawn(set_up).join().unwrap())
+    });
+    suite.test("hypre::a_second_thread_is_refused", &[Need::Mpi], || {
+        launch_child(1, "two_threads").expect_failure(&["another thread is using hypre"]);
+    });
 }
 
 /// The seven-point Laplacian on a cube, for each of some weakly coupled components. Ids are huge,
