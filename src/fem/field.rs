@@ -56,6 +56,7 @@ impl Space<'_> {
     /// A vector's values at all of this rank's nodes, whoever owns them. Collective.
     pub fn field(&self, u: &Vector<f64>) -> Result<Field> {
         let (mesh, components) = (self.mesh(), self.components());
+        mesh.comm().agree(self.check_holds(u))?;
         let at_nodes = node_map(mesh, components)?;
         let mut values = mesh.comm().agree(Vector::zeros(&at_nodes, self.device()))?;
         Import::new(self.map(), &at_nodes, self.device())?.forward(
@@ -64,6 +65,14 @@ impl Space<'_> {
             CombineMode::Replace,
         )?;
         Ok(Field { components, values: mesh.comm().agree(values.to_vec())? })
+    }
+
+    fn check_holds(&self, u: &Vector<f64>) -> Result<()> {
+        ensure!(
+            u.map().is_same_as(self.map()) && u.columns() == 1 && u.values().is_on(self.device()),
+            "u is {u:?}, which does not belong to {self:?}; make it with `Space::vector`"
+        );
+        Ok(())
     }
 
     /// The vector of a function that fills in its components at each node's position. Collective.

@@ -58,6 +58,7 @@ pub(super) fn generate(
     order: Order,
 ) -> Result<Mesh> {
     let lattice = comm.agree(Lattice::new(Element::new(shape, order), divisions))?;
+    comm.agree(lattice.check_same_on_all(comm))?;
     let cube_count = lattice.cubes.iter().product();
     let mut groups = Groups::default();
     let (nodes, blocks) =
@@ -85,6 +86,17 @@ impl Lattice {
         let nodes = [0, 1, 2]
             .map(|axis| divisions.get(axis).map_or(1, |&n| n as u64 * element.order() as u64 + 1));
         Ok(Self { element, cubes, nodes })
+    }
+
+    /// Collective.
+    fn check_same_on_all(&self, comm: &Comm) -> Result<()> {
+        let own = [&self.cubes[..], &[self.element as u64]].concat();
+        ensure!(
+            comm.broadcast(0, own.clone()) == own,
+            "Mesh::unit_box: rank {} asks for another box than rank 0; give all ranks the same",
+            comm.rank()
+        );
+        Ok(())
     }
 
     /// The id of the node at a position counted in cubes.

@@ -1,6 +1,7 @@
 //! Brings a distributed matrix's entries to rank 0 in the order of a file.
 
 use super::Entry;
+use crate::error::ensure;
 use crate::fem::Space;
 use crate::io::{gather, on_first_rank};
 use crate::{CombineMode, Comm, CrsMatrix, Import, Map, Result, Scalar, Vector};
@@ -31,9 +32,16 @@ impl Labels {
 
     /// Collective.
     pub fn of_space<S: Scalar>(a: &CrsMatrix<S>, space: &Space) -> Result<Self> {
-        let (host, first) = (space.device().to_host(), |node| {
-            space.mesh().node_labels()[node] * space.components() as u64
-        });
+        let (graph, host) = (a.graph(), space.device().to_host());
+        let check = || {
+            ensure!(
+                [graph.row_map(), graph.domain_map()].iter().all(|map| map.is_same_as(space.map())),
+                "write_matrix_by_label: the matrix does not belong to {space:?}; use `write_matrix`"
+            );
+            Ok(())
+        };
+        space.mesh().comm().agree(check())?;
+        let first = |node| space.mesh().node_labels()[node] * space.components() as u64;
         // Labels travel as a vector's values, which hold whole numbers exactly up to 2^53.
         let labels = space.vector_by_node(&host, |node, labels| {
             labels.iter_mut().zip(first(node)..).for_each(|(slot, label)| *slot = label as f64);
@@ -48,7 +56,7 @@ impl Labels {
             Ok(imported.values().host()?.iter().map(|&label| label as u64).collect())
         };
         let shape = [space.map().global_len(); 2];
-        Ok(Self { rows: on(a.graph().row_map())?, columns: on(a.graph().column_map())?, shape })
+        Ok(Self { rows: on(graph.row_map())?, columns: on(graph.column_map())?, shape })
     }
 
     /// Hands rank 0 all entries in order, a batch at a time. Collective.

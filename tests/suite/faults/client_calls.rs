@@ -112,17 +112,17 @@ fn spaces() -> Vec<Call> {
         .runs_user_code()
         .rejects(NOWHERE),
         call("Space::check_kernels", |s| s.space.check_kernels()).needs_gpu(),
-        call("Space::field", |s| s.space.field(s.role.pick(&s.u, &s.x))).aborts("is not on"),
+        call("Space::field", |s| s.space.field(s.role.pick(&s.u, &s.x))).rejects("does not belong"),
         call("Space::interpolate", |s| s.space.interpolate(|_, _| s.role.work())).runs_user_code(),
         call("Space::l2_error", |s| {
             s.space.l2_error(s.role.pick(&s.u, &s.x), |_, _| s.role.work())
         })
         .runs_user_code()
-        .aborts("is not on"),
+        .rejects("does not belong"),
         call("Space::stress", |s| {
             s.space.stress(&Material::new(1.0, 0.3)?.into(), s.role.pick(&s.u, &s.x))
         })
-        .aborts("is not on"),
+        .rejects("does not belong"),
         call("Constraints::fix", |s| {
             Constraints::new(s.space).fix(place(s.role), 0, |_| {
                 s.role.work();

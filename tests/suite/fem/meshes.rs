@@ -176,6 +176,12 @@ pub fn assert_refused<T>(result: Result<T>, words: &str) {
 }
 
 fn unusable_meshes_are_refused(comm: &Comm, device: &Device) -> Result<()> {
+    if comm.size() > 1 {
+        assert_refused(
+            Mesh::unit_box(comm, Shape::Line, &[4 + comm.rank()], Order::First),
+            "another box",
+        );
+    }
     type Elements = &'static [(Element, &'static [u64])];
     let cases: [(Elements, &str); 5] = [
         (&[], "cubes: the mesh has no cells"),

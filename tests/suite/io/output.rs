@@ -48,6 +48,11 @@ fn rows_follow_the_node_tags(comm: &Comm, device: &Device) -> Result<()> {
     let expected = "%%MatrixMarket matrix coordinate real general\n4 4 10\n\
         1 1 6.0\n1 3 -4.0\n1 4 -2.0\n2 2 1.0\n2 4 -1.0\n3 1 -4.0\n3 3 4.0\n4 1 -2.0\n4 2 -1.0\n4 4 3.0\n";
     assert_eq!(written(comm, &scratch.path("a.mtx")), expected);
+
+    let shorter = Mesh::unit_box(comm, Shape::Line, &[2], Order::First)?;
+    let other = Space::scalar(&shorter, device)?.matrix(&Form::Mass(1.0.into()))?;
+    let refusal = io::write_matrix_by_label(scratch.path("a.mtx"), &other, &space);
+    assert_shared_error(refusal, &["does not belong"]);
     Ok(())
 }
 
