@@ -63,7 +63,12 @@ impl<'a> Scanner<'a> {
     /// Scanners for the lines ahead, in stretches that are worth a thread's while, each with its
     /// number of lines. Together they have fewer than `lines`.
     pub fn stretches(&self, mut lines: u64) -> Vec<(Self, u64)> {
-        const STRETCH_BYTES: usize = 1 << 18;
+        // A fuzzer's files are small.
+        const STRETCH_BYTES: usize = if cfg!(fuzzing) { 48 } else { 1 << 18 };
+        const FEWEST_LINES: u64 = STRETCH_BYTES as u64 / 64;
+        if lines < FEWEST_LINES {
+            return Vec::new();
+        }
         let (mut stretches, mut first) = (Vec::new(), self.position);
         while let Some(ahead) = self.bytes.get(first..first + STRETCH_BYTES) {
             let count = memchr::memchr_iter(b'\n', ahead).count() as u64;

@@ -98,9 +98,8 @@ impl<'a> Input<'a> {
         mut count: u64,
         read: impl Fn(&mut Self, &mut B) -> Result<()> + Sync,
     ) -> (Vec<B>, Result<()>) {
-        const FEWEST_TO_SHARE: u64 = 4096;
         let mut batches = Vec::new();
-        if count >= FEWEST_TO_SHARE && !self.text.is_binary && rayon::current_num_threads() > 1 {
+        if count > 1 && !self.text.is_binary && rayon::current_num_threads() > 1 {
             self.text.next_word();
             let read_stretch = |(text, lines)| {
                 let (mut input, mut batch) =

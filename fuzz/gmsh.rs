@@ -1,0 +1,37 @@
+//! Any bytes give a usable mesh or an error that names the file, and the same on one thread as on
+//! two.
+
+#![no_main]
+
+use sparsemble::fem::{Form, Mesh, Order, Place, Space};
+use sparsemble::{Comm, Device, Result, io};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| sparsemble::run(|comm| check(comm, bytes)).unwrap());
+
+fn check(comm: &Comm, bytes: &[u8]) -> Result<()> {
+    let file = tempfile::NamedTempFile::with_suffix(".msh").unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let order = [None, Some(Order::First), Some(Order::Second)][bytes.len() % 3];
+    let one = Device::host(comm)?.with_threads(1)?;
+    let [alone, shared] =
+        [&one, &one.with_threads(2)?].map(|device| io::read_gmsh(comm, &file, order, device));
+    assert_eq!(contents(&alone), contents(&shared));
+    let mesh = match alone {
+        Ok(mesh) => mesh,
+        Err(error) => {
+            assert!(error.to_string().contains(".msh"), "{error}");
+            return Ok(());
+        }
+    };
+    let mut labels = mesh.node_labels().to_vec();
+    labels.sort_unstable();
+    assert!(labels.into_iter().eq(0..mesh.global_nodes()));
+    let space = Space::scalar(&mesh, &one)?;
+    space.matrix(&Form::Diffusion(1.0.into()))?;
+    space.add_load(&mut space.vector()?, Place::Boundary, &[1.0])?;
+    io::write_vtu(&file, &mesh, &[], &one)
+}
+
+fn contents(mesh: &Result<Mesh>) -> String {
+    format!("{:?}", mesh.as_ref().map(|mesh| (mesh.cells(), mesh.coordinates(), mesh.groups())))
+}
