@@ -107,18 +107,24 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
         let shares = threads.each(threads.split(len), |share| {
             let start = share.clone().find(|&k| is_head(k))?;
             let end = (share.end..len).find(|&k| is_head(k)).unwrap_or(len);
-            Some((start..end, share.filter(|&k| is_head(k)).count()))
+            // Nothing comes after the last share, so its heads need no counting first.
+            Some((
+                start..end,
+                if end == len { end - start } else { share.filter(|&k| is_head(k)).count() },
+            ))
         });
         let (payload, offsets) = (self.payload, Disjoint::new(&mut self.offsets));
         let (mut columns, mut values) =
             (&mut self.columns[self.written..], &mut self.values[self.written..]);
-        let parts = shares.into_iter().flatten().map(|(share, heads)| {
-            let part = columns.split_off_mut(..heads).zip(values.split_off_mut(..heads));
+        let mut next = self.written;
+        let parts = shares.into_iter().flatten().map(|(share, room)| {
+            let part = columns.split_off_mut(..room).zip(values.split_off_mut(..room));
             let (columns, values) = part.expect("there is room for all entries given");
-            self.written += heads;
-            (share, Part { first: self.written - heads, offsets, columns, values })
+            next += room;
+            (share, Part { first: next - room, offsets, columns, values })
         });
-        threads.each(parts, |(share, part)| part.fill::<R>(payload, sorted, share));
+        let counts = threads.each(parts, |(share, part)| part.fill::<R>(payload, sorted, share));
+        self.written += counts.iter().sum::<usize>();
     }
 }
 
@@ -132,12 +138,13 @@ struct Part<'a, I, O, V> {
 }
 
 impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
+    /// Returns the number of entries written.
     fn fill<R: Repeats<V>>(
         self,
         payload: Payload<'_, V>,
         sorted: &impl Sorted,
         share: Range<usize>,
-    ) {
+    ) -> usize {
         let row_of = |k: usize| {
             sorted.entries(k..k + 1).flatten().next().map(|[row, ..]| I::from_usize(row))
         };
@@ -174,5 +181,6 @@ impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
         if share.end == sorted.len() || row_of(share.end) != Some(open_row) {
             end_row(open_row, count);
         }
+        count
     }
 }
