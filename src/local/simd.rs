@@ -22,13 +22,18 @@ pub(crate) fn prefetch_successors<T>(items: &[T]) {
     const BYTES_AHEAD: usize = 2048;
     const CACHE_LINE: usize = 64;
     for line in 0..size_of_val(items).div_ceil(CACHE_LINE) {
-        let _address = items.as_ptr().cast::<i8>().wrapping_add(BYTES_AHEAD + line * CACHE_LINE);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch reads nothing and cannot fault.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_address);
-        }
+        prefetch(items.as_ptr().wrapping_byte_add(BYTES_AHEAD + line * CACHE_LINE));
+    }
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
 

@@ -3,6 +3,7 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::{STRETCH, stretch_span};
+use crate::local::simd::vectorized;
 
 pub fn survey<I: Index>(
     device: &Device,
@@ -31,6 +32,9 @@ pub fn survey<I: Index>(
 /// Compares in the indices' own type, which the vector unit does fastest.
 fn bounds<I: Index>(indices: &[I]) -> [usize; 2] {
     let widen = |(least, greatest): (I, I), &index| (least.min(index), greatest.max(index));
-    let (least, greatest) = indices.iter().fold((I::GREATEST, I::LEAST), widen);
+    let (least, greatest) = vectorized(
+        #[inline(always)]
+        || indices.iter().fold((I::GREATEST, I::LEAST), widen),
+    );
     [least.to_usize(), greatest.to_usize().max(least.to_usize())]
 }

@@ -11,19 +11,21 @@ use super::{Csr, Layout, Payload, Repeats};
 use crate::device::{Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::local::coo::Coo;
+use crate::local::simd::prefetch;
 use crate::local::{Index, Item};
 
-/// This many entries are fetched before any is looked at, so that their cache misses overlap.
-const BATCH: usize = 256;
+/// Values are asked for this many entries before they are needed, so that their cache misses overlap.
+const AHEAD: usize = 64;
 
 /// Entries in ascending order of row, column and position.
 trait Sorted: Sync {
     fn len(&self) -> usize;
-    /// The row, the column and the position in the list of each of some entries, in batches.
-    fn entries(
-        &self,
-        range: Range<usize>,
-    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>>;
+    /// Where entry `k` lies in the list.
+    fn position(&self, k: usize) -> usize;
+    /// Cuts some entries, at least one, into the parts of their buckets.
+    fn by_bucket(&self, entries: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)>;
+    /// The row and the column of entry `k`, which lies in `bucket`.
+    fn indices(&self, bucket: usize, k: usize) -> [usize; 2];
     /// Whether entry `k` has the row and column of the one before it, which exists.
     fn is_repeat(&self, k: usize) -> bool;
 }
@@ -35,21 +37,24 @@ impl<I: Index> Sorted for [&[I]; 2] {
     }
 
     #[inline(always)]
-    fn entries(
-        &self,
-        range: Range<usize>,
-    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>> {
-        batches(range).map(|batch| batch.map(|k| [self[0][k].to_usize(), self[1][k].to_usize(), k]))
+    fn position(&self, k: usize) -> usize {
+        k
+    }
+
+    #[inline(always)]
+    fn by_bucket(&self, entries: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+        [(0, entries)].into_iter()
+    }
+
+    #[inline(always)]
+    fn indices(&self, _: usize, k: usize) -> [usize; 2] {
+        self.map(|indices| indices[k].to_usize())
     }
 
     #[inline(always)]
     fn is_repeat(&self, k: usize) -> bool {
         self.iter().all(|indices| indices[k] == indices[k - 1])
     }
-}
-
-fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(BATCH).map(move |start| start..range.end.min(start + BATCH))
 }
 
 /// The arrays have room for all entries given. The pages that merging leaves unused are never
@@ -123,7 +128,18 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
             next += room;
             (share, Part { first: next - room, offsets, columns, values })
         });
-        let counts = threads.each(parts, |(share, part)| part.fill::<R>(payload, sorted, share));
+        let counts = threads.each(parts, |(share, part)| match payload {
+            Payload::Stored(values) => {
+                let (values, last) = (values.on_host(), len - 1);
+                part.fill::<R>(sorted, share, move |k| {
+                    prefetch(values.as_ptr().wrapping_add(sorted.position(last.min(k + AHEAD))));
+                    values[sorted.position(k)]
+                })
+            }
+            Payload::Positions(narrow) => {
+                part.fill::<R>(sorted, share, |k| narrow(sorted.position(k)))
+            }
+        });
         self.written += counts.iter().sum::<usize>();
     }
 }
@@ -139,46 +155,38 @@ struct Part<'a, I, O, V> {
 
 impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
     /// Returns the number of entries written.
+    #[inline(never)]
     fn fill<R: Repeats<V>>(
         self,
-        payload: Payload<'_, V>,
         sorted: &impl Sorted,
         share: Range<usize>,
+        value_of: impl Fn(usize) -> V,
     ) -> usize {
         let row_of = |k: usize| {
-            sorted.entries(k..k + 1).flatten().next().map(|[row, ..]| I::from_usize(row))
+            let (bucket, _) = sorted.by_bucket(k..k + 1).next().expect("the entry exists");
+            sorted.indices(bucket, k)[0]
         };
-        let end_row = |row: I, count: usize| {
-            let next = row.to_usize() + 1;
+        let end_row = |row: usize, count: usize| {
             // SAFETY: only the share with a row's last entry gets here for it.
-            unsafe { self.offsets.slice(next..next + 1)[0] = O::from_usize(self.first + count) };
+            unsafe { self.offsets.slice(row + 1..row + 2)[0] = O::from_usize(self.first + count) };
         };
-        let (mut batch, mut count) = (Vec::with_capacity(BATCH), 0);
-        let mut open_row = row_of(share.start).expect("a share has entries");
-        for entries in sorted.entries(share.clone()) {
-            let entries =
-                entries.map(|[row, column, k]| (I::from_usize(row), I::from_usize(column), k));
-            match payload {
-                Payload::Stored(values) => {
-                    let values = values.on_host();
-                    batch.extend(entries.map(|(row, column, k)| (row, column, values[k])));
-                }
-                Payload::Positions(narrow) => {
-                    batch.extend(entries.map(|(row, column, k)| (row, column, narrow(k))))
-                }
-            }
-            for (row, column, value) in batch.drain(..) {
+        let (columns, values) = (self.columns, self.values);
+        let (mut open_row, mut count) = (row_of(share.start), 0);
+        for (bucket, entries) in sorted.by_bucket(share.clone()) {
+            for k in entries {
+                let ([row, column], value) = (sorted.indices(bucket, k), value_of(k));
+                let column = I::from_usize(column);
                 if row != open_row {
                     end_row(std::mem::replace(&mut open_row, row), count);
-                } else if R::RULE != Rule::Keep && count > 0 && self.columns[count - 1] == column {
-                    self.values[count - 1] = R::merge(self.values[count - 1], value);
+                } else if R::RULE != Rule::Keep && count > 0 && columns[count - 1] == column {
+                    values[count - 1] = R::merge(values[count - 1], value);
                     continue;
                 }
-                (self.columns[count], self.values[count]) = (column, value);
+                (columns[count], values[count]) = (column, value);
                 count += 1;
             }
         }
-        if share.end == sorted.len() || row_of(share.end) != Some(open_row) {
+        if share.end == sorted.len() || row_of(share.end) != open_row {
             end_row(open_row, count);
         }
         count

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayon::slice::ParallelSliceMut;
 
-use super::{Sorted, batches};
+use super::Sorted;
 use crate::device::{Disjoint, Threads, zeroed_vec};
 use crate::error::Result;
 use crate::local::coo::compress::Layout;
@@ -107,7 +107,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
     }
 
     /// Each band may be sorted once.
-    pub fn sort<'b>(&'b mut self, band: &'b Band) -> SortedBand<'b, K> {
+    pub fn sort(&mut self, band: &Band) -> SortedBand<'_, K> {
         self.deal(band);
         let (threads, starts) = (self.coo.device.pool(), &self.starts[band.buckets.start..]);
         let start = |bucket: usize| starts[bucket] - band.entries.start;
@@ -127,7 +127,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
         SortedBand {
             keys: &self.keys[..band.entries.len()],
             starts: &self.starts,
-            band,
+            before: band.entries.start,
             layout: self.layout,
         }
     }
@@ -208,7 +208,8 @@ pub(super) struct SortedBand<'a, K> {
     keys: &'a [K],
     /// Of all buckets.
     starts: &'a [usize],
-    band: &'a Band,
+    /// The entries of the earlier bands.
+    before: usize,
     layout: Layout,
 }
 
@@ -217,23 +218,24 @@ impl<K: Key> Sorted for SortedBand<'_, K> {
         self.keys.len()
     }
 
-    /// Rows and columns are read from the keys, which spares two of three cache misses.
     #[inline(always)]
-    fn entries(
-        &self,
-        range: Range<usize>,
-    ) -> impl Iterator<Item = impl Iterator<Item = [usize; 3]>> {
-        let (layout, before) = (self.layout, self.band.entries.start);
-        let bucket_at = |k: usize| self.starts.partition_point(|&start| start <= before + k) - 1;
-        (bucket_at(range.start)..=bucket_at(range.end - 1)).flat_map(move |bucket| {
-            let [start, end] = [bucket, bucket + 1].map(|bucket| self.starts[bucket] - before);
-            batches(start.max(range.start)..end.min(range.end)).map(move |batch| {
-                self.keys[batch].iter().map(move |key| {
-                    let [row, column] = layout.indices(bucket, key.place(layout));
-                    [row, column, key.position(layout)]
-                })
-            })
+    fn position(&self, k: usize) -> usize {
+        self.keys[k].position(self.layout)
+    }
+
+    fn by_bucket(&self, entries: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let bucket_at =
+            |k: usize| self.starts.partition_point(|&start| start <= self.before + k) - 1;
+        (bucket_at(entries.start)..=bucket_at(entries.end - 1)).map(move |bucket| {
+            let [start, end] = [bucket, bucket + 1].map(|bucket| self.starts[bucket] - self.before);
+            (bucket, start.max(entries.start)..end.min(entries.end))
         })
+    }
+
+    /// Reading them from the key spares two of three cache misses.
+    #[inline(always)]
+    fn indices(&self, bucket: usize, k: usize) -> [usize; 2] {
+        self.layout.indices(bucket, self.keys[k].place(self.layout))
     }
 
     #[inline(always)]
