@@ -117,7 +117,9 @@ impl Suite {
         let open = if device == "cuda" { Device::cuda } else { Device::host };
         for &(name, case) in cases {
             self.test(&format!("{group}::{name}::{device}"), needs, move || {
-                for ranks in RANK_COUNTS {
+                for ranks in
+                    RANK_COUNTS.into_iter().filter(|&ranks| ranks <= most_in_process_ranks())
+                {
                     let outcome =
                         sparsemble::run_in_process(ranks, |comm| case(comm, &open(comm)?));
                     outcome.unwrap_or_else(|error| panic!("on {ranks} ranks: {error:?}"));
@@ -180,6 +182,11 @@ impl Suite {
         });
         libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
     }
+}
+
+/// `SPARSEMBLE_MOST_RANKS` lowers it, for slow tools and those that cannot follow several threads.
+fn most_in_process_ranks() -> usize {
+    env::var("SPARSEMBLE_MOST_RANKS").map_or(usize::MAX, |most| most.parse().expect("a count"))
 }
 
 /// Runs the job that [`Suite::child`] was given, under `mpirun`.
