@@ -9,8 +9,8 @@ use cudarc::driver::sys::{self, CUresult};
 use super::{Gpu, check, driver};
 use crate::error::{Result, error};
 
-/// The pool keeps up to this fraction of the GPU after it is freed, since mapping memory anew
-/// takes longer than most kernels that use it.
+/// The pool keeps freed memory until it holds this fraction of the GPU, what is in use included,
+/// since mapping memory anew takes longer than most kernels that use it.
 const KEPT_FRACTION: usize = 8;
 
 /// # Safety
