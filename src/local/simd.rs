@@ -62,3 +62,19 @@ pub(crate) fn addresses_first<const N: usize, T: Copy, A: Copy + Default>(
         work(runs.len() * N + k, first(item));
     }
 }
+
+/// Calls `work(k, fetch(k))` for `k` up to `count`, but each `fetch` before the `work` on the last,
+/// for the same reason.
+#[inline(always)]
+pub(crate) fn one_ahead<A>(
+    count: usize,
+    fetch: impl Fn(usize) -> A,
+    mut work: impl FnMut(usize, A),
+) {
+    let Some(last) = count.checked_sub(1) else { return };
+    let mut next = fetch(0);
+    for k in 0..last {
+        work(k, std::mem::replace(&mut next, fetch(k + 1)));
+    }
+    work(last, next);
+}

@@ -8,7 +8,7 @@ use crate::assembly::Fill;
 use crate::assembly::plan::{NARROW_SKIP, Pair};
 use crate::device::{Buffer, Disjoint};
 use crate::graph::CrsGraph;
-use crate::local::simd::{addresses_first, prefetch_successors};
+use crate::local::simd::{addresses_first, one_ahead, prefetch_successors};
 use crate::ordinal::{LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
@@ -138,14 +138,20 @@ impl<'a, S: Scalar> Sums<'a, S> {
                     sums.fill(S::zero());
                 }
             }
-            addresses_first::<4, _, _>(
-                rows,
-                |row| offset(row as usize),
+            // SAFETY: it is only asked for the cell's own rows.
+            let slots_of = |i: usize| unsafe { slots.get_unchecked(i * width..(i + 1) * width) };
+            one_ahead(
+                height,
+                #[inline(always)]
+                |i| (offset(rows[i] as usize), slots_of(i).first_chunk::<SIZE>().copied()),
                 // SAFETY: the cell has this row. The slots are the row's, and none is skipped.
                 #[inline(always)]
-                |i, start| unsafe {
+                |i, (start, copied)| unsafe {
                     let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
-                    let slots = slots.get_unchecked(i * width..(i + 1) * width);
+                    let slots = match &copied {
+                        Some(copied) if SIZE != ANY => copied,
+                        _ => slots_of(i),
+                    };
                     prefetch_successors(values);
                     add_through::<S, BLOCK>(slots, block, values, sums_from(start, rows[i]));
                 },
