@@ -37,7 +37,7 @@ fn main() -> Result<()> {
         let graph = CrsGraph::from_cells(&nodes, &nodes, &[&Cells::uniform(4, corners)?], &device)?;
         let mut a = CrsMatrix::<f64>::zeros(&graph)?;
         let kernel =
-            comm.agree(Program::new("add_squares.cu", SOURCE).kernel(&device, "add_squares"))?;
+            comm.agree(Program::new("add_squares.cu", SOURCE).kernel("add_squares", &device))?;
         // SAFETY: the arguments match the kernel's, and each square has four corners.
         a.edit_on_device(|view| unsafe {
             kernel.launch(Grid::covering(squares.len()), &[view, &on_gpu, &squares.len()])

@@ -70,7 +70,7 @@ impl Hex {
             Buffer::zeros(count, device)?,
             Buffer::zeros(count, device)?,
         );
-        let kernel = program().scalar::<S>().kernel(device, "triplets")?;
+        let kernel = program().scalar::<S>().kernel("triplets", device)?;
         // SAFETY: each array has an item for each triplet.
         unsafe { kernel.launch(Grid::covering(count), &[&self.0, &rows, &columns, &values]) }?;
         Ok((rows, columns, values))
@@ -86,7 +86,7 @@ impl Hex {
         // SAFETY: there is an item for each corner of each cell.
         unsafe {
             program()
-                .kernel(device, "cells")?
+                .kernel("cells", device)?
                 .launch(Grid::covering(nodes.len()), &[&self.0, &nodes])
         }?;
         Cells::uniform(8, nodes)

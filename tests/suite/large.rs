@@ -176,7 +176,7 @@ fn embedding(comm: &Comm, device: &Device, bits: u32, inner_degree: usize) -> Re
         Buffer::<f32>::zeros(count, device)?,
     );
     let (kernel, on_device) = (
-        Program::new("edges.cu", EDGES).kernel(device, "edges")?,
+        Program::new("edges.cu", EDGES).kernel("edges", device)?,
         Buffer::from_slice(&masks, device)?,
     );
     // SAFETY: the arguments match, and each array has `count` items.

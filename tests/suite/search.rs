@@ -125,7 +125,7 @@ fn in_the_header_on_the_gpu() {
             (Buffer::from_slice(&words, &device)?, Buffer::from_slice(&starts, &device)?);
         let (found, kernel) = (
             Buffer::<u32>::zeros(count, &device)?,
-            Program::new("search.cu", SOURCE).kernel(&device, "search")?,
+            Program::new("search.cu", SOURCE).kernel("search", &device)?,
         );
         // SAFETY: there are `count` whole queries, and room for as many answers.
         unsafe { kernel.launch(Grid::covering(count), &[&words, &starts, &count, &found]) }?;

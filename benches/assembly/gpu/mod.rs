@@ -71,7 +71,7 @@ impl Launcher {
         let program = Program::new(name, source).define("CELL_SIZE", case.workload.cell_size());
         let headers = [kernel_file!("baseline.cuh"), TETRAHEDRON];
         let program = headers.iter().fold(program, |all, (name, text)| all.header(name, text));
-        let kernel = program.kernel(case.device, entry)?;
+        let kernel = program.kernel(entry, case.device)?;
         Ok(Self { kernel, threads, block, description: format!("{entry}, blocks of {block}") })
     }
 

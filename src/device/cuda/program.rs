@@ -82,7 +82,7 @@ impl<'a> Program<'a> {
     }
 
     /// The `extern "C" __global__` function `entry`, ready to launch on `device`.
-    pub fn kernel(&self, device: &Device, entry: &str) -> Result<Kernel> {
+    pub fn kernel(&self, entry: &str, device: &Device) -> Result<Kernel> {
         Kernel::load(device, self, entry)
     }
 
@@ -101,7 +101,7 @@ impl<'a> Program<'a> {
             return Ok(());
         }
         // SAFETY: the caller's promise.
-        unsafe { self.kernel(device, entry)?.launch(grid, arguments) }
+        unsafe { self.kernel(entry, device)?.launch(grid, arguments) }
     }
 
     /// Tells this program from others within one build of the library.

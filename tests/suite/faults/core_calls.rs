@@ -169,7 +169,7 @@ fn editing() -> Vec<Call> {
         .rejects("no rank owns"),
         call("CrsMatrix::edit_on_device", |s| {
             let source = s.role.pick("extern \"C\" __global__ void idle() {}", "not CUDA");
-            s.a.edit_on_device(|_| Program::new("idle.cu", source).kernel(s.device, "idle"))
+            s.a.edit_on_device(|_| Program::new("idle.cu", source).kernel("idle", s.device))
         })
         .needs_gpu()
         .rejects("does not compile"),

@@ -77,7 +77,7 @@ extern "C" __global__ void add_to_vector(VectorView<> x, const GlobalOrdinal* id
 "#;
 
 fn kernel<S: Scalar>(device: &Device, entry: &str) -> Result<Kernel> {
-    Program::new("user.cu", SOURCE).scalar::<S>().kernel(device, entry)
+    Program::new("user.cu", SOURCE).scalar::<S>().kernel(entry, device)
 }
 
 /// Runs one of the matrix kernels on cells whose values depend only on their ids.
@@ -239,7 +239,7 @@ fn static_and_dynamic_shared_memory_add_up(_: &Comm, device: &Device) -> Result<
             __syncthreads();
             results[threadIdx.x] = fixed[256 * (31 - threadIdx.x)] + sized[256 * (31 - threadIdx.x)];
         }"#;
-    let relay = Program::new("relay.cu", SOURCE).kernel(device, "relay")?;
+    let relay = Program::new("relay.cu", SOURCE).kernel("relay", device)?;
     let results = Buffer::<u32>::zeros(32, device)?;
     // SAFETY: there is a result for each thread, and the shared memory that it uses.
     unsafe { relay.launch(Grid::new(1, 32).with_shared_bytes(32 << 10), &[&results]) }?;

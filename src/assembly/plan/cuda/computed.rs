@@ -94,7 +94,7 @@ impl<'a> Computed<'a> {
         check_arguments(arguments, device)?;
         let arguments = Packed::new(arguments);
         let program = plan.program::<S>(function, parts, Some(arguments.parameter().len()))?;
-        program.kernel(device, "compute_rows")?;
+        program.kernel("compute_rows", device)?;
         let first_failure = Buffer::zeros(1, device)?;
         Ok(Self {
             program,

@@ -131,7 +131,7 @@ impl<'a, I: Index> Sorter<'a, I> {
     }
 
     fn sort_giant(&self, start: usize, length: usize) -> Result<()> {
-        let step = self.program.kernel(&self.coo.device, "sort_step")?;
+        let step = self.program.kernel("sort_step", &self.coo.device)?;
         let keys = self.keys.address(start << u8::from(self.layout.is_wide()));
         let pairs = length.next_power_of_two() / 2;
         for run in 0..=pairs.ilog2() {
