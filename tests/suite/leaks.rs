@@ -25,7 +25,15 @@ pub fn register(suite: &mut Suite) {
     for (name, job) in jobs {
         suite.child(name, move || {
             let open = if child_arguments() == ["cuda"] { Device::cuda } else { Device::host };
-            run(|comm| job(comm, &open(comm)?.with_threads(2)?))
+            run(|comm| {
+                let default = open(comm)?;
+                let device = default.with_threads(2)?;
+                // A thread allocates when it first runs, which on a busy machine may be late.
+                for pool in [&default, &device] {
+                    pool.install(|| rayon::broadcast(|_| ()));
+                }
+                job(comm, &device)
+            })
         });
         for (device, gpu) in [("host", None), ("cuda", Some(Need::Gpu))] {
             let ranks = cfg!(feature = "mpi").then_some(2);
