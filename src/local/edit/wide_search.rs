@@ -16,7 +16,7 @@ pub fn change_found<C: Copy, S: Copy>(
 ) -> usize {
     #[cfg(all(target_arch = "x86_64", not(feature = "local-ordinal-64")))]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") {
-        // SAFETY: the processor has AVX2.
+        // SAFETY: the processor has both.
         return unsafe {
             avx2::change_found(from_row_on, stored, columns, values, to_local, change)
         };
