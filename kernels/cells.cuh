@@ -172,3 +172,9 @@ __device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bo
 struct Export {
     Offset cell, row, width, first_value, load, destination, kept;
 };
+
+// The sets of one graph. The program is compiled for the first, which some kernels also take by value.
+struct Sets {
+    const CellSet* all;
+    Offset count, rows;
+};

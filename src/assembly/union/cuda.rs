@@ -32,6 +32,7 @@ struct Tally {
 struct Union<'a> {
     device: &'a Device,
     program: Program<'static>,
+    long_program: Program<'static>,
     lanes: usize,
     first: [u64; 9],
     sets: Buffer<[u64; 9]>,
@@ -50,6 +51,7 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
     let union = Union {
         device,
         program: program.define("LANES", lanes).define("KEYS", short_row / lanes),
+        long_program: sets[0].shape.specialize(kernel_file!("union_long.cu"), 1),
         lanes,
         first: sets[0].view(),
         sets: Buffer::from_vec(sets.iter().map(Incidence::view).collect(), device)?,
@@ -72,7 +74,7 @@ impl Union<'_> {
         self.places.len()
     }
 
-    /// `Sets` in `union.cu`.
+    /// `Sets` in `cells.cuh`.
     fn sets(&self) -> [u64; 3] {
         [self.sets.address(0), self.sets.len() as u64, self.rows() as u64]
     }
@@ -123,7 +125,12 @@ impl Union<'_> {
                 [&sets, &long_rows, &tally.long_rows, &scratch, &tally.longest, &offsets, &columns];
             // SAFETY: each block has scratch for the longest row, and writing finds what counting found.
             unsafe {
-                self.program.launch(device, "unite_long", Grid::new(blocks, BLOCK_SIZE), &arguments)
+                self.long_program.launch(
+                    device,
+                    "unite_long",
+                    Grid::new(blocks, BLOCK_SIZE),
+                    &arguments,
+                )
             }
         };
         unite_long(0)?;

@@ -9,12 +9,15 @@ use crate::ordinal::LocalOrdinal;
 const KEYS_PER_THREAD: usize = 4;
 const MOST_MEMBERS_PER_LANE: usize = 16;
 
+/// Up to this, half as many lanes still hold nearly every group in their registers.
+const MEAN_MEMBERS_OF_SMALL_GROUPS: usize = 12;
+
 /// Blocks that share the sorting of the long groups.
 const SORTING_BLOCKS: usize = 512;
 
 pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Result<Groups> {
     let len = keys.len();
-    let lanes = if len <= 12 * groups { 4 } else { 8 };
+    let lanes = if len <= MEAN_MEMBERS_OF_SMALL_GROUPS * groups { 4 } else { 8 };
     let program = kernel_file!("group.cu").define("LANES", lanes);
     let over_keys = Grid::covering(len.div_ceil(KEYS_PER_THREAD));
     let mut starts = Buffer::<LocalOrdinal>::zeros(groups + 1, device)?;

@@ -30,12 +30,13 @@ impl<T: Item> Seams<T> {
     }
 }
 
-/// The program, and the `Arguments` of its terms.
-fn program<'a, T>(
+/// Lets a program include `terms.cuh`, and packs the `Arguments` of its terms.
+fn with_terms<'a, T>(
+    program: Program<'a>,
     monoid: &'a impl Monoid<T>,
     (generator, fields): (Option<&'a str>, Vec<&dyn KernelArg>),
 ) -> Result<(Program<'a>, Packed)> {
-    let (program, bytes) = (kernel_file!("scan.cu", "fold.cuh", "numbers.cuh"), size_of::<T>());
+    let bytes = size_of::<T>();
     ensure!(
         bytes <= LARGEST_ITEM,
         "a scan or reduction on a GPU takes items of up to {LARGEST_ITEM} bytes, but these have {bytes}"
@@ -69,7 +70,9 @@ pub fn scan_into<T: Item>(
     results: &mut Buffer<T>,
 ) -> Result<()> {
     let terms = terms.map_or_else(|| results.for_cuda(), |terms| terms.for_cuda());
-    let ((program, input), chunks) = (program(monoid, terms)?, Chunks::of(results.len()));
+    let program = kernel_file!("scan.cu", "terms.cuh", "fold.cuh", "numbers.cuh");
+    let ((program, input), chunks) =
+        (with_terms(program, monoid, terms)?, Chunks::of(results.len()));
     let (identity, is_inclusive) = (monoid.identity(), u32::from(prefix == Prefix::Inclusive));
     let totals = Buffer::<T>::for_overwrite(chunks.count, device)?;
     let (grid, one_block) = (Grid::blocks(chunks.count), Grid::blocks(1));
@@ -94,7 +97,8 @@ pub fn reduce_into<T: Item>(
     results: &mut Buffer<T>,
 ) -> Result<()> {
     let (chunks, count, identity) = (Chunks::of(terms.count()), results.len(), monoid.identity());
-    let (program, input) = program(monoid, terms.for_cuda())?;
+    let program = kernel_file!("reduce.cu", "terms.cuh", "fold.cuh", "numbers.cuh");
+    let (program, input) = with_terms(program, monoid, terms.for_cuda())?;
     let seams = Seams::<T>::new(chunks, device)?;
     let (segments, maybe_empty) = match segments {
         Segments::Uniform(length) => ([0, count as u64, length as u64], 0),

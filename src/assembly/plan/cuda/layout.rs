@@ -61,7 +61,7 @@ impl Layout {
         let (marks, any) =
             (Buffer::zeros(layout.by_stop.len(), device)?, Buffer::<u8>::zeros(1, device)?);
         let arguments: [&dyn KernelArg; _] = [&cell_set, &*rows, &cells, &marks, &any];
-        let program = layout.specialize(kernel_file!("slots.cu"));
+        let program = layout.survey();
         // SAFETY: the set is valid and its arrays live on, and there is a mark for each row.
         unsafe { program.launch(device, "find_repeats", Grid::covering(cells), &arguments) }?;
         Ok(Self { repeats_in_row: (any.get(0)? != 0).then_some(marks), ..layout })
@@ -102,7 +102,7 @@ impl Layout {
         if self.repeats_in_row.is_none() {
             self.repeats_in_row = Some(Buffer::zeros(stops, device)?);
         }
-        let (program, view) = (self.specialize(kernel_file!("slots.cu")), self.view(graph));
+        let (program, view) = (self.survey(), self.view(graph));
         let starts = self.slot_starts.insert(Buffer::zeros(stops + 1, device)?);
         // SAFETY: the kernel reads no slot, and writes a count for each stop.
         unsafe {
@@ -127,6 +127,10 @@ impl Layout {
             .specialize(program, self.block)
             .define("PLAN_IS_REGULAR", self.is_regular())
             .define("PLAN_IS_TOURED", self.is_toured())
+    }
+
+    pub fn survey(&self) -> Program<'static> {
+        self.specialize(kernel_file!("plan_survey.cu"))
     }
 
     pub fn view(&self, graph: &CrsGraph) -> PlanView {

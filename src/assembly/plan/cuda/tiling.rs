@@ -25,6 +25,9 @@ const LARGEST_TILE_IN_MEANS: usize = 3;
 const MOST_VALUES_PER_LANE: usize = 8;
 const LARGEST_STAGE_BYTES: usize = 8 << 10;
 
+/// From here on, the other half of a cell row's cache line is nearly always wanted while it is cached.
+const LOCALITY_TO_SHARE_LINES: f64 = 0.75;
+
 const MEASURING_THREADS: usize = 1 << 18;
 
 /// The threads that own a scalar row when a function computes the cells. More of them even out the
@@ -54,16 +57,9 @@ impl Tiling {
 
         let (view, found) = (layout.view(graph), Buffer::<[usize; 4]>::zeros(1, device)?);
         let arguments: [&dyn KernelArg; _] = [&view, &gathered_rows, &computed_rows, &found];
-        let (program, threads) = (kernel_file!("slots.cu"), pattern.rows().min(MEASURING_THREADS));
+        let grid = Grid::covering(pattern.rows().min(MEASURING_THREADS));
         // SAFETY: the layout is valid for the graph, but for its slots, which are not read.
-        unsafe {
-            layout.specialize(program).launch(
-                device,
-                "measure",
-                Grid::covering(threads),
-                &arguments,
-            )
-        }?;
+        unsafe { layout.survey().launch(device, "measure", grid, &arguments) }?;
         let [longest_row, most_gathered, most_members, most_computed] = found.get(0)?;
 
         let tiles = |count, largest, stage_bytes| Tiles {
@@ -167,7 +163,7 @@ impl Gathering {
     fn new(layout: &Layout, locality: f64) -> Self {
         let width = layout.shape.shape.uniform().map_or(0, |(_, width)| width);
         let values = width * layout.block * layout.block;
-        let shares_lines = values == 8 && locality >= 0.75;
+        let shares_lines = values == 8 && locality >= LOCALITY_TO_SHARE_LINES;
         let lanes = match values {
             0 => 8,
             _ if shares_lines => 4,

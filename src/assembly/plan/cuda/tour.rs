@@ -21,6 +21,9 @@ const LANES_PER_ROW: usize = 8;
 /// Wider cell rows lose more by a tour's scattered writes than they gain, and triplets share nothing.
 const TOURED_WIDTHS: RangeInclusive<usize> = 2..=4;
 
+/// With this much [`locality`], most cache lines are read once without a tour.
+const ENOUGH_LOCALITY: f64 = 0.5;
+
 /// Clusters are large, so that few cells straddle two, but their cells fit the second-level cache.
 const ROWS_PER_CLUSTER: usize = 1024;
 /// In three dimensions, this many reach nearly every row.
@@ -48,7 +51,7 @@ pub(super) fn plan(
         set.shape.shape.uniform().is_some_and(|(_, width)| TOURED_WIDTHS.contains(&width));
     // Clusters grow from a row to its columns, which must therefore be rows.
     let is_square = graph.row_map().is_same_as(graph.domain_map());
-    if !(locality < 0.5 && set.block == 1 && is_small && is_square) {
+    if !(locality < ENOUGH_LOCALITY && set.block == 1 && is_small && is_square) {
         return Ok(None);
     }
     let tour = by_cluster(graph.device(), graph.pattern())?;
