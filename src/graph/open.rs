@@ -151,7 +151,9 @@ impl<V: Payload> OpenRows<V> {
         }))?;
 
         let foreign = self.foreign_calls();
-        let (received, all_owned) = send_to_owners(operation, row_map, &foreign);
+        let inserted = foreign.calls.iter().filter(|call| call.action.has(Action::INSERT));
+        let inserted: Vec<_> = inserted.map(|call| call.row).collect();
+        let (received, all_owned) = send_to_owners(operation, row_map, foreign);
         let rows = comm.agree(
             all_owned.and_then(|()| merge::Sources::new(row_map, &self.own, &received, device)),
         )?;
@@ -165,8 +167,7 @@ impl<V: Payload> OpenRows<V> {
         )?;
         let (pattern, values) = comm.agree(rows.merge(operation, columns.column_map(), device))?;
 
-        let inserted = foreign.calls.iter().filter(|call| call.action.has(Action::INSERT));
-        let shared_ids = inserted.map(|call| call.row).chain(self.shared_ids.iter().copied());
+        let shared_ids = inserted.into_iter().chain(self.shared_ids.iter().copied());
         let graph = CrsGraph::new(Parts::new(device, row_map, columns, pattern, shared_ids))?;
         let has_own_range = !comm.all(self.range_map.is_same_as(row_map));
         Ok((if has_own_range { graph.with_range_map(&self.range_map)? } else { graph }, values))

@@ -1,7 +1,5 @@
 //! Sending recorded calls to the owners of their rows.
 
-use std::collections::BTreeMap;
-
 use bytemuck::Pod;
 
 use crate::comm::Comm;
@@ -18,32 +16,18 @@ pub(crate) type Received<V> = Vec<(usize, Batch<V>)>;
 pub(crate) fn send_to_owners<V: Pod>(
     operation: &str,
     row_map: &Map,
-    batch: &Batch<V>,
+    batch: Batch<V>,
 ) -> (Received<V>, Result<()>) {
     let rows: Vec<_> = batch.calls.iter().map(|call| call.row).collect();
     let owners = match row_map.find_owners(operation, &rows) {
         Ok(owners) => owners,
         Err(shared) => return (Vec::new(), Err(shared)),
     };
-    let mut outgoing = BTreeMap::<usize, Batch<V>>::new();
-    let mut all_owned = Ok(());
-    for (call, owner) in batch.calls.iter().zip(owners) {
-        match owner {
-            Some(owner) => {
-                outgoing.entry(owner).or_default().push(call.row, call.action, batch.entries(call))
-            }
-            None if all_owned.is_ok() => {
-                all_owned = Err(unowned_row(
-                    operation,
-                    call.row,
-                    batch.columns[call.start],
-                    row_map.comm().rank(),
-                ));
-            }
-            None => {}
-        }
-    }
-    let received = exchange(row_map.comm(), outgoing);
+    let unowned = owners.iter().position(Option::is_none).map(|k| batch.calls[k]);
+    let all_owned = unowned.map_or(Ok(()), |call| {
+        Err(unowned_row(operation, call.row, batch.columns[call.start], row_map.comm().rank()))
+    });
+    let received = exchange(row_map.comm(), batch.divide(&owners));
     // Kernels index with these rows, so another rank's word is not enough.
     let mut calls = received.iter().flat_map(|(_, batch)| &batch.calls);
     assert!(calls.all(|call| row_map.global_to_local(call.row).is_some()));

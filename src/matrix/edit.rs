@@ -144,7 +144,7 @@ impl<S: Scalar> CrsMatrix<S> {
         const OPERATION: &str = "CrsMatrix::edit";
         let mut foreign = Batch::default();
         let own = self.edit_own_rows(OPERATION, Some(&mut foreign), calls);
-        self.finish_edit(OPERATION, own, &foreign)
+        self.finish_edit(OPERATION, own, foreign)
     }
 
     /// As [`edit`](Self::edit), but for this rank's rows alone, and not collective.
@@ -175,7 +175,7 @@ impl<S: Scalar> CrsMatrix<S> {
         &mut self,
         operation: &str,
         own: Result<T>,
-        foreign: &Batch<S>,
+        foreign: Batch<S>,
     ) -> Result<T> {
         let graph = &self.graph;
         let (received, mut outcome) = send_to_owners(operation, graph.row_map(), foreign);

@@ -63,6 +63,6 @@ impl<S: Scalar> CrsMatrix<S> {
             result.and_then(|value| all_found.map(|()| value))
         };
         let own = edit_own();
-        self.finish_edit(OPERATION, own, &foreign)
+        self.finish_edit(OPERATION, own, foreign)
     }
 }

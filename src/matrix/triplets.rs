@@ -80,6 +80,6 @@ impl<S: Scalar> CrsMatrix<S> {
             report_misses(operation, graph, graph.row_map().comm().rank(), misses)
         };
         let own = apply_own();
-        self.finish_edit(operation, own, &foreign)
+        self.finish_edit(operation, own, foreign)
     }
 }

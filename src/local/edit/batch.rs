@@ -1,5 +1,7 @@
 //! Row-by-row calls, recorded for later.
 
+use std::collections::BTreeMap;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::ordinal::{GlobalOrdinal, SKIP};
@@ -70,6 +72,33 @@ impl<V: Copy> Batch<V> {
 
     pub fn entries(&self, call: &Call) -> impl Iterator<Item = (GlobalOrdinal, V)> + '_ {
         (call.start..call.end).map(|k| (self.columns[k], self.values[k]))
+    }
+
+    /// The calls of each owner, given that of each call. The first owner's stay in this memory, since
+    /// fresh pages cost more than the calls do.
+    pub fn divide(self, owners: &[Option<usize>]) -> BTreeMap<usize, Self> {
+        let (Self { mut calls, mut columns, mut values }, mut parts) =
+            (self, BTreeMap::<_, Self>::new());
+        let Some(&first) = owners.iter().flatten().next() else { return parts };
+        let (mut owners, mut end) = (owners.iter(), 0);
+        calls.retain_mut(|call| {
+            let (owner, span) =
+                (*owners.next().expect("there is one for each call"), call.start..call.end);
+            if owner == Some(first) {
+                columns.copy_within(span.clone(), end);
+                values.copy_within(span.clone(), end);
+                (call.start, call.end) = (end, end + span.len());
+                end = call.end;
+            } else if let Some(owner) = owner {
+                let entries = span.map(|k| (columns[k], values[k]));
+                parts.entry(owner).or_default().push(call.row, call.action, entries);
+            }
+            owner == Some(first)
+        });
+        columns.truncate(end);
+        values.truncate(end);
+        parts.insert(first, Self { calls, columns, values });
+        parts
     }
 
     pub fn bytes(&self) -> usize {

@@ -2,7 +2,6 @@ use super::{Action, Batch, Columns, Misses, Rows, Triplets, wide_search};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::find_rel_offset;
-
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
@@ -11,6 +10,7 @@ pub(crate) struct Writer<'a, S> {
     offsets: &'a [Offset],
     columns: &'a [LocalOrdinal],
     values: &'a mut [S],
+
     pub misses: Misses,
 }
 
@@ -52,19 +52,36 @@ impl<'a, S: Scalar> Writer<'a, S> {
         change: impl Fn(&mut S, S) + Copy,
     ) {
         let span = self.offsets[row as usize] as usize..self.offsets[row as usize + 1] as usize;
-        let (from_row_on, stored) = (&self.columns[span.start..], &mut self.values[span.clone()]);
+        let (from_row_on, stored) = (&self.columns[span.start..], &mut self.values[span]);
         let columns = &columns[..values.len()];
         let done =
             wide_search::change_found(from_row_on, stored, columns, values, to_local, change);
-        let (present, mut hint) = (&from_row_on[..span.len()], 0);
-        for k in done..values.len() {
-            let wanted = to_local(columns[k]);
+        if done < values.len() {
+            self.apply_singly(row, &columns[done..], &values[done..], to_local, is_local, change);
+        }
+    }
+
+    /// Apart, so that the usual way is small enough to be inlined into the caller's loop.
+    #[inline(never)]
+    fn apply_singly<C: Copy + Into<u64>>(
+        &mut self,
+        row: LocalOrdinal,
+        columns: &[C],
+        values: &[S],
+        to_local: impl Fn(C) -> LocalOrdinal,
+        is_local: bool,
+        change: impl Fn(&mut S, S),
+    ) {
+        let (span, mut hint) = (self.rows.pattern.span(row as usize), 0);
+        let (present, stored) = (&self.columns[span.clone()], &mut self.values[span]);
+        for (&column, &value) in columns.iter().zip(values) {
+            let wanted = to_local(column);
             let position = find_rel_offset(present, wanted, hint, true);
             if let Some(entry) = stored.get_mut(position) {
-                change(entry, values[k]);
+                change(entry, value);
             } else if wanted != LOCAL_SKIP {
                 let row = if is_local { row as _ } else { self.rows.row_ids.id(row as usize) };
-                self.misses.record(row, columns[k].into(), is_local);
+                self.misses.record(row, column.into(), is_local);
             }
             hint = position + 1;
         }
