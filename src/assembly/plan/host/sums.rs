@@ -241,15 +241,18 @@ impl<'a, S: Scalar> Sums<'a, S> {
     fn add_carefully(&self, cell_row: usize, values: &[S], sums: &mut [S]) {
         let (plan, block) = (self.plan, self.plan.block);
         let at = plan.shape.locate(plan.shape.shape.uniform(), cell_row);
-        if block == 1 && plan.marks[cell_row] & (mark::PARTIAL | mark::WIDE) == 0 {
+        if plan.marks[cell_row] & (mark::PARTIAL | mark::WIDE) == 0 {
+            let (slots, values) = (
+                &plan.slots.narrow[at.first_value..][..at.width],
+                &values[..at.width * block * block],
+            );
             // SAFETY: the slots are this row's, and none is skipped.
             return unsafe {
-                add_through::<S, 1>(
-                    &plan.slots.narrow[at.first_value..][..at.width],
-                    1,
-                    &values[..at.width],
-                    sums,
-                )
+                match block {
+                    1 => add_through::<S, 1>(slots, 1, values, sums),
+                    3 => add_through::<S, 3>(slots, 3, values, sums),
+                    _ => add_through::<S, ANY>(slots, block, values, sums),
+                }
             };
         }
         let slot = |j: usize| match plan.marks[cell_row] & mark::WIDE {
