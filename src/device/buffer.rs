@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::cuda::{Gpu, GpuMemory};
-use super::{Device, zeroed_vec};
+use super::{Device, reserved_vec, zeroed_vec};
 use crate::error::{Result, ensure, error};
 
 /// An array of plain values on the host or on a GPU. Copies between the two are explicit.
@@ -125,6 +125,11 @@ impl<T: Pod> Buffer<T> {
 
     /// A copy of `items` on `device`.
     pub fn from_slice(items: &[T], device: &Device) -> Result<Self> {
+        if !device.is_cuda() {
+            let mut copy = reserved_vec(items.len())?;
+            copy.extend_from_slice(items);
+            return Ok(copy.into());
+        }
         let mut buffer = Self::for_overwrite(items.len(), device)?;
         buffer.write(0, items)?;
         Ok(buffer)

@@ -116,10 +116,10 @@ impl Threads {
         self.each(pieces, |(range, piece)| work(range, piece))
     }
 
-    /// A vector of zeros. Unless it is large, the allocator may hand out used memory and clear it
-    /// on one thread, which can take longer than all threads then need to fill it.
+    /// A vector of zeros. Unless it is large, the allocator may clear it on one thread, and before huge
+    /// pages can be asked for, which can take longer than all threads then need to fill it.
     pub fn zeros<T: Pod + Send>(&self, len: usize) -> Result<Vec<T>> {
-        if self.count == 1 || len.saturating_mul(size_of::<T>()) > MOST_REUSED_BYTES {
+        if len.saturating_mul(size_of::<T>()) > MOST_REUSED_BYTES {
             return zeroed_vec(len);
         }
         let mut items = reserved_vec(len)?;

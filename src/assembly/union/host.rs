@@ -1,3 +1,4 @@
+use std::hint::black_box;
 use std::ops::Range;
 
 use crate::assembly::incidence::Incidence;
@@ -8,7 +9,8 @@ use crate::local::simd::{addresses_first, vectorized};
 use crate::local::{Pattern, counts_to_starts};
 use crate::ordinal::{LOCAL_SKIP, LocalOrdinal, Offset};
 
-const RUN: usize = 8;
+/// The columns that `drop_repeats` takes at once. More would spill out of the registers.
+const RUN: usize = 4;
 
 pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     let (threads, rows) = (device.pool(), sets[0].by_row.len());
@@ -154,7 +156,8 @@ impl Union {
             &self.found[..self.len],
         );
         let (mut ranks, mut sorted) = ([0 as LocalOrdinal; N], [0; N]);
-        for &other in found {
+        // Hidden from the compiler, which would else vectorize this loop and not the inner one.
+        for other in found.iter().map(|&other| black_box(other)) {
             for k in 0..N {
                 ranks[k] += LocalOrdinal::from(other < padded[k]);
             }

@@ -113,7 +113,11 @@ impl Search<'_> {
         wide_rows: &mut Vec<usize>,
     ) -> Result<(), Incomplete> {
         let (set, block) = (self.set, self.set.block);
-        let (all_columns, spare) = (set.columns.on_host(), places.len() - 1);
+        let (all_columns, spare) = (
+            set.columns.on_host(),
+            places.len().checked_sub(1).expect("there is a place for markers"),
+        );
+        let (all_slots, all_marks) = (self.slots, self.marks);
         for row in rows {
             let (members, present) = (set.by_row.of(row), self.pattern.row(row * block));
             let is_wide = present.len() > LONGEST_NARROW_ROW * block && !members.is_empty();
@@ -123,12 +127,13 @@ impl Search<'_> {
             let mut marks = mark::FIRST;
             for &cell_row in members {
                 let (cell_row, at) = (cell_row as usize, set.shape.locate(size, cell_row as usize));
-                let columns = &all_columns[at.first_column..][..at.width];
-                // SAFETY: a cell row belongs to one row, and a row to one thread.
-                let (slots, stored_marks) = unsafe {
+                // SAFETY: a member is a cell row of the set, whose shape the three arrays have. It belongs to
+                // one row, and a row to one thread.
+                let (columns, slots, stored_marks) = unsafe {
                     (
-                        self.slots.slice(at.first_value..at.first_value + at.width),
-                        self.marks.slice(cell_row..cell_row + 1),
+                        all_columns.get_unchecked(at.first_column..at.first_column + at.width),
+                        all_slots.slice_unchecked(at.first_value..at.first_value + at.width),
+                        all_marks.slice_unchecked(cell_row..cell_row + 1),
                     )
                 };
                 let mut highest = 0;
