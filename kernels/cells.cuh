@@ -170,7 +170,7 @@ __device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bo
 
 // A cell row that goes to the border; see Rust's `Export`.
 struct Export {
-    Offset cell, row, width, first_value, load, destination, kept;
+    Offset cell, row, width, first_value, load, destination;
 };
 
 // The sets of one graph. The program is compiled for the first, which some kernels also take by value.

@@ -60,17 +60,17 @@ pub(super) fn graph_of(
     let comm = row_map.comm();
     let ghosts: Result<Vec<_>> =
         splits.iter().flat_map(Split::sets).map(|set| set.ghosts(device)).collect();
-    let ghosts = comm.agree(ghosts)?.concat();
+    let ghosts = comm.agree(ghosts)?;
     let row_with = |column| {
         ghosts
             .iter()
-            .find(|ghost| ghost.0 == column)
-            .map_or(SKIP, |ghost| row_map.local_to_global(ghost.1))
+            .find_map(|ghosts| ghosts.get(&column))
+            .map_or(SKIP, |&row| row_map.local_to_global(row))
     };
     let columns = ColumnLayout::new(
         operation,
         domain_map,
-        ghosts.iter().map(|ghost| ghost.0).collect(),
+        ghosts.iter().flat_map(|ghosts| ghosts.keys().copied()).collect(),
         row_with,
         device,
     )?;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::Cells;
 use super::sequence::Sequence;
 use crate::device::{Buffer, Device};
@@ -104,26 +106,26 @@ impl LocalCells {
     }
 
     /// The outside columns of the cells that still have a row, each with one such local row.
-    pub fn ghosts(&self, device: &Device) -> Result<Vec<(GlobalOrdinal, LocalOrdinal)>> {
-        let shape = &self.sequence.shape;
-        let cell_of = |&place: &LocalOrdinal| shape.columns.list_of(place as usize);
-        let outside: Vec<_> = self
-            .columns
-            .outside
-            .iter()
-            .map(cell_of)
-            .zip(self.columns.outside_ids.iter().copied())
-            .collect();
-        let by_cell = || outside.chunk_by(|a, b| a.0 == b.0);
-        let rows =
-            self.rows_of(&by_cell().map(|columns| columns[0].0).collect::<Vec<_>>(), device)?;
+    pub fn ghosts(&self, device: &Device) -> Result<FxHashMap<GlobalOrdinal, LocalOrdinal>> {
+        let (shape, Localized { outside, outside_ids, .. }) = (&self.sequence.shape, &self.columns);
+        let mut cells: Vec<usize> = Vec::new();
+        for place in outside.iter().map(|&place| place as usize) {
+            if cells.last().is_none_or(|&cell| place >= shape.columns.start(cell + 1)) {
+                cells.push(shape.columns.list_of(place));
+            }
+        }
+        let rows = self.rows_of(&cells, device)?;
 
-        let (mut rows, mut ghosts) = (&rows[..], Vec::new());
-        for columns in by_cell() {
-            let own_rows =
-                rows.split_off(..shape.rows.length(columns[0].0)).expect("a list for each cell");
-            if let Some(&row) = own_rows.iter().find(|&&row| row < ABSENT) {
-                ghosts.extend(columns.iter().map(|&(_, id)| (id, row)));
+        let (mut rows, mut ghosts) = (&rows[..], FxHashMap::default());
+        let mut columns = outside.iter().zip(outside_ids).peekable();
+        for cell in cells {
+            let own_rows = rows.split_off(..shape.rows.length(cell)).expect("a list for each cell");
+            let (row, end) =
+                (own_rows.iter().find(|&&row| row < ABSENT), shape.columns.start(cell + 1));
+            while let Some((_, &id)) = columns.next_if(|&(&place, _)| (place as usize) < end) {
+                if let Some(&row) = row {
+                    ghosts.entry(id).or_insert(row);
+                }
             }
         }
         Ok(ghosts)

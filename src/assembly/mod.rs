@@ -139,7 +139,7 @@ impl Assembler {
                 return Ok((interior, None));
             };
             let exports = Exports::new(
-                border.leaving.iter().map(|&(_, cell_row)| cell_row as usize),
+                border.leaving.iter().map(|&(_, cell_row)| cell_row).collect(),
                 &sequence,
                 device,
             )?;

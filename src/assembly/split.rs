@@ -66,7 +66,8 @@ impl Split {
                     .into_iter()
                     .map(|place| (comm.rank(), place)),
             );
-            leaving.sort_unstable();
+            // The places of each rank ascend already.
+            leaving.sort_by_key(|&(rank, _)| rank);
             let places: Vec<_> = leaving.iter().map(|&(_, place)| place).collect();
             interior.skip_rows(&places, device)?;
             Ok((describe(&interior, &leaving, device)?, leaving))

@@ -190,6 +190,14 @@ impl<T: Pod> Buffer<T> {
         Ok(items)
     }
 
+    /// The items, copied only from a GPU. Waits for it.
+    pub(crate) fn into_vec(self) -> Result<Vec<T>> {
+        match self.0 {
+            Storage::Host(items) => Ok(items),
+            _ => self.to_vec(),
+        }
+    }
+
     /// The items on the host: borrowed if they are there, else copied. Waits for the GPU.
     pub fn host(&self) -> Result<Cow<'_, [T]>> {
         self.as_slice().map_or_else(|| self.to_vec().map(Cow::Owned), |items| Ok(items.into()))

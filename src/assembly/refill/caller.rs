@@ -73,10 +73,10 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Eva
                 let (matrix, vector) =
                     cut(lens(parts, sizes, turn..turn + 1), &mut matrices, &mut vectors);
                 matrix.copy_from_slice(
-                    kept.matrix.map_or(&[], |all| &all[exports.kept_shape.values.span(place)]),
+                    kept.matrix.map_or(&[], |all| &all[exports.kept_shape().values.span(place)]),
                 );
                 vector.copy_from_slice(
-                    kept.vector.map_or(&[], |all| &all[exports.kept_shape.rows.span(place)]),
+                    kept.vector.map_or(&[], |all| &all[exports.kept_shape().rows.span(place)]),
                 );
                 turns.start = turn + 1;
             }

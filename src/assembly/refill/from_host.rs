@@ -42,7 +42,7 @@ impl Assembler {
             evaluate_together(
                 device,
                 &mut callers,
-                &exports.kept_shape,
+                exports.kept_shape(),
                 0..exports.kept_turns.len(),
                 select(parts, values),
                 |caller, places, matrices, vectors| {
@@ -80,7 +80,7 @@ impl Assembler {
     fn lease_kept<S: Scalar>(&self, parts: Pair<()>) -> Result<Lease<Kept<S>>> {
         let [mut values, mut packed] = [[0; 2]; 2];
         if let Some(border) = &self.border {
-            let shape = &border.exports.kept_shape;
+            let shape = border.exports.kept_shape();
             values = [
                 parts.matrix.map_or(0, |()| shape.value_count()),
                 parts.vector.map_or(0, |()| shape.row_count()),

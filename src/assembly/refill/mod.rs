@@ -177,7 +177,7 @@ impl Assembler {
                 Computed::new::<T::Scalar>(function, arguments, &plan, parts_of::<T>(), device)
             }?;
             self.border.as_ref().map_or(Ok(()), |border| {
-                computed.pack(device, &border.exports.on_device, outgoing(&mut channels))
+                computed.pack(device, &border.exports.on_gpu, outgoing(&mut channels))
             })?;
             Ok((channels, computed))
         };

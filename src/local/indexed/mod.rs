@@ -68,5 +68,5 @@ pub(crate) fn take<T: Item>(
     from: &Buffer<T>,
     positions: &[LocalOrdinal],
 ) -> Result<Vec<T>> {
-    gathered(device, from, &Buffer::from_slice(positions, device)?)?.to_vec()
+    gathered(device, from, &Buffer::from_slice(positions, device)?)?.into_vec()
 }

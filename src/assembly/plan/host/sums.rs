@@ -122,7 +122,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
             };
             let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
             if special & !mark::FIRST != 0 {
-                self.add_odd_cell(into, cell_rows, values, stash);
+                self.add_odd_cell::<SIZE, BLOCK>(into, cell_rows, slots, values, stash);
                 continue;
             }
             // SAFETY: a used cell row's row exists.
@@ -161,14 +161,18 @@ impl<'a, S: Scalar> Sums<'a, S> {
 
     /// Adds a cell that has a skipped, partial, wide or deferred row.
     #[inline(never)]
-    fn add_odd_cell(
+    fn add_odd_cell<const SIZE: usize, const BLOCK: usize>(
         &self,
         into: Disjoint<'_, S>,
         cell_rows: Range<usize>,
+        slots: &[u8],
         values: &[S],
         stash: &mut Vec<S>,
     ) {
-        let (plan, len) = (self.plan, values.len() / cell_rows.len());
+        let (plan, block) = (self.plan, if BLOCK == ANY { self.plan.block } else { BLOCK });
+        let width = if SIZE == ANY { slots.len() / cell_rows.len() } else { SIZE };
+        let len = width * block * block;
+        prefetch_successors(values);
         for (i, cell_row) in cell_rows.enumerate() {
             let (row, marks, values) = (
                 plan.rows.on_host()[cell_row] as usize,
@@ -183,7 +187,14 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 if marks & self.zeroing != 0 {
                     sums.fill(S::zero());
                 }
-                self.add_carefully(cell_row, values, sums);
+                if marks & (mark::PARTIAL | mark::WIDE) == 0 {
+                    // SAFETY: the slots are this row's, and none is skipped.
+                    unsafe {
+                        add_through::<S, BLOCK>(&slots[i * width..][..width], block, values, sums)
+                    };
+                } else {
+                    self.add_carefully(cell_row, values, sums);
+                }
             }
         }
     }
