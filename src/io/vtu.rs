@@ -261,3 +261,31 @@ fn escape(text: &str) -> String {
     };
     text.chars().map(escape).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fem::{Order, Shape};
+
+    /// A mesh that needs them is too large for a test.
+    #[test]
+    fn wide_indices_are_written_as_such() {
+        let written = crate::run_in_process(1, |comm| {
+            let (mesh, mut text) = (Mesh::unit_box(comm, Shape::Line, &[2], Order::First)?, vec![]);
+            let grid = Grid::gather(&mesh, &[], |index| index as i64, &Device::host(comm)?);
+            grid.write_xml(&mut text, &[]).unwrap();
+            Ok(String::from_utf8(text).unwrap())
+        });
+        let text = &written.unwrap()[0];
+        let document = roxmltree::Document::parse(text).unwrap();
+        // Each array starts with its size in bytes.
+        for (name, expected) in [("connectivity", &[32, 0, 1, 1, 2][..]), ("offsets", &[16, 2, 4])]
+        {
+            let array =
+                document.descendants().find(|node| node.attribute("Name") == Some(name)).unwrap();
+            let bytes = STANDARD.decode(array.text().unwrap()).unwrap();
+            assert_eq!(array.attribute("type"), Some("Int64"));
+            assert_eq!(bytemuck::pod_collect_to_vec::<u8, i64>(&bytes), expected);
+        }
+    }
+}
