@@ -10,7 +10,6 @@ pub(crate) struct Writer<'a, S> {
     offsets: &'a [Offset],
     columns: &'a [LocalOrdinal],
     values: &'a mut [S],
-
     pub misses: Misses,
 }
 
