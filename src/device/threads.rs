@@ -163,6 +163,11 @@ impl<'a, T> Disjoint<'a, T> {
         Self { start: items.as_mut_ptr(), len: items.len(), borrow: PhantomData }
     }
 
+    /// For prefetching.
+    pub fn address(&self, index: usize) -> *const T {
+        self.start.wrapping_add(index)
+    }
+
     /// # Safety
     /// Nothing else may use these items while the result lives.
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Keeping a host core busy: vector instructions, prefetching, and the order of loads.
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Runs `work` compiled for AVX2 if the processor has it. Only what is inlined into it gains.
 #[inline(always)]
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
@@ -20,7 +22,7 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub(crate) fn prefetch_successors<T>(items: &[T]) {
     const BYTES_AHEAD: usize = 2048;
-    const CACHE_LINE: usize = 64;
+
     for line in 0..size_of_val(items).div_ceil(CACHE_LINE) {
         prefetch(items.as_ptr().wrapping_byte_add(BYTES_AHEAD + line * CACHE_LINE));
     }

@@ -28,6 +28,7 @@ pub fn register(suite: &mut Suite) {
             on_a_graph_from_the_builder,
         ],
     );
+    suite.host_cases("same_bits_looking_ahead", named![on_cells_in_random_order]);
 }
 
 /// Slabs with default ids on one thread; a shuffled partition on three; that with a tiny budget.
@@ -118,6 +119,14 @@ fn on_meshes_numbered_at_random(comm: &Comm, device: &Device) -> Result<()> {
         problem.check_refills(&slab, &Assembler::new(comm, &slab.cells()?, device)?)?;
     }
     Ok(())
+}
+
+/// There are enough of them for the host to look ahead.
+fn on_cells_in_random_order(comm: &Comm, device: &Device) -> Result<()> {
+    let (mut rng, ids) = (Rng::with_seed(62), Vec::from_iter(0..40_000));
+    let cells: Vec<_> = (0..10_000).map(|_| random_lists(&mut rng, &ids, 1..=3)).collect();
+    check(&Problem::<f64>::square(cells.clone()), comm, device)?;
+    check(&Problem::<f64>::square(interleaved(cells, 2)), comm, device)
 }
 
 fn on_uniform_rectangular_cells(comm: &Comm, device: &Device) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The host's plan: cells are taken in order of id and added through their slots.
 
+mod lookahead;
 mod schedule;
 mod slots;
 mod sums;
@@ -45,6 +46,7 @@ pub(in crate::assembly) struct Plan {
     schedule: Schedule,
     /// The rows that no cell names.
     untouched: Vec<Range<usize>>,
+    is_scattered: bool,
     spares: Spares,
 }
 
@@ -57,6 +59,7 @@ impl Plan {
         };
         let schedule = Schedule::new(&set, graph.device(), &mut marks);
         let untouched = rows_without_cells(&set, graph.device().pool());
+        let is_scattered = lookahead::is_scattered(&set);
         let Incidence { block, sequence, shape, rows, .. } = set;
         Ok(Ok(Self {
             block,
@@ -67,6 +70,7 @@ impl Plan {
             slots,
             schedule,
             untouched,
+            is_scattered,
             spares: Spares::default(),
         }))
     }

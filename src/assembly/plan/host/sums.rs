@@ -96,7 +96,11 @@ impl<'a, S: Scalar> Sums<'a, S> {
         let (offsets, zeroing, block, mut next) =
             (self.offsets, self.zeroing, if BLOCK == ANY { plan.block } else { BLOCK }, 0);
         assert!(turns.end <= shape.cells);
-        for cell in turns.map(|turn| cells.map_or(turn, |cells| cells[turn] as usize)) {
+        for turn in turns {
+            if plan.is_scattered {
+                plan.look_ahead(turn, offsets, into);
+            }
+            let cell = cells.map_or(turn, |cells| cells[turn] as usize);
             let (height, width, first_row, first_slot) = match SIZE {
                 ANY => (
                     shape.rows.length(cell),
