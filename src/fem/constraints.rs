@@ -15,8 +15,9 @@ use crate::{CrsMatrix, Dirichlet, Result, Vector};
 /// counts, and a call that fails fixes nothing.
 ///
 /// All ranks must make the same calls; those that are not marked collective do not communicate.
-pub struct Constraints<'s> {
-    space: &'s Space<'s>,
+#[derive(Clone)]
+pub struct Constraints {
+    space: Space,
     calls: u64,
     fixed: Vec<Fixed>,
 }
@@ -41,10 +42,10 @@ struct Support {
     point: Point,
 }
 
-impl<'s> Constraints<'s> {
+impl Constraints {
     /// Nothing fixed yet.
-    pub fn new(space: &'s Space<'s>) -> Self {
-        Self { space, calls: 0, fixed: Vec::new() }
+    pub fn new(space: &Space) -> Self {
+        Self { space: space.clone(), calls: 0, fixed: Vec::new() }
     }
 
     /// Holds one component at the nodes of a place, at a value that may depend on the position.
@@ -55,7 +56,7 @@ impl<'s> Constraints<'s> {
         component: usize,
         value: impl Fn(Point) -> f64,
     ) -> Result<()> {
-        let mesh = self.space.mesh();
+        let mesh = self.space.mesh().clone();
         let (nodes, before) = (mesh.nodes_in(place), self.fixed.len());
         let outcome = nodes.and_then(|nodes| self.fix_nodes(nodes, component, value));
         mesh.comm().agree(outcome).inspect_err(|_| self.fixed.truncate(before))

@@ -52,7 +52,7 @@ impl Field {
     }
 }
 
-impl Space<'_> {
+impl Space {
     /// A vector's values at all of this rank's nodes, whoever owns them. Collective.
     pub fn field(&self, u: &Vector<f64>) -> Result<Field> {
         let (mesh, components) = (self.mesh(), self.components());

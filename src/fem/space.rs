@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::element::MAX_NODES;
 use super::forms::{Integrand, Integrator, Parameters, Target, add_force, locate};
@@ -17,24 +17,31 @@ use crate::{Assembler, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
 ///
 /// Component `c` of the node with id `n` is the unknown `components * n + c`. On a GPU, matrices
 /// and constant loads are computed there from the coordinates, to the same bits as on the host.
-pub struct Space<'m> {
-    mesh: &'m Mesh,
+///
+/// A space keeps its mesh alive. A clone is cheap: it shares the graph and the plan.
+#[derive(Clone)]
+pub struct Space {
+    mesh: Mesh,
     device: Device,
     components: usize,
+    integrators: Arc<Integrators>,
+}
+
+struct Integrators {
     cells: Integrator,
     /// By dimension, made at first use.
     sides: [OnceLock<Integrator>; 3],
 }
 
-impl<'m> Space<'m> {
+impl Space {
     /// One unknown at each node. Collective.
-    pub fn scalar(mesh: &'m Mesh, device: &Device) -> Result<Self> {
+    pub fn scalar(mesh: &Mesh, device: &Device) -> Result<Self> {
         Self::new(mesh, 1, device)
     }
 
     /// One unknown for each axis of a solid, of a mesh in the xy plane, or of a bar along x.
     /// Collective.
-    pub fn displacement(mesh: &'m Mesh, device: &Device) -> Result<Self> {
+    pub fn displacement(mesh: &Mesh, device: &Device) -> Result<Self> {
         let check = || {
             ensure!(
                 mesh.dimension() == mesh.space_dimension(),
@@ -50,14 +57,15 @@ impl<'m> Space<'m> {
         Self::new(mesh, mesh.dimension(), device)
     }
 
-    fn new(mesh: &'m Mesh, components: usize, device: &Device) -> Result<Self> {
+    fn new(mesh: &Mesh, components: usize, device: &Device) -> Result<Self> {
         let cells = Integrator::over_cells(mesh, components, device)?;
-        Ok(Self { mesh, device: device.clone(), components, cells, sides: Default::default() })
+        let integrators = Arc::new(Integrators { cells, sides: Default::default() });
+        Ok(Self { mesh: mesh.clone(), device: device.clone(), components, integrators })
     }
 
     /// The mesh.
-    pub fn mesh(&self) -> &'m Mesh {
-        self.mesh
+    pub fn mesh(&self) -> &Mesh {
+        &self.mesh
     }
 
     /// Where its matrices and vectors live.
@@ -78,7 +86,7 @@ impl<'m> Space<'m> {
     /// The assembler, for forms of your own. Its cells are those of [`Mesh::cells`], block after
     /// block.
     pub fn assembler(&self) -> &Assembler {
-        &self.cells.assembler
+        &self.integrators.cells.assembler
     }
 
     /// The unknowns of one of this rank's nodes.
@@ -102,8 +110,8 @@ impl<'m> Space<'m> {
     /// Overwrites a matrix on this space's graph with that of a form. Collective.
     pub fn assemble(&self, a: &mut CrsMatrix<f64>, form: &Form) -> Result<()> {
         let (integrand, parameters) =
-            self.mesh.comm().agree(form.resolve(self.mesh, self.components))?;
-        self.cells.integrate(self.mesh, integrand, &parameters, Target::Overwrite(a))
+            self.mesh.comm().agree(form.resolve(&self.mesh, self.components))?;
+        self.integrators.cells.integrate(&self.mesh, integrand, &parameters, Target::Overwrite(a))
     }
 
     /// Adds ∫ f · v over a place, for a constant `f` with one value for each component. Collective.
@@ -209,7 +217,7 @@ impl<'m> Space<'m> {
             let nodes =
                 self.mesh.blocks(dimension).iter().map(|block| block.element().node_count());
             let Some(nodes) = nodes.max() else { continue };
-            let function = self.integrator(dimension)?.cell_function(self.mesh, integrand);
+            let function = self.integrator(dimension)?.cell_function(&self.mesh, integrand);
             self.mesh.comm().agree(function.check::<f64>(self.components * nodes))?;
         }
         Ok(())
@@ -228,23 +236,23 @@ impl<'m> Space<'m> {
         }
         let by_mark: Vec<Parameters> =
             on.marks.iter().map(|&inside| if inside { value } else { [0.0; 3] }).collect();
-        self.integrator(on.dimension)?.integrate(self.mesh, integrand, &by_mark, Target::AddTo(b))
+        self.integrator(on.dimension)?.integrate(&self.mesh, integrand, &by_mark, Target::AddTo(b))
     }
 
     /// Collective, the first time that a dimension is asked for.
     fn integrator(&self, dimension: usize) -> Result<&Integrator> {
         if dimension == self.mesh.dimension() {
-            return Ok(&self.cells);
+            return Ok(&self.integrators.cells);
         }
-        if let Some(made) = self.sides[dimension].get() {
+        if let Some(made) = self.integrators.sides[dimension].get() {
             return Ok(made);
         }
-        let integrator = self.cells.over_sides(self.mesh, dimension)?;
-        Ok(self.sides[dimension].get_or_init(|| integrator))
+        let integrator = self.integrators.cells.over_sides(&self.mesh, dimension)?;
+        Ok(self.integrators.sides[dimension].get_or_init(|| integrator))
     }
 }
 
-impl fmt::Debug for Space<'_> {
+impl fmt::Debug for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Space({:?}, {} components, {})", self.mesh, self.components, self.device)
     }

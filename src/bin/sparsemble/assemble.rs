@@ -25,11 +25,7 @@ pub fn run(options: &Assemble, report: &mut Report) -> Result<()> {
 }
 
 /// The space that a form needs, and its matrix. Collective.
-pub fn matrix<'m>(
-    mesh: &'m Mesh,
-    form: &Form,
-    report: &mut Report,
-) -> Result<(Space<'m>, CrsMatrix<f64>)> {
+pub fn matrix(mesh: &Mesh, form: &Form, report: &mut Report) -> Result<(Space, CrsMatrix<f64>)> {
     let device = report.device;
     let space = report.phase("setup", || match form {
         Form::Elasticity(_) => Space::displacement(mesh, device),

@@ -103,7 +103,7 @@ impl Problem {
     }
 
     /// The fixed values, checked to leave nothing free to drift. Collective.
-    pub fn constraints<'s>(&self, space: &'s Space) -> Result<Constraints<'s>> {
+    pub fn constraints(&self, space: &Space) -> Result<Constraints> {
         let (comm, components) = (space.mesh().comm(), space.components());
         let mut constraints = Constraints::new(space);
         if !self.is_elastic() && self.fix.is_empty() && self.flux.is_empty() {

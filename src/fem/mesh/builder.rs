@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::PeriodicLink;
 use super::groups::{Groups, Mark};
 use super::list::ElementList;
 use crate::error::{ensure, error};
@@ -21,6 +22,9 @@ pub struct MeshBuilder {
     pub(super) batches: Vec<ElementBatch>,
     pub(super) element_count: usize,
     pub(super) groups: Groups,
+    pub(super) notes: Vec<String>,
+    /// Their pairs hold tags.
+    pub(super) periodic: Vec<PeriodicLink>,
     nodes_by_tag: TagIndex,
     /// The dimension, groups and mark of the last element, which the next is likely to share.
     last_groups: Option<(usize, Vec<u32>, Mark)>,
@@ -148,6 +152,24 @@ impl MeshBuilder {
         let position = self.groups.position(dimension, number);
         self.groups.list[position].name = Some(name.to_owned());
         Ok(())
+    }
+
+    /// Adds a sentence to the mesh's [notes](super::Mesh::notes), such as what a reader left out.
+    pub fn add_note(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
+    }
+
+    /// Declares one side periodic to another. Each pair has the tag of a node and that of its
+    /// master. The nodes may be added later, and a pair is dropped unless cells use both.
+    ///
+    /// `transform` is the 4 × 4 affine map from masters to their images, row by row.
+    pub fn add_periodic_link(&mut self, pairs: Vec<[u64; 2]>, transform: Option<[f64; 16]>) {
+        self.periodic.push(PeriodicLink { pairs, transform });
+    }
+
+    /// The position of the node with this tag.
+    pub(super) fn node_with_tag(&self, tag: u64) -> Option<LocalOrdinal> {
+        self.nodes_by_tag.get(tag)
     }
 
     /// The dimensions of the groups so far that have this number.

@@ -239,7 +239,7 @@ impl Groups {
     }
 }
 
-fn broadcast_lists<'a, T: bytemuck::Pod + Send>(
+pub(super) fn broadcast_lists<'a, T: bytemuck::Pod + Send>(
     comm: &Comm,
     lists: impl Iterator<Item = &'a [T]> + Clone,
 ) -> Vec<Vec<T>> {

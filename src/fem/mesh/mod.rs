@@ -7,6 +7,7 @@ mod curve;
 mod groups;
 mod list;
 mod numbering;
+mod periodic;
 mod scatter;
 mod sides;
 mod structured;
@@ -14,12 +15,14 @@ mod whole;
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
 use groups::{Groups, Mark};
+pub use periodic::PeriodicLink;
 use whole::Whole;
 
 use super::element::MAX_NODES;
@@ -32,10 +35,15 @@ use crate::{Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
 /// This rank's cells, with the nodes that they touch. A node between ranks is on each of them.
 ///
 /// Cell ids, node ids and node labels do not depend on the number of ranks, so neither do assembled
-/// values.
+/// values. A clone is cheap: it shares the arrays.
 #[derive(Clone)]
 pub struct Mesh {
     comm: Comm,
+    data: Arc<MeshData>,
+}
+
+#[derive(Clone)]
+struct MeshData {
     nodes: Nodes,
     /// By dimension. Every rank has a block for each kind of element in the mesh, if only an empty
     /// one.
@@ -46,6 +54,15 @@ pub struct Mesh {
     bounds: Bounds,
     /// Whether second-order nodes may lie off the midpoints.
     curved: bool,
+    findings: Findings,
+}
+
+/// What reading the mesh found, besides its cells. A generated box has none of it.
+#[derive(Clone, Default)]
+struct Findings {
+    notes: Vec<String>,
+    /// On rank 0 only.
+    periodic: Vec<PeriodicLink>,
 }
 
 #[derive(Clone, Default)]
@@ -146,24 +163,33 @@ impl Mesh {
         all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block));
         let bounds = comm.all_reduce(Bounds::of(nodes.coordinates.iter().copied()), Bounds::union);
         let [cell_count, node_count] = counts;
-        Self { comm: comm.clone(), nodes, blocks, groups, cell_count, node_count, bounds, curved }
+        let findings = Findings::default();
+        let data =
+            MeshData { nodes, blocks, groups, cell_count, node_count, bounds, curved, findings };
+        Self { comm: comm.clone(), data: Arc::new(data) }
+    }
+
+    fn with_findings(mut self, findings: Findings) -> Self {
+        Arc::make_mut(&mut self.data).findings = findings;
+        self
     }
 
     /// The mesh with each node moved, which curves second-order cells. Collective.
     ///
     /// It is an error to flatten a cell, fold it or turn it inside out.
     pub fn mapped(mut self, to: impl Fn(Point) -> Point) -> Result<Self> {
-        self.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
-        self.bounds =
-            self.comm.all_reduce(Bounds::of(self.coordinates().iter().copied()), Bounds::union);
-        self.curved = true;
+        let data = Arc::make_mut(&mut self.data);
+        data.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
+        let bounds = Bounds::of(data.nodes.coordinates.iter().copied());
+        data.bounds = self.comm.all_reduce(bounds, Bounds::union);
+        data.curved = true;
         self.comm.agree(self.cells().iter().try_for_each(|block| self.check_upright(block)))?;
         Ok(self)
     }
 
     fn check_upright(&self, block: &Block) -> Result<()> {
         let (table, space_dimension) =
-            (Table::for_gradients(block.element, self.curved), self.space_dimension());
+            (Table::for_gradients(block.element, self.data.curved), self.space_dimension());
         let offsets = &mut [[0.0; 3]; MAX_NODES][..block.element.node_count()];
         for ((nodes, _), id) in block.iter().zip(&block.ids) {
             gather_offsets(self.coordinates(), nodes, offsets);
@@ -183,13 +209,13 @@ impl Mesh {
 
     /// The dimension of the cells.
     pub fn dimension(&self) -> usize {
-        self.blocks.iter().rposition(|blocks| !blocks.is_empty()).expect("a mesh has cells")
+        self.data.blocks.iter().rposition(|blocks| !blocks.is_empty()).expect("a mesh has cells")
     }
 
     /// 1 if all nodes lie on a line along x, 2 if they lie in a plane of constant z, and otherwise
     /// 3.
     pub fn space_dimension(&self) -> usize {
-        self.bounds.space_dimension().max(self.dimension())
+        self.data.bounds.space_dimension().max(self.dimension())
     }
 
     /// The order of the cells.
@@ -199,39 +225,49 @@ impl Mesh {
 
     /// The number of cells on all ranks.
     pub fn global_cells(&self) -> u64 {
-        self.cell_count
+        self.data.cell_count
     }
 
     /// The number of nodes on all ranks, each counted once.
     pub fn global_nodes(&self) -> u64 {
-        self.node_count
+        self.data.node_count
     }
 
     /// This rank's cells, by kind.
     pub fn cells(&self) -> &[Block] {
-        &self.blocks[self.dimension()]
+        &self.data.blocks[self.dimension()]
     }
 
     /// Where this rank's nodes are.
     pub fn coordinates(&self) -> &[Point] {
-        &self.nodes.coordinates
+        &self.data.nodes.coordinates
     }
 
     /// The ids of this rank's nodes, below [`global_nodes`](Self::global_nodes). Neighbours have
     /// near ids.
     pub fn node_ids(&self) -> &[GlobalOrdinal] {
-        &self.nodes.ids
+        &self.data.nodes.ids
     }
 
     /// For each of this rank's nodes, its place among all used nodes by ascending tag: the order of
     /// output files. Nodes that were made for second-order cells come last.
     pub fn node_labels(&self) -> &[u64] {
-        &self.nodes.labels
+        &self.data.nodes.labels
     }
 
     /// The groups.
     pub fn groups(&self) -> &[Group] {
-        &self.groups.list
+        &self.data.groups.list
+    }
+
+    /// What was left out of the input, in sentences for the user. The same on every rank.
+    pub fn notes(&self) -> &[String] {
+        &self.data.findings.notes
+    }
+
+    /// The sides that the input declares periodic. Rank 0 has all of them, and the others none.
+    pub fn periodic_links(&self) -> &[PeriodicLink] {
+        &self.data.findings.periodic
     }
 
     /// The dimension of a place's elements. The error for an unknown group lists those that exist.
@@ -243,8 +279,8 @@ impl Mesh {
     /// is left out.
     pub fn nodes_in<'a>(&self, place: impl Into<Place<'a>>) -> Result<Vec<usize>> {
         let selection = self.select(place.into())?;
-        let mut inside = vec![false; self.nodes.ids.len()];
-        for (nodes, mark) in self.blocks[selection.dimension].iter().flat_map(Block::iter) {
+        let mut inside = vec![false; self.data.nodes.ids.len()];
+        for (nodes, mark) in self.data.blocks[selection.dimension].iter().flat_map(Block::iter) {
             if selection.marks[mark] {
                 nodes.iter().for_each(|&node| inside[node as usize] = true);
             }
@@ -253,35 +289,35 @@ impl Mesh {
     }
 
     pub(super) fn select(&self, place: Place) -> Result<Selection> {
-        self.groups.select(place, self.dimension())
+        self.data.groups.select(place, self.dimension())
     }
 
     /// This rank's elements of a dimension: cells, or those of their sides that are on the boundary
     /// or in a group.
     pub(super) fn blocks(&self, dimension: usize) -> &[Block] {
-        &self.blocks[dimension]
+        &self.data.blocks[dimension]
     }
 
     pub(crate) fn mark_count(&self) -> usize {
-        self.groups.mark_count()
+        self.data.groups.mark_count()
     }
 
     pub(crate) fn groups_of(&self, mark: usize) -> impl Iterator<Item = &Group> {
-        self.groups.of(mark as Mark)
+        self.data.groups.of(mark as Mark)
     }
 
     pub(super) fn bodies(&self) -> &[LocalOrdinal] {
-        &self.nodes.bodies
+        &self.data.nodes.bodies
     }
 
     pub(super) fn is_curved(&self) -> bool {
-        self.curved
+        self.data.curved
     }
 }
 
 impl fmt::Debug for Mesh {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Mesh({} cells, {} nodes)", self.cell_count, self.node_count)
+        write!(f, "Mesh({} cells, {} nodes)", self.data.cell_count, self.data.node_count)
     }
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+use super::groups::broadcast_lists;
 use super::list::ElementList;
 use super::numbering::number_by_appearance;
 use super::whole::Whole;
@@ -14,7 +15,7 @@ use crate::fem::Element;
 use crate::{Comm, Device, LOCAL_SKIP, LocalOrdinal};
 
 /// Collective. Only rank 0's `whole` is read.
-pub(super) fn scatter(comm: &Comm, whole: Whole, device: &Device) -> Mesh {
+pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
     let kinds = [whole.cells.kinds(), whole.sides.list.kinds()].concat();
     let kinds = comm.broadcast(0, kinds.into_iter().map(|kind| kind as u8).collect());
     let kinds: Vec<Element> =
@@ -22,6 +23,9 @@ pub(super) fn scatter(comm: &Comm, whole: Whole, device: &Device) -> Mesh {
     let counts =
         comm.broadcast(0, vec![whole.cells.len(), whole.coordinates.len(), whole.curved.into()]);
     let groups = whole.groups.broadcast(comm);
+    let mut findings = take(&mut whole.findings);
+    let notes = broadcast_lists(comm, findings.notes.iter().map(String::as_bytes));
+    findings.notes = notes.iter().map(|note| String::from_utf8_lossy(note).into_owned()).collect();
 
     let mut local_of = vec![LOCAL_SKIP; whole.coordinates.len()];
     let receivers = if comm.rank() == 0 { comm.size() } else { 0 };
@@ -52,6 +56,7 @@ pub(super) fn scatter(comm: &Comm, whole: Whole, device: &Device) -> Mesh {
         [counts[0] as u64, counts[1] as u64],
         counts[2] != 0,
     )
+    .with_findings(findings)
 }
 
 /// Sends one array of each part to the rank of that part.

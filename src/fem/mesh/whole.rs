@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use super::Findings;
 use super::builder::{MeshBuilder, Origin};
 use super::cell_order::{Keyed, along_curve, bounds_of_cells};
 use super::groups::Groups;
@@ -26,6 +27,7 @@ pub(super) struct Whole {
     pub cells: ElementList,
     pub sides: Sides,
     pub groups: Groups,
+    pub findings: Findings,
 }
 
 impl Whole {
@@ -55,7 +57,9 @@ impl Whole {
             || Sides::find(&cells, node_count, marked, &mut groups),
             || rayon::join(|| bodies(&cells, node_count), || nodes.labels()),
         );
-        Ok(Self { curved, coordinates: nodes.coordinates, labels, bodies, cells, sides, groups })
+        let findings = Findings { notes: input.notes.clone(), periodic: nodes.periodic_links() };
+        let coordinates = nodes.coordinates;
+        Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings })
     }
 }
 

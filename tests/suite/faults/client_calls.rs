@@ -87,7 +87,7 @@ fn spaces() -> Vec<Call> {
     fn place(role: Role) -> Place<'static> {
         role.pick(Place::Boundary, NOWHERE.into())
     }
-    fn clamped<'a>(s: &Scene<'a>) -> Result<Constraints<'a>> {
+    fn clamped(s: &Scene) -> Result<Constraints> {
         let mut fixed = Constraints::new(s.space);
         (0..2).try_for_each(|axis| fixed.fix(Place::Boundary, axis, |_| 0.0)).map(|()| fixed)
     }

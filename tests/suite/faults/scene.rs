@@ -47,7 +47,7 @@ pub struct Scene<'a> {
     pub fixed: Dirichlet,
     pub lifting: Lifting<f64>,
     /// Displacements of a square, and a system for them.
-    pub space: &'a Space<'a>,
+    pub space: &'a Space,
     pub stiffness: CrsMatrix<f64>,
     pub u: Vector<f64>,
     pub matrix_file: MatrixMarket,
