@@ -20,6 +20,8 @@ pub mod local;
 mod map;
 mod matrix;
 mod ordinal;
+mod primitives;
+mod rows;
 mod scalar;
 pub mod solve;
 mod vector;
@@ -34,15 +36,15 @@ pub use comm::{MpiComm, MpiHandle};
 pub use device::{Buffer, Device, MemoryUse};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};
-pub use local::entries::NO_DIAGONAL;
-pub use local::find_rel_offset;
-pub use local::indexed::CombineMode;
 pub use map::{Import, Map};
 pub use matrix::{
     CrsMatrix, CrsMatrixBuilder, Dirichlet, HostRows, Lifting, Op, RowEdit, RowEditor,
 };
 pub use num_complex::Complex;
 pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
+pub use primitives::indexed::CombineMode;
+pub use rows::entries::NO_DIAGONAL;
+pub use rows::find_rel_offset;
 pub use scalar::Scalar;
 pub use vector::{PendingImport, Vector};
 

@@ -6,10 +6,10 @@ use super::Cells;
 use super::shape::Extents;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::ids::{distinct, localize};
-use crate::local::indexed::{self, CombineMode};
 use crate::map::{Import, Map};
 use crate::ordinal::{LocalOrdinal, check_local_count};
+use crate::primitives::ids::{distinct, localize};
+use crate::primitives::indexed::{self, CombineMode};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 

@@ -1,7 +1,8 @@
 //! Distributed assembly from triplets: each is a cell of one row and one column.
 
-use super::split::Split;
-use super::{Assembler, Cells, Fill, from_cells};
+use super::setup::from_cells;
+use super::setup::split::Split;
+use super::{Assembler, Cells, Fill};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
 use crate::graph::CrsGraph;

@@ -1,22 +1,15 @@
 //! From cells to a matrix, with the same bits everywhere.
 
-mod blocks;
 mod cell_values;
 mod cells;
-
 mod coo;
-mod exports;
-mod from_cells;
 mod function;
-mod incidence;
-mod local_cells;
 mod plan;
 mod refill;
 mod sequence;
+mod setup;
 mod shape;
-mod split;
 mod target;
-mod union;
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,22 +17,23 @@ use std::sync::Arc;
 pub use cell_values::{CellValues, HostCellValues};
 pub use cells::Cells;
 pub use coo::CooAssembler;
-use exports::Exports;
 pub use function::CellFunction;
-use incidence::Incidence;
-use local_cells::LocalCells;
 use plan::{Incomplete, Plan};
+use refill::exports::Exports;
 use sequence::Sequence;
-use split::Split;
+use setup::incidence::Incidence;
+use setup::local_cells::LocalCells;
+use setup::split::Split;
+use setup::{blocks, from_cells};
 pub use target::{Cell, CellOutcome, Fill, Target};
 
 use crate::comm::Comm;
 use crate::device::{Device, Link, Spares};
 use crate::error::Result;
 use crate::graph::CrsGraph;
-use crate::local::ids::distinct;
 use crate::map::Map;
 use crate::ordinal::check_local_count;
+use crate::primitives::ids::distinct;
 
 /// Fills matrices and vectors from one set of cells, as often as needed, without searching.
 ///

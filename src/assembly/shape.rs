@@ -255,7 +255,6 @@ pub(super) fn specialize(
     block: usize,
 ) -> Program<'_> {
     let (height, width) = uniform.unwrap_or_default();
-    let program = program.header("cells.cuh", include_str!("../../kernels/cells.cuh"));
     program.define("PLAN_HEIGHT", height).define("PLAN_WIDTH", width).define("PLAN_BLOCK", block)
 }
 

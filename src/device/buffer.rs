@@ -105,12 +105,18 @@ impl<T> Buffer<T> {
 impl<T: Pod> Buffer<T> {
     /// A buffer of zero bytes.
     pub fn zeros(len: usize, device: &Device) -> Result<Self> {
-        let buffer = Self::for_overwrite(len, device)?;
-        if let Some(gpu) = buffer.gpu() {
-            // SAFETY: this is the whole of the buffer.
-            unsafe { gpu.zero(buffer.address(0), buffer.bytes()) }?;
+        let mut buffer = Self::for_overwrite(len, device)?;
+        if device.is_cuda() {
+            buffer.set_zero()?;
         }
         Ok(buffer)
+    }
+
+    /// Overwrites a buffer on a GPU with zero bytes.
+    pub(crate) fn set_zero(&mut self) -> Result<()> {
+        let gpu = self.gpu().expect("a CUDA back end was given a host buffer");
+        // SAFETY: this is the whole of the buffer.
+        unsafe { gpu.zero(self.address(0), self.bytes()) }
     }
 
     /// A buffer whose items will be written before they are read.

@@ -1,10 +1,12 @@
 //! Where objects live and work runs: this rank's threads, and perhaps a GPU.
 
+mod back_ends;
 mod buffer;
 mod channel;
 pub(crate) mod cuda;
 mod host_memory;
 mod node;
+pub(crate) mod simd;
 mod spares;
 mod threads;
 
@@ -14,6 +16,7 @@ use std::sync::Arc;
 
 pub use buffer::Buffer;
 
+pub(crate) use back_ends::back_ends;
 pub(crate) use channel::{Channel, Link, Transfer};
 use cuda::Gpu;
 pub(crate) use host_memory::{reserved_vec, zeroed_vec};

@@ -1,6 +1,6 @@
 //! From the reference cell to space.
 //!
-//! `kernels/forms_geometry.cuh` takes the same steps in the same order, each rounded alike, so that
+//! `kernels/fem/geometry.cuh` takes the same steps in the same order, each rounded alike, so that
 //! the stock forms give the same bits on both devices. Change the two together.
 
 use super::Point;

@@ -6,7 +6,7 @@ use super::quadrature::{self, Rule};
 use super::{Element, Point, Shape};
 
 /// One record for each point: the weight, the value of each basis function, and then their
-/// derivatives along each of three reference axes. `kernels/forms_geometry.cuh` reads the same
+/// derivatives along each of three reference axes. `kernels/fem/geometry.cuh` reads the same
 /// layout.
 pub(super) struct Table {
     pub element: Element,

@@ -5,9 +5,9 @@ use std::fmt;
 use super::{CrsGraph, OpenRows};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::local::edit::Action;
 use crate::map::Map;
 use crate::ordinal::GlobalOrdinal;
+use crate::rows::edit::Action;
 
 /// A graph that can still grow. It lives on the host.
 pub struct CrsGraphBuilder(OpenRows<()>);

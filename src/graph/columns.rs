@@ -5,12 +5,12 @@ use crate::error::{Result, error};
 use crate::map::{Import, Map};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, check_local_count};
 
-pub(crate) struct ColumnLayout {
+pub(crate) struct ColumnSpace {
     /// From the domain map to the ghosts alone, which arrive in the order of the column map.
     pub halo: Import,
 }
 
-impl ColumnLayout {
+impl ColumnSpace {
     /// `ghosts` are the columns that this rank's rows have and that it does not own, in any order
     /// and with repeats. `row_with` finds a row that has one, for an error. Collective.
     pub fn new(

@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::missing_entry;
-use super::open::{Entry, OpenRow, Payload};
+use super::open_row::{Entry, OpenRow, Payload};
 use super::routing::Received;
 use crate::device::{Buffer, Device, Threads, reserved_vec};
 use crate::error::Result;
-use crate::local::Pattern;
-use crate::local::edit::Action;
-use crate::local::group::{Groups, group};
 use crate::map::Map;
 use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal, Offset, SKIP, check_local_count};
+use crate::primitives::group::{Groups, group};
+use crate::rows::Pattern;
+use crate::rows::edit::Action;
 
 /// Everything that was said about this rank's rows.
 pub(super) struct Sources<'a, V> {
@@ -38,7 +38,7 @@ impl<'a, V: Payload> Sources<'a, V> {
         received: &'a Received<V>,
         device: &'a Device,
     ) -> Result<Self> {
-        let of_batch = |(batch, (_, calls)): (usize, &(usize, crate::local::edit::Batch<V>))| {
+        let of_batch = |(batch, (_, calls)): (usize, &(usize, crate::rows::edit::Batch<V>))| {
             (0..calls.calls.len()).map(move |call| (batch, call))
         };
         let calls: Vec<_> = received.iter().enumerate().flat_map(of_batch).collect();

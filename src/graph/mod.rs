@@ -4,6 +4,7 @@ mod builder;
 mod columns;
 mod merge;
 mod open;
+mod open_row;
 mod routing;
 mod shared_rows;
 
@@ -11,17 +12,17 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use builder::{CrsGraphBuilder, Rejected};
-pub(crate) use columns::ColumnLayout;
+pub(crate) use columns::ColumnSpace;
 pub(crate) use open::{OpenRows, check_lengths};
 pub(crate) use routing::{missing_entry, send_to_owners};
 pub(crate) use shared_rows::SharedRows;
 
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
-use crate::local::edit::Rows;
-use crate::local::{Pattern, Transposed, entries};
 use crate::map::{Import, Map};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset};
+use crate::rows::edit::Rows;
+use crate::rows::{Pattern, Transposed, entries};
 
 /// The pattern of a distributed sparse matrix. It never changes, and clones and matrices share it.
 ///
@@ -47,7 +48,7 @@ struct GraphData {
 pub(crate) struct Parts {
     pub device: Device,
     pub row_map: Map,
-    pub columns: Arc<ColumnLayout>,
+    pub columns: Arc<ColumnSpace>,
     pub pattern: Arc<Pattern>,
     /// From the range map to the row map, if they differ.
     pub from_range: Option<Arc<Import>>,
@@ -60,7 +61,7 @@ impl Parts {
     pub fn new(
         device: &Device,
         row_map: &Map,
-        columns: ColumnLayout,
+        columns: ColumnSpace,
         pattern: Pattern,
         shared_ids: impl Iterator<Item = GlobalOrdinal>,
     ) -> Self {

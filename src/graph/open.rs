@@ -2,98 +2,15 @@
 
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::{ColumnLayout, CrsGraph, Parts, merge, send_to_owners};
+use super::open_row::{OpenRow, Payload};
+use super::{ColumnSpace, CrsGraph, Parts, merge, send_to_owners};
 use crate::device::Device;
 use crate::error::{Error, Result, error};
-use crate::local::edit::{Action, Batch};
-use crate::local::find_rel_offset;
 use crate::map::Map;
-use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP, SKIP};
-use crate::scalar::Scalar;
-
-/// A longer row gets an index, so that filling it does not take quadratic time.
-const LONGEST_SCANNED_ROW: usize = 96;
-
-/// What an entry holds: a scalar in a matrix, nothing in a graph.
-pub(crate) trait Payload: Pod + Send + Sync {
-    fn plus(self, other: Self) -> Self;
-}
-
-impl Payload for () {
-    fn plus(self, (): ()) {}
-}
-
-impl<S: Scalar> Payload for S {
-    #[inline]
-    fn plus(self, other: S) -> S {
-        self + other
-    }
-}
-
-/// All calls on one entry so far, as the one call that would do the same.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<V> {
-    pub action: Action,
-    pub value: V,
-}
-
-impl<V: Payload> Entry<V> {
-    #[inline]
-    pub fn then(self, next: Self) -> Self {
-        let value =
-            if next.action.has(Action::REPLACE) { next.value } else { self.value.plus(next.value) };
-        Self { action: self.action.and(next.action), value }
-    }
-}
-
-/// Distinct columns in the order they were first named.
-pub(super) struct OpenRow<V> {
-    columns: Vec<GlobalOrdinal>,
-    entries: Vec<Entry<V>>,
-    /// Boxed because nearly all rows have none.
-    index: Option<Box<FxHashMap<GlobalOrdinal, usize>>>,
-}
-
-impl<V> Default for OpenRow<V> {
-    fn default() -> Self {
-        Self { columns: Vec::new(), entries: Vec::new(), index: None }
-    }
-}
-
-impl<V: Payload> OpenRow<V> {
-    pub fn iter(&self) -> impl Iterator<Item = (GlobalOrdinal, Entry<V>)> + '_ {
-        self.columns.iter().copied().zip(self.entries.iter().copied())
-    }
-
-    fn apply(&mut self, action: Action, entries: impl Iterator<Item = (GlobalOrdinal, V)>) {
-        let mut hint = 0;
-        for (column, value) in entries.filter(|entry| entry.0 != SKIP) {
-            let (position, entry) = (self.find_or_reserve(column, hint), Entry { action, value });
-            if let Some(stored) = self.entries.get_mut(position) {
-                *stored = stored.then(entry);
-            } else {
-                self.columns.push(column);
-                self.entries.push(entry);
-            }
-            hint = position + 1;
-        }
-    }
-
-    /// The position of `column`; for a new one, the row's length.
-    #[inline]
-    fn find_or_reserve(&mut self, column: GlobalOrdinal, hint: usize) -> usize {
-        if self.columns.len() <= LONGEST_SCANNED_ROW {
-            return find_rel_offset(&self.columns, column, hint, false);
-        }
-        let index = self
-            .index
-            .get_or_insert_with(|| Box::new(self.columns.iter().copied().zip(0..).collect()));
-        *index.entry(column).or_insert(self.columns.len())
-    }
-}
+use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP};
+use crate::rows::edit::{Action, Batch};
 
 /// Calls are merged as they come, so memory follows the entries and not the calls.
 pub(crate) struct OpenRows<V> {
@@ -138,8 +55,7 @@ impl<V: Payload> OpenRows<V> {
         columns: impl Iterator<Item = GlobalOrdinal>,
         values: &[V],
     ) {
-        let entries = values.iter().map(|&value| Entry { action: Action::INSERT, value }).collect();
-        self.own[local] = OpenRow { columns: columns.collect(), entries, index: None };
+        self.own[local] = OpenRow::inserted(columns.collect(), values);
     }
 
     /// The graph and its values. Nothing here changes, so a failure loses nothing. Collective.
@@ -158,7 +74,7 @@ impl<V: Payload> OpenRows<V> {
             all_owned.and_then(|()| merge::Sources::new(row_map, &self.own, &received, device)),
         )?;
         let ghosts = rows.inserted_outside(&self.domain_map);
-        let columns = ColumnLayout::new(
+        let columns = ColumnSpace::new(
             operation,
             &self.domain_map,
             ghosts,
@@ -175,13 +91,7 @@ impl<V: Payload> OpenRows<V> {
 
     fn foreign_calls(&self) -> Batch<V> {
         let mut batch = Batch::default();
-        for (&id, row) in &self.foreign {
-            let mut columns = row.columns.iter().copied();
-            for alike in row.entries.chunk_by(|a, b| a.action == b.action) {
-                let values = alike.iter().map(|entry| entry.value);
-                batch.push(id, alike[0].action, columns.by_ref().take(alike.len()).zip(values));
-            }
-        }
+        self.foreign.iter().for_each(|(&id, row)| row.record(id, &mut batch));
         batch
     }
 }

@@ -4,9 +4,9 @@ use bytemuck::Pod;
 
 use crate::comm::Comm;
 use crate::error::{Error, Result, error};
-use crate::local::edit::Batch;
 use crate::map::Map;
 use crate::ordinal::GlobalOrdinal;
+use crate::rows::edit::Batch;
 
 /// Batches, each with the rank that made the calls, in rank order.
 pub(crate) type Received<V> = Vec<(usize, Batch<V>)>;

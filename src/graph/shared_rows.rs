@@ -3,9 +3,9 @@
 use super::{CrsGraph, routing};
 use crate::device::Buffer;
 use crate::error::Result;
-use crate::local::edit::{Action, Batch, SharedView};
-use crate::local::ids::IdList;
 use crate::ordinal::{GlobalOrdinal, Offset};
+use crate::primitives::ids::IdList;
+use crate::rows::edit::{Action, Batch, SharedView};
 use crate::scalar::Scalar;
 
 /// `detail::Edit` in `sparsemble.cuh`, without `untouched`.

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::comm::{Comm, Route};
-use crate::local::ids::IdList;
 use crate::ordinal::GlobalOrdinal;
+use crate::primitives::ids::IdList;
 
 const NOBODY: usize = usize::MAX;
 

@@ -5,8 +5,8 @@ use std::fmt;
 use super::{Map, Request};
 use crate::device::{Buffer, Channel, Device, Lease, Link, Transfer};
 use crate::error::Result;
-use crate::local::indexed::{self, CombineMode};
 use crate::ordinal::LocalOrdinal;
+use crate::primitives::indexed::{self, CombineMode};
 use crate::scalar::Scalar;
 
 /// Moves vectors from a one-to-one source map to any target map, and back.

@@ -12,8 +12,8 @@ pub use import::Import;
 
 use crate::comm::{Comm, Route};
 use crate::error::{Result, ensure, error};
-use crate::local::ids::IdList;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, SKIP, check_local_count};
+use crate::primitives::ids::IdList;
 
 /// A distribution of ids over ranks. An id's position on a rank is its local ordinal there.
 ///

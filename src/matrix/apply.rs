@@ -3,9 +3,9 @@
 use super::CrsMatrix;
 use crate::device::Buffer;
 use crate::error::Result;
-use crate::local::indexed::CombineMode;
-use crate::local::spmv::{self, Operand, Product, Rows, Strided};
 use crate::map::Direction;
+use crate::primitives::indexed::CombineMode;
+use crate::rows::spmv::{self, Operand, Product, Rows, Strided};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -95,8 +95,8 @@ impl<S: Scalar> CrsMatrix<S> {
         let multiplied = self.each_column(
             &product,
             width,
-            (&x.values, Layout::Vector),
-            (&mut y.values, Layout::Vector),
+            (&x.values, ColumnOrder::Vector),
+            (&mut y.values, ColumnOrder::Vector),
         );
         let ghosts = transfer.finish()?;
         multiplied?;
@@ -106,8 +106,8 @@ impl<S: Scalar> CrsMatrix<S> {
         self.each_column(
             &product,
             width,
-            (&ghosts.incoming, Layout::Packed),
-            (&mut y.values, Layout::Vector),
+            (&ghosts.incoming, ColumnOrder::Packed),
+            (&mut y.values, ColumnOrder::Vector),
         )
     }
 
@@ -122,7 +122,7 @@ impl<S: Scalar> CrsMatrix<S> {
     ) -> Result<()> {
         let (halo, matrix, width) =
             (self.graph.halo(), self.transposed_operand(conjugate)?, x.columns());
-        let (owned, x) = (self.graph.domain_map().len(), (&x.values, Layout::Vector));
+        let (owned, x) = (self.graph.domain_map().len(), (&x.values, ColumnOrder::Vector));
         let product = |rows, beta| Product {
             matrix,
             rows: Rows::Range(rows),
@@ -137,11 +137,15 @@ impl<S: Scalar> CrsMatrix<S> {
             &product(owned..matrix.pattern.rows(), S::zero()),
             width,
             x,
-            (&mut channel.outgoing, Layout::Packed),
+            (&mut channel.outgoing, ColumnOrder::Packed),
         )?;
         let transfer = link.send(channel);
-        let multiplied =
-            self.each_column(&product(0..owned, beta), width, x, (&mut y.values, Layout::Vector));
+        let multiplied = self.each_column(
+            &product(0..owned, beta),
+            width,
+            x,
+            (&mut y.values, ColumnOrder::Vector),
+        );
         let channel = transfer.finish()?;
         multiplied?;
         halo.combine(Direction::Reverse, &channel, CombineMode::Add, &mut y.values, width)
@@ -151,8 +155,8 @@ impl<S: Scalar> CrsMatrix<S> {
         &self,
         product: &Product<'_, S>,
         width: usize,
-        x: (&Buffer<S>, Layout),
-        y: (&mut Buffer<S>, Layout),
+        x: (&Buffer<S>, ColumnOrder),
+        y: (&mut Buffer<S>, ColumnOrder),
     ) -> Result<()> {
         let lens = (x.0.len(), y.0.len());
         (0..width).try_for_each(|column| {
@@ -167,18 +171,18 @@ impl<S: Scalar> CrsMatrix<S> {
 
 /// How an array holds several columns.
 #[derive(Clone, Copy)]
-enum Layout {
+enum ColumnOrder {
     /// One after the other.
     Vector,
     /// Interleaved, as they travel.
     Packed,
 }
 
-impl Layout {
+impl ColumnOrder {
     fn column<B>(self, buffer: B, len: usize, column: usize, width: usize) -> Strided<B> {
         match self {
-            Layout::Vector => Strided { buffer, start: len / width * column, stride: 1 },
-            Layout::Packed => Strided { buffer, start: column, stride: width },
+            ColumnOrder::Vector => Strided { buffer, start: len / width * column, stride: 1 },
+            ColumnOrder::Packed => Strided { buffer, start: column, stride: width },
         }
     }
 }

@@ -3,12 +3,12 @@
 use super::CrsMatrix;
 use crate::device::Buffer;
 use crate::error::{Result, error};
-use crate::local::dense::{self, Total, Update};
-use crate::local::entries::{self, Factors, NO_DIAGONAL};
-use crate::local::indexed::{self, CombineMode, Wanted};
-use crate::local::spmv;
 use crate::map::Direction;
 use crate::ordinal::LocalOrdinal;
+use crate::primitives::dense::{self, Total, Update};
+use crate::primitives::indexed::{self, CombineMode, Wanted};
+use crate::rows::entries::{self, Factors, NO_DIAGONAL};
+use crate::rows::spmv;
 use crate::scalar::Scalar;
 use crate::vector::{Vector, euclidean_norm, total_over_ranks};
 

@@ -6,9 +6,9 @@ use super::{CrsMatrix, RowEdit};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::{OpenRows, Rejected, check_lengths};
-use crate::local::edit::Action;
 use crate::map::Map;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal};
+use crate::rows::edit::Action;
 use crate::scalar::Scalar;
 
 /// A matrix whose pattern can still grow. It lives on the host, and takes any rank's rows.

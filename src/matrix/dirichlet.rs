@@ -6,11 +6,12 @@ use super::{CrsMatrix, Op};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::{CrsGraph, Parts};
-use crate::local::entries::{self, Constraints};
-use crate::local::indexed::{self, CombineMode};
-use crate::local::{Pattern, counts_to_starts};
+use crate::local::counts_to_starts;
 use crate::map::Map;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, SKIP};
+use crate::primitives::indexed::{self, CombineMode};
+use crate::rows::Pattern;
+use crate::rows::entries::{self, Constraints};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 

@@ -3,9 +3,9 @@
 use super::CrsMatrix;
 use crate::error::{Error, Result, ensure, error};
 use crate::graph::{CrsGraph, check_lengths, missing_entry, send_to_owners};
-use crate::local::edit::{Action, Batch, Columns, Miss, Misses, Writer};
 use crate::map::Map;
 use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
+use crate::rows::edit::{Action, Batch, Columns, Miss, Misses, Writer};
 use crate::scalar::Scalar;
 
 /// The calls that work before and after `fill_complete`, so that one loop serves both.

@@ -7,7 +7,7 @@ use super::edit::report_misses;
 use crate::device::Buffer;
 use crate::device::cuda::KernelArg;
 use crate::error::{Result, ensure};
-use crate::local::edit::{Batch, MissLog, RawMatrixView};
+use crate::rows::edit::{Batch, MissLog, RawMatrixView};
 use crate::scalar::Scalar;
 
 /// A kernel argument that is `sparsemble::MatrixView<S>` in `sparsemble.cuh`.

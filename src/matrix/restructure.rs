@@ -5,9 +5,9 @@ use super::{CrsMatrix, CrsMatrixBuilder};
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::graph::CrsGraph;
-use crate::local::edit::{self, Action};
 use crate::map::Map;
 use crate::ordinal::{GlobalOrdinal, Offset, SKIP};
+use crate::rows::edit::{self, Action};
 use crate::scalar::Scalar;
 
 impl<S: Scalar> CrsMatrix<S> {

@@ -4,8 +4,8 @@ use super::CrsMatrix;
 use super::edit::report_misses;
 use crate::device::Buffer;
 use crate::error::{Result, ensure};
-use crate::local::edit::{self, Action, Batch, Misses, Triplets};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal};
+use crate::rows::edit::{self, Action, Batch, Misses, Triplets};
 use crate::scalar::Scalar;
 
 impl<S: Scalar> CrsMatrix<S> {

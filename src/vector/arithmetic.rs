@@ -6,7 +6,7 @@ use super::Vector;
 use super::totals::{euclidean_norm, reduce_or_agree, total_over_ranks};
 use crate::device::Buffer;
 use crate::error::Result;
-use crate::local::dense::{self, Total, Update};
+use crate::primitives::dense::{self, Total, Update};
 use crate::scalar::Scalar;
 
 impl<S: Scalar> Vector<S> {

@@ -7,10 +7,10 @@ use bytemuck::{Pod, Zeroable};
 use super::Vector;
 use crate::device::cuda::KernelArg;
 use crate::error::{Result, ensure, error};
-use crate::local::edit::MissLog;
-use crate::local::ids::IdsView;
-use crate::local::indexed;
 use crate::ordinal::{GlobalOrdinal, SKIP};
+use crate::primitives::ids::IdsView;
+use crate::primitives::indexed;
+use crate::rows::edit::MissLog;
 use crate::scalar::Scalar;
 
 /// A kernel argument that is `sparsemble::VectorView<S>` in `sparsemble.cuh`.

@@ -3,7 +3,7 @@
 use crate::comm::Comm;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::dense::{self, Total};
+use crate::primitives::dense::{self, Total};
 use crate::scalar::Scalar;
 
 /// The real and imaginary parts of `total`, unless that is an error on some rank. Collective.

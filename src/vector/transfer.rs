@@ -3,8 +3,8 @@
 use super::Vector;
 use crate::device::Transfer;
 use crate::error::Result;
-use crate::local::indexed::CombineMode;
 use crate::map::{Direction, Import};
+use crate::primitives::indexed::CombineMode;
 use crate::scalar::Scalar;
 
 /// An import or export that has begun. The vector it came from may already be changed.

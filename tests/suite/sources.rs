@@ -10,9 +10,26 @@ use crate::harness::{Need, Suite, launch, named, program};
 use crate::model::expect_error;
 
 /// A module may import only from the floors before its own.
-const FLOORS: [&str; 17] = [
-    "error", "ordinal", "scalar", "comm", "device", "local", "map", "vector", "graph", "matrix",
-    "assembly", "cuda", "solve", "fem", "io", "interop", "bin",
+const FLOORS: &[&str] = &[
+    "error",
+    "ordinal",
+    "scalar",
+    "comm",
+    "device",
+    "local",
+    "primitives",
+    "rows",
+    "map",
+    "vector",
+    "graph",
+    "matrix",
+    "assembly",
+    "cuda",
+    "solve",
+    "fem",
+    "io",
+    "interop",
+    "bin",
 ];
 
 /// From here on, modules use only the public API, and the macros that build errors.
@@ -29,9 +46,9 @@ pub fn register(suite: &mut Suite) {
         let program = Program::new("main.cu", "#include \"common.cuh\"\nstatic_assert(mine == 1);");
         program.header("common.cuh", "constexpr int mine = 1;").check().unwrap();
     });
-    for path in files_in(Path::new("kernels"), "cu") {
+    for path in files_under(Path::new("kernels"), "cu") {
         suite.test(
-            &format!("sources::nvrtc_compiles::{}", stem(&path)),
+            &format!("sources::nvrtc_compiles::{}", path.display()),
             &[Need::Nvrtc],
             move || {
                 compile::<f64>(&path);
@@ -79,19 +96,22 @@ fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     paths
 }
 
-fn rust_files_under(folder: &Path) -> Vec<PathBuf> {
+fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let folders = fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.is_dir());
-    folders.flat_map(|folder| rust_files_under(&folder)).chain(files_in(folder, "rs")).collect()
+    folders
+        .flat_map(|folder| files_under(&folder, extension))
+        .chain(files_in(folder, extension))
+        .collect()
 }
 
 fn imports_run_one_way() {
     let floor = |name: &str| FLOORS.iter().position(|&floor| floor == name);
     let words = floor("scalar").unwrap();
     for path in
-        rust_files_under(Path::new("src")).into_iter().filter(|path| !path.ends_with("lib.rs"))
+        files_under(Path::new("src"), "rs").into_iter().filter(|path| !path.ends_with("lib.rs"))
     {
         let module = stem(Path::new(path.iter().nth(1).unwrap()));
         let own = floor(&module).unwrap_or_else(|| panic!("`{module}` has no floor"));
@@ -115,7 +135,7 @@ fn every_collective_call_meets_the_faults() {
     // It is a call of the program's own MPI, for whose ranks the program answers.
     const EXEMPT: &str = "Comm::from_mpi";
     let read = |folder| {
-        let paths = rust_files_under(Path::new(folder)).into_iter();
+        let paths = files_under(Path::new(folder), "rs").into_iter();
         paths
             .filter(|path| !path.starts_with("src/bin"))
             .map(|path| fs::read_to_string(path).unwrap())
@@ -175,15 +195,7 @@ fn compile<S: Scalar>(path: &Path) {
         return CellFunction::new("cell.cu", CELL_FUNCTION).check::<S>(8).unwrap();
     }
     let source = fs::read_to_string(path).unwrap();
-    let headers = files_in(Path::new("kernels"), "cuh")
-        .into_iter()
-        .map(|path| (format!("{}.cuh", stem(&path)), fs::read_to_string(path).unwrap()));
-    let headers: Vec<_> =
-        headers.filter(|(name, _)| name != "sparsemble.cuh" && name != "common.cuh").collect();
-    let program = headers
-        .iter()
-        .fold(Program::new(&name, &source), |program, (name, text)| program.header(name, text))
-        .scalar::<S>();
+    let program = Program::new(&name, &source).scalar::<S>();
     program.check().unwrap();
     if source.contains("cells.cuh") || source.contains("tile.cuh") {
         program

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub(super) use cuda::{CompiledFor, Computed};
 
 use super::Fill;
-use super::incidence::Incidence;
+use super::setup::incidence::Incidence;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::assembly::exports::Exports;
 use crate::assembly::plan::{Evaluate, Pair};
+use crate::assembly::refill::exports::Exports;
 use crate::assembly::sequence::Sequence;
 use crate::assembly::shape::Shape;
 use crate::assembly::target::Cell;

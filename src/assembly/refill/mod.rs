@@ -1,6 +1,7 @@
 //! The calls that fill matrices and vectors through an assembler's plan.
 
 mod caller;
+pub(super) mod exports;
 mod from_host;
 mod steps;
 

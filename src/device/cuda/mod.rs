@@ -14,7 +14,7 @@ pub(crate) use kernel::WARP;
 pub use kernel::{Grid, Kernel};
 pub(crate) use memory::{GpuMemory, Pinned};
 pub use program::{HEADER, Program};
-pub(crate) use program::{kernel_file, named_source};
+pub(crate) use program::{kernel_file, kernel_source, named_source};
 
 use cudarc::driver::sys::CUresult;
 

@@ -17,21 +17,35 @@ use crate::scalar::Scalar;
 /// The text of `sparsemble.cuh`, for builds that compile their kernels with nvcc.
 pub const HEADER: &str = include_str!("../../../kernels/sparsemble.cuh");
 
-const HEADERS: [File<'static>; 2] =
-    [("sparsemble.cuh", HEADER), ("common.cuh", include_str!("../../../kernels/common.cuh"))];
+/// The name and text of a file of `kernels/`.
+macro_rules! kernel_source {
+    ($name:literal) => {
+        ($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)))
+    };
+}
+pub(crate) use kernel_source;
+
+/// What every program may include.
+const HEADERS: &[File<'static>] = &[
+    ("sparsemble.cuh", HEADER),
+    kernel_source!("common.cuh"),
+    kernel_source!("assembly/cells.cuh"),
+    kernel_source!("assembly/refill/tile.cuh"),
+    kernel_source!("local/coo/coo.cuh"),
+    kernel_source!("local/numbers.cuh"),
+    kernel_source!("local/scan/fold.cuh"),
+    kernel_source!("local/scan/terms.cuh"),
+];
 
 /// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.
 const OLDEST_ARCHITECTURE: usize = 75;
 
-/// The program in a file of `kernels/`, with the headers from there that it needs.
+/// The program in a file of `kernels/`.
 macro_rules! kernel_file {
-    ($name:literal $(, $header:literal)*) => {
-        $crate::device::cuda::Program::new(
-            $name,
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name)),
-        )
-        $(.header($header, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $header))))*
-    };
+    ($name:literal) => {{
+        let (name, source) = $crate::device::cuda::kernel_source!($name);
+        $crate::device::cuda::Program::new(name, source)
+    }};
 }
 pub(crate) use kernel_file;
 
@@ -127,7 +141,7 @@ impl<'a> Program<'a> {
     fn compile(&self, architecture: usize) -> Result<Vec<u8>> {
         let target = ["--std=c++17".to_owned(), format!("--gpu-architecture=sm_{architecture}")];
         let is_replaced = |ours: &File<'_>| self.headers.iter().any(|header| header.0 == ours.0);
-        let ours = HEADERS.into_iter().filter(|ours| !is_replaced(ours));
+        let ours = HEADERS.iter().copied().filter(|ours| !is_replaced(ours));
         let headers: Vec<_> = ours.chain(self.headers.iter().copied()).collect();
         Nvrtc::get()?.compile(self.main, &headers, &[&target[..], &self.options].concat())
     }

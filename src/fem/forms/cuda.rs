@@ -1,4 +1,4 @@
-//! Hands the elements' tables and the mesh to `kernels/forms.cuh`.
+//! Hands the elements' tables and the mesh to `kernels/fem/forms.cuh`.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use crate::fem::table::Table;
 use crate::fem::{Block, Point};
 use crate::{Buffer, CellFunction, Device, LocalOrdinal, Result};
 
-const GEOMETRY: &str = include_str!("../../../kernels/forms_geometry.cuh");
-const FORMS: &str = include_str!("../../../kernels/forms.cuh");
+const GEOMETRY: &str = include_str!("../../../kernels/fem/geometry.cuh");
+const FORMS: &str = include_str!("../../../kernels/fem/forms.cuh");
 
 /// The cell function of an integrand on blocks with these tables.
 pub(super) fn cell_function(

@@ -1,7 +1,7 @@
 //! Cell matrices and vectors on the host, compiled once for each element's dimension `D` and node
 //! count `N`. A row's entries are computed in `G` groups of lanes.
 //!
-//! `kernels/forms.cuh` rounds each entry through the same steps. Change the two together.
+//! `kernels/fem/forms.cuh` rounds each entry through the same steps. Change the two together.
 
 use super::{Integrand, Parameters};
 use crate::LocalOrdinal;

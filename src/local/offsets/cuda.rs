@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::local::Index;
 
 fn program<O: Index>() -> Program<'static> {
-    kernel_file!("offsets.cu", "numbers.cuh").define("OFFSET", O::CUDA_TYPE)
+    kernel_file!("local/offsets.cu").define("OFFSET", O::CUDA_TYPE)
 }
 
 pub fn find_descent<O: Index>(device: &Device, offsets: &Buffer<O>) -> Result<Option<usize>> {

@@ -5,7 +5,9 @@ mod host;
 
 use std::any::type_name;
 
-use super::{Index, Max, Prefix, back_ends, scan_in_place};
+use crate::local::{Index, Max, Prefix, scan_in_place};
+
+use crate::device::back_ends;
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure, error};
 

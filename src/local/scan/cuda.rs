@@ -70,7 +70,7 @@ pub fn scan_into<T: Item>(
     results: &mut Buffer<T>,
 ) -> Result<()> {
     let terms = terms.map_or_else(|| results.for_cuda(), |terms| terms.for_cuda());
-    let program = kernel_file!("scan.cu", "terms.cuh", "fold.cuh", "numbers.cuh");
+    let program = kernel_file!("local/scan/scan.cu");
     let ((program, input), chunks) =
         (with_terms(program, monoid, terms)?, Chunks::of(results.len()));
     let (identity, is_inclusive) = (monoid.identity(), u32::from(prefix == Prefix::Inclusive));
@@ -97,7 +97,7 @@ pub fn reduce_into<T: Item>(
     results: &mut Buffer<T>,
 ) -> Result<()> {
     let (chunks, count, identity) = (Chunks::of(terms.count()), results.len(), monoid.identity());
-    let program = kernel_file!("reduce.cu", "terms.cuh", "fold.cuh", "numbers.cuh");
+    let program = kernel_file!("local/scan/reduce.cu");
     let (program, input) = with_terms(program, monoid, terms.for_cuda())?;
     let seams = Seams::<T>::new(chunks, device)?;
     let (segments, maybe_empty) = match segments {

@@ -16,9 +16,10 @@ pub use monoid::{Custom, Max, Min, Monoid, Sum};
 pub use terms::{Generated, Place, Terms};
 
 use super::offsets::check_offsets;
-use super::{Index, back_ends};
+use crate::device::back_ends;
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
+use crate::local::Index;
 use crate::local::Item;
 use crate::ordinal::Offset;
 

@@ -2,8 +2,8 @@
 
 use super::tiling::{computing_lanes, with_tiles};
 use super::{Plan, address_or_null};
-use crate::assembly::exports::Export;
 use crate::assembly::plan::Pair;
+use crate::assembly::refill::exports::Export;
 use crate::assembly::shape::specialize;
 use crate::assembly::{CellFunction, Fill};
 use crate::device::cuda::{Grid, KernelArg, Packed, Program, check_arguments, kernel_file};
@@ -53,8 +53,9 @@ impl CompiledFor<'_> {
             widest <= WIDEST_CELL,
             "a CUDA cell function takes cells of up to {WIDEST_CELL} columns, but one has {widest}; store the cell matrices instead"
         );
-        let program =
-            kernel_file!("compute.cu").scalar::<S>().header("cell_function.cuh", function.text());
+        let program = kernel_file!("assembly/refill/compute.cu")
+            .scalar::<S>()
+            .header("cell_function.cuh", function.text());
         Ok(specialize(with_tiles(program, self.all_tiles_fit), self.uniform, self.block)
             .define("PLAN_IS_REGULAR", self.is_regular)
             .define("PLAN_LANES", computing_lanes(self.is_toured))

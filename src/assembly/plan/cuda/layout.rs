@@ -1,16 +1,16 @@
 //! The arrays of a GPU's plan, and the search that fills in their slots.
 
 use super::address_or_null;
-use crate::assembly::incidence::Incidence;
 use crate::assembly::plan::{Incomplete, LONGEST_NARROW_ROW};
+use crate::assembly::setup::incidence::Incidence;
 use crate::assembly::shape::{IndexedShape, ShapeView};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::local::counts_to_starts;
-use crate::local::group::Groups;
 use crate::ordinal::{LocalOrdinal, Offset};
+use crate::primitives::group::Groups;
 
 /// As in `slots.cu`.
 const LANES_PER_SEARCHED_ROW: usize = 8;
@@ -83,7 +83,8 @@ impl Layout {
         }
 
         let copied = longest.next_power_of_two().clamp(16, LONGEST_COPIED_ROW);
-        let program = self.specialize(kernel_file!("slots.cu")).define("COPIED", copied);
+        let program =
+            self.specialize(kernel_file!("assembly/plan/slots.cu")).define("COPIED", copied);
         let grid = Grid::covering(self.by_stop.len() * LANES_PER_SEARCHED_ROW);
         let (view, incomplete) = (self.view(graph), Buffer::<usize>::zeros(1, device)?);
         let arguments: [&dyn KernelArg; _] = [&view, columns, graph.columns(), &incomplete];
@@ -130,7 +131,7 @@ impl Layout {
     }
 
     pub fn survey(&self) -> Program<'static> {
-        self.specialize(kernel_file!("plan_survey.cu"))
+        self.specialize(kernel_file!("assembly/plan/survey.cu"))
     }
 
     pub fn view(&self, graph: &CrsGraph) -> PlanView {

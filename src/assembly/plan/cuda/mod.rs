@@ -14,8 +14,8 @@ use tiling::Tiling;
 
 use super::{Incomplete, Pair, Source};
 use crate::assembly::Fill;
-use crate::assembly::incidence::Incidence;
 use crate::assembly::sequence::Sequence;
+use crate::assembly::setup::incidence::Incidence;
 use crate::device::{Buffer, Spares};
 use crate::error::Result;
 use crate::graph::CrsGraph;

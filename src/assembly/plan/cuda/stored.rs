@@ -8,7 +8,7 @@ use crate::device::cuda::{Grid, Pinned};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;
-use crate::local::dense::{self, Update};
+use crate::primitives::dense::{self, Update};
 use crate::scalar::Scalar;
 
 /// `Source` in `gather.cu`.

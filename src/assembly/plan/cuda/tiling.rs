@@ -83,7 +83,7 @@ impl Tiling {
     /// `gather.cu`, compiled for these tiles.
     pub fn gather_program<S: Scalar>(&self) -> Program<'static> {
         let all_fit = self.stored.all_fit::<S>() && self.staged.largest <= self.staged.room;
-        with_tiles(kernel_file!("gather.cu").scalar::<S>(), all_fit)
+        with_tiles(kernel_file!("assembly/refill/gather.cu").scalar::<S>(), all_fit)
             .define("LANES", self.gathering.lanes)
             .define("AHEAD", self.gathering.ahead::<S>())
             .define("STAGED", self.staged.room)
@@ -93,8 +93,7 @@ impl Tiling {
 
 /// Lets a program include `tile.cuh`.
 pub(super) fn with_tiles(program: Program<'_>, all_fit: bool) -> Program<'_> {
-    let header = include_str!("../../../../kernels/tile.cuh");
-    program.header("tile.cuh", header).define("PLAN_ALL_TILES_FIT", all_fit)
+    program.define("PLAN_ALL_TILES_FIT", all_fit)
 }
 
 /// The rows that one warp sums together.

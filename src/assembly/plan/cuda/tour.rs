@@ -6,14 +6,15 @@
 
 use std::ops::RangeInclusive;
 
-use crate::assembly::incidence::Incidence;
+use crate::assembly::setup::incidence::Incidence;
 use crate::device::cuda::{Grid, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;
-use crate::local::group::{Groups, group};
-use crate::local::{Pattern, counts_to_starts};
+use crate::local::counts_to_starts;
 use crate::ordinal::LocalOrdinal;
+use crate::primitives::group::{Groups, group};
+use crate::rows::Pattern;
 
 /// As in `tour.cu`.
 const LANES_PER_ROW: usize = 8;
@@ -60,7 +61,7 @@ pub(super) fn plan(
 }
 
 fn by_cluster(device: &Device, pattern: &Pattern) -> Result<Buffer<LocalOrdinal>> {
-    let (program, rows) = (kernel_file!("tour.cu"), pattern.rows());
+    let (program, rows) = (kernel_file!("assembly/plan/tour.cu"), pattern.rows());
     let of_row = Buffer::<LocalOrdinal>::for_overwrite(rows, device)?;
     let layers = Buffer::<u8>::for_overwrite(rows, device)?;
     let (clusters, grid) = ([of_row.address(0), layers.address(0)], Grid::covering(rows));
@@ -75,7 +76,7 @@ fn by_cluster(device: &Device, pattern: &Pattern) -> Result<Buffer<LocalOrdinal>
 }
 
 fn regrouped(device: &Device, by_row: &Groups, tour: &Buffer<LocalOrdinal>) -> Result<Groups> {
-    let (program, stops) = (kernel_file!("tour.cu"), tour.len());
+    let (program, stops) = (kernel_file!("assembly/plan/tour.cu"), tour.len());
     let mut starts = Buffer::zeros(stops + 1, device)?;
     let members = Buffer::for_overwrite(by_row.members.len(), device)?;
     // SAFETY: the tour has each of the groups once, so the counts add up to all members.

@@ -6,9 +6,9 @@
 use rustc_hash::FxHashSet;
 
 use super::Plan;
-use crate::assembly::incidence::Incidence;
+use crate::assembly::setup::incidence::Incidence;
 use crate::device::Disjoint;
-use crate::local::simd::{CACHE_LINE, prefetch};
+use crate::device::simd::{CACHE_LINE, prefetch};
 use crate::ordinal::Offset;
 
 /// A cell's values are asked for this many turns early, and its offsets twice as many.

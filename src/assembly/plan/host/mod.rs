@@ -13,8 +13,8 @@ use schedule::Schedule;
 use slots::Slots;
 
 use super::Incomplete;
-use crate::assembly::incidence::Incidence;
 use crate::assembly::sequence::Sequence;
+use crate::assembly::setup::incidence::Incidence;
 use crate::assembly::shape::IndexedShape;
 use crate::device::{Buffer, Spares, Threads};
 use crate::error::Result;

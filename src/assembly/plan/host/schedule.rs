@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use super::mark;
-use crate::assembly::incidence::Incidence;
+use crate::assembly::setup::incidence::Incidence;
 use crate::device::{Device, Disjoint};
 use crate::ordinal::LocalOrdinal;
 

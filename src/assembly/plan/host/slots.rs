@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::mark;
-use crate::assembly::incidence::Incidence;
 use crate::assembly::plan::{Incomplete, LONGEST_NARROW_ROW, NARROW_SKIP};
+use crate::assembly::setup::incidence::Incidence;
 use crate::assembly::shape::with_constant_size;
 use crate::device::Disjoint;
+use crate::device::simd::addresses_first;
 use crate::error::Result;
 use crate::graph::CrsGraph;
-use crate::local::simd::addresses_first;
-use crate::local::{Pattern, find_rel_offset};
 use crate::ordinal::{ABSENT, LOCAL_SKIP, LocalOrdinal};
+use crate::rows::{Pattern, find_rel_offset};
 
 /// Each is less than the number of blocks in its row, or marks a skipped column.
 pub(super) struct Slots {

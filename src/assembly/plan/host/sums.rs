@@ -6,9 +6,9 @@ use super::schedule::Deferred;
 use super::{Plan, mark};
 use crate::assembly::Fill;
 use crate::assembly::plan::{NARROW_SKIP, Pair};
+use crate::device::simd::{addresses_first, one_ahead, prefetch_successors};
 use crate::device::{Buffer, Disjoint};
 use crate::graph::CrsGraph;
-use crate::local::simd::{addresses_first, one_ahead, prefetch_successors};
 use crate::ordinal::{LOCAL_SKIP, LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Layout;
+use super::Buckets;
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::Coo;
@@ -27,7 +27,7 @@ pub(super) struct Band {
 /// number of entries, the first bucket that starts there or later, and that start.
 pub(super) fn plan<I: Index>(
     coo: &Coo<'_, I>,
-    layout: Layout,
+    layout: Buckets,
     cut: impl Fn(usize) -> Result<Vec<[usize; 2]>>,
 ) -> Result<Vec<Band>> {
     // The rest of the budget is for the bucket that overhangs a band, and for its counters.

@@ -5,23 +5,24 @@
 //! is sorted, and the entries are written. A list that is sorted already is only written.
 
 mod bands;
+mod buckets;
 mod cuda;
 mod host;
-mod layout;
 mod repeats;
 mod strategy;
 
 use std::any::type_name;
 
+use buckets::Buckets;
 use bytemuck::Pod;
-use layout::Layout;
 pub use repeats::{Keep, Last, Repeats};
 pub use strategy::Strategy;
 
 use super::Coo;
 use crate::device::Buffer;
+use crate::device::back_ends;
 use crate::error::{Result, error};
-use crate::local::{Index, Item, Max, Prefix, back_ends, scan_in_place};
+use crate::local::{Index, Item, Max, Prefix, scan_in_place};
 
 /// The most entries that get 32-bit offsets. Unit tests cross the limit cheaply.
 const MOST_NARROW_ENTRIES: usize = if cfg!(test) { 100 } else { u32::MOST };
@@ -119,7 +120,7 @@ impl<I: Index> Coo<'_, I> {
                 O::MOST
             ));
         }
-        let mut csr = write_rows(&self.device, self, Layout::of(self), payload, repeats)?;
+        let mut csr = write_rows(&self.device, self, Buckets::of(self), payload, repeats)?;
         scan_in_place(&mut csr.offsets, &Max, Prefix::Inclusive, &self.device)?;
         Ok(csr)
     }
@@ -128,7 +129,7 @@ impl<I: Index> Coo<'_, I> {
 back_ends! {
     /// Leaves zeros for the ends of empty rows. Without a layout, the list is sorted.
     fn write_rows<I: Index, O: Index, V: Item>(
-        device, coo: &Coo<'_, I>, layout: Option<Layout>, payload: Payload<'_, V>, repeats: impl Repeats<V>,
+        device, coo: &Coo<'_, I>, layout: Option<Buckets>, payload: Payload<'_, V>, repeats: impl Repeats<V>,
     ) -> Result<Csr<I, O, V>>;
 }
 

@@ -3,7 +3,6 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::{Coo, Order};
-use crate::local::dense::{self, Update};
 use crate::local::scan::{Chunks, Seams};
 use crate::scalar::Scalar;
 
@@ -11,7 +10,7 @@ use crate::scalar::Scalar;
 const ENTRIES_PER_THREAD: usize = 8;
 
 fn program<I: Index, S: Scalar>() -> Program<'static> {
-    let program = kernel_file!("coo_product.cu", "coo.cuh", "fold.cuh", "numbers.cuh");
+    let program = kernel_file!("local/coo/product.cu");
     program.scalar::<S>().define("INDEX", I::CUDA_TYPE)
 }
 
@@ -23,7 +22,7 @@ pub fn multiply<I: Index, S: Scalar>(
     y: &mut Buffer<S>,
 ) -> Result<()> {
     let (program, entries, x) = (program::<I, S>(), coo.view(), x.map_or(0, |x| x.address(0)));
-    dense::update(device, y, Update::Fill(S::zero()))?;
+    y.set_zero()?;
     if coo.survey.order == Order::Unsorted {
         let grid = Grid::covering(coo.len().div_ceil(ENTRIES_PER_THREAD));
         // SAFETY: the entries are valid for the values, `x` and `y`.

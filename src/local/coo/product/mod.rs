@@ -5,8 +5,9 @@ mod host;
 
 use super::Coo;
 use crate::device::Buffer;
+use crate::device::back_ends;
 use crate::error::{Result, ensure};
-use crate::local::{Index, back_ends};
+use crate::local::Index;
 use crate::scalar::Scalar;
 
 impl<I: Index> Coo<'_, I> {

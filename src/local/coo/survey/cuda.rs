@@ -10,8 +10,7 @@ pub fn survey<I: Index>(
     rows: &Buffer<I>,
     columns: &Buffer<I>,
 ) -> Result<Vec<Findings>> {
-    let program = kernel_file!("coo_survey.cu", "coo.cuh", "fold.cuh", "numbers.cuh")
-        .define("INDEX", I::CUDA_TYPE);
+    let program = kernel_file!("local/coo/survey.cu").define("INDEX", I::CUDA_TYPE);
     let findings = Buffer::for_overwrite(rows.len().div_ceil(STRETCH), device)?;
     let entries = [rows.address(0), columns.address(0), rows.len() as u64];
     // SAFETY: both lists have that many entries, and there are findings for each stretch.

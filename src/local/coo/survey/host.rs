@@ -1,9 +1,9 @@
 use super::{Findings, Order};
+use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::{STRETCH, stretch_span};
-use crate::local::simd::vectorized;
 
 pub fn survey<I: Index>(
     device: &Device,

@@ -6,9 +6,10 @@ mod host;
 use bytemuck::{Pod, Zeroable};
 
 use super::stretch_span;
+use crate::device::back_ends;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result, error};
-use crate::local::{Index, back_ends};
+use crate::local::Index;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {

@@ -8,7 +8,7 @@ mod sort;
 use sort::Sorter;
 
 use super::repeats::sealed::Rule;
-use super::{Csr, Layout, Payload, Repeats};
+use super::{Buckets, Csr, Payload, Repeats};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -35,11 +35,11 @@ impl Sorted {
 }
 
 fn program<I: Index, O: Index, V>(
-    layout: Option<Layout>,
+    layout: Option<Buckets>,
     payload: Payload<'_, V>,
     rule: Rule,
 ) -> Program<'static> {
-    let program = kernel_file!("coo_compress.cu", "coo.cuh", "fold.cuh", "numbers.cuh")
+    let program = kernel_file!("local/coo/compress.cu")
         .define("INDEX", I::CUDA_TYPE)
         .define("OFFSET", O::CUDA_TYPE)
         .define("KEYS_ARE_WIDE", layout.is_some_and(|layout| layout.is_wide()))
@@ -58,7 +58,7 @@ fn program<I: Index, O: Index, V>(
 pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     device: &Device,
     coo: &Coo<'_, I>,
-    layout: Option<Layout>,
+    layout: Option<Buckets>,
     payload: Payload<'_, V>,
     _: R,
 ) -> Result<Csr<I, O, V>> {

@@ -5,7 +5,7 @@ use crate::device::Buffer;
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::error::Result;
 use crate::local::coo::Coo;
-use crate::local::coo::compress::Layout;
+use crate::local::coo::compress::Buckets;
 use crate::local::coo::compress::bands::{self, Band};
 use crate::local::{Index, counts_to_starts};
 
@@ -19,7 +19,7 @@ const GIANTS_PER_BAND: usize = 16;
 
 pub(super) struct Sorter<'a, I> {
     coo: &'a Coo<'a, I>,
-    layout: Layout,
+    layout: Buckets,
     program: Program<'static>,
     starts: Buffer<usize>,
     bands: Vec<Band>,
@@ -31,9 +31,9 @@ pub(super) struct Sorter<'a, I> {
 
 impl<'a, I: Index> Sorter<'a, I> {
     /// Counts the buckets, and plans the bands.
-    pub fn new(coo: &'a Coo<'a, I>, layout: Layout) -> Result<Self> {
+    pub fn new(coo: &'a Coo<'a, I>, layout: Buckets) -> Result<Self> {
         let (device, buckets) = (&coo.device, layout.buckets(coo.height));
-        let program = kernel_file!("coo_sort.cu", "coo.cuh", "fold.cuh", "numbers.cuh")
+        let program = kernel_file!("local/coo/sort.cu")
             .define("INDEX", I::CUDA_TYPE)
             .define("KEYS_ARE_WIDE", layout.is_wide());
         let mut starts = Buffer::zeros(buckets + 1, device)?;

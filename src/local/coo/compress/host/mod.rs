@@ -7,11 +7,11 @@ use std::ops::Range;
 use sort::{Key, Sorter};
 
 use super::repeats::sealed::Rule;
-use super::{Csr, Layout, Payload, Repeats};
+use super::{Buckets, Csr, Payload, Repeats};
+use crate::device::simd::prefetch;
 use crate::device::{Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::local::coo::Coo;
-use crate::local::simd::prefetch;
 use crate::local::{Index, Item};
 
 /// Values are asked for this many entries before they are needed, so that their cache misses overlap.
@@ -71,7 +71,7 @@ struct Writer<'a, I, O, V> {
 pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     _: &Device,
     coo: &Coo<'_, I>,
-    layout: Option<Layout>,
+    layout: Option<Buckets>,
     payload: Payload<'_, V>,
     _: R,
 ) -> Result<Csr<I, O, V>> {
@@ -98,7 +98,7 @@ fn cut<T>(mut items: Vec<T>, len: usize) -> Vec<T> {
 }
 
 impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
-    fn append_bands<R: Repeats<V>, K: Key>(&mut self, layout: Layout) -> Result<()> {
+    fn append_bands<R: Repeats<V>, K: Key>(&mut self, layout: Buckets) -> Result<()> {
         let (mut sorter, bands) = Sorter::<I, K>::new(self.coo, layout)?;
         bands.iter().for_each(|band| self.append::<R>(&sorter.sort(band)));
         Ok(())

@@ -11,7 +11,7 @@ use rayon::slice::ParallelSliceMut;
 use super::Sorted;
 use crate::device::{Disjoint, Threads, zeroed_vec};
 use crate::error::Result;
-use crate::local::coo::compress::Layout;
+use crate::local::coo::compress::Buckets;
 use crate::local::coo::compress::bands::{self, Band};
 use crate::local::coo::{Coo, stretch_span};
 use crate::local::{Index, Item};
@@ -20,30 +20,30 @@ const SHORTEST_DEALT_BUCKET: usize = 512;
 /// All threads help with a bucket of this length or more.
 const SHORTEST_SHARED_BUCKET: usize = 1 << 18;
 
-/// See [`Layout`]. The spare bit marks the first key of a sorted bucket.
+/// See [`Buckets`]. The spare bit marks the first key of a sorted bucket.
 pub(super) trait Key: Item + Ord {
-    fn new(place: u64, position: usize, layout: Layout) -> Self;
-    fn place(self, layout: Layout) -> u64;
-    fn position(self, layout: Layout) -> usize;
+    fn new(place: u64, position: usize, layout: Buckets) -> Self;
+    fn place(self, layout: Buckets) -> u64;
+    fn position(self, layout: Buckets) -> usize;
     fn open_bucket(&mut self);
-    fn repeats(self, before: Self, layout: Layout) -> bool;
+    fn repeats(self, before: Self, layout: Buckets) -> bool;
 }
 
 macro_rules! impl_key {
     ($type:ty, $place_shift:expr) => {
         impl Key for $type {
             #[inline(always)]
-            fn new(place: u64, position: usize, layout: Layout) -> Self {
+            fn new(place: u64, position: usize, layout: Buckets) -> Self {
                 Self::from(place) << $place_shift(layout) | (position as Self) << 1
             }
 
             #[inline(always)]
-            fn place(self, layout: Layout) -> u64 {
+            fn place(self, layout: Buckets) -> u64 {
                 (self >> $place_shift(layout)) as u64
             }
 
             #[inline(always)]
-            fn position(self, layout: Layout) -> usize {
+            fn position(self, layout: Buckets) -> usize {
                 (self & ((1 << $place_shift(layout)) - 1)) as usize >> 1
             }
 
@@ -52,19 +52,19 @@ macro_rules! impl_key {
             }
 
             #[inline(always)]
-            fn repeats(self, before: Self, layout: Layout) -> bool {
+            fn repeats(self, before: Self, layout: Buckets) -> bool {
                 (self ^ before) >> $place_shift(layout) | self & 1 == 0
             }
         }
     };
 }
 
-impl_key!(u64, |layout: Layout| layout.place_shift);
+impl_key!(u64, |layout: Buckets| layout.place_shift);
 impl_key!(u128, |_| u64::BITS);
 
 pub(super) struct Sorter<'a, I, K> {
     coo: &'a Coo<'a, I>,
-    layout: Layout,
+    layout: Buckets,
     /// For each thread and bucket, where its next entry lies once all are sorted.
     cursors: Vec<Vec<usize>>,
     starts: Vec<usize>,
@@ -73,7 +73,7 @@ pub(super) struct Sorter<'a, I, K> {
 
 impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
     /// Counts the buckets, and plans the bands.
-    pub fn new(coo: &'a Coo<'a, I>, layout: Layout) -> Result<(Self, Vec<Band>)> {
+    pub fn new(coo: &'a Coo<'a, I>, layout: Buckets) -> Result<(Self, Vec<Band>)> {
         let (threads, buckets) = (coo.device.pool(), layout.buckets(coo.height));
         let takers = threads.split(coo.len()).len();
         let counts = threads.each(0..takers, |taker| {
@@ -161,7 +161,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
 #[inline(always)]
 fn runs<'a, I: Index>(
     coo: &'a Coo<'_, I>,
-    layout: Layout,
+    layout: Buckets,
     stretch: usize,
 ) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
     let mut rest = stretch_span(stretch, coo.len());
@@ -177,7 +177,7 @@ fn runs<'a, I: Index>(
     })
 }
 
-fn sort_bucket<K: Key>(threads: &Threads, layout: Layout, keys: &mut [K], copy: &mut Vec<K>) {
+fn sort_bucket<K: Key>(threads: &Threads, layout: Buckets, keys: &mut [K], copy: &mut Vec<K>) {
     match keys.len() {
         0..SHORTEST_DEALT_BUCKET => keys.sort_unstable(),
         SHORTEST_DEALT_BUCKET..SHORTEST_SHARED_BUCKET => sort_by_piles(layout, keys, copy),
@@ -187,7 +187,7 @@ fn sort_bucket<K: Key>(threads: &Threads, layout: Layout, keys: &mut [K], copy: 
 }
 
 /// Dealing the keys by the first byte of their place is cheaper than the comparisons it saves.
-fn sort_by_piles<K: Key>(layout: Layout, keys: &mut [K], copy: &mut Vec<K>) {
+fn sort_by_piles<K: Key>(layout: Buckets, keys: &mut [K], copy: &mut Vec<K>) {
     let shift = layout.place_bits().saturating_sub(u8::BITS);
     let pile = |key: K| usize::from((key.place(layout) >> shift) as u8);
     let mut cursors = [0; 1 << u8::BITS];
@@ -210,7 +210,7 @@ pub(super) struct SortedBand<'a, K> {
     starts: &'a [usize],
     /// The entries of the earlier bands.
     before: usize,
-    layout: Layout,
+    layout: Buckets,
 }
 
 impl<K: Key> Sorted for SortedBand<'_, K> {

@@ -1,0 +1,10 @@
+//! One rank's compressed rows, and the operations on them that need no other rank.
+
+pub(crate) mod edit;
+pub(crate) mod entries;
+mod pattern;
+mod search;
+pub(crate) mod spmv;
+
+pub(crate) use pattern::{Pattern, Transposed};
+pub use search::find_rel_offset;
