@@ -4,8 +4,6 @@ use std::fmt;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 
-use crate::ordinal::GlobalOrdinal;
-
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,16 +40,16 @@ pub enum ErrorKind {
 
 /// A failure, with a message that gives the operation, the indices and the usual cure.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<(Facts, String)>);
+pub struct Error(Box<(Details, String)>);
 
-/// Marks a fact that an error does not have.
+/// Marks a detail that an error does not have.
 const UNKNOWN: u64 = u64::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(C)]
-struct Facts {
+struct Details {
     kind: ErrorKind,
-    entry: [GlobalOrdinal; 2],
+    entry: [u64; 2],
     cell_id: u64,
     /// The rank that raised the error, once every rank has it.
     shared_by: u64,
@@ -61,8 +59,8 @@ impl Error {
     /// An error known to this rank alone, until [`Comm::agree`](crate::Comm::agree) shares it.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let facts = Facts { kind, entry: [UNKNOWN; 2], cell_id: UNKNOWN, shared_by: UNKNOWN };
-        Self(Box::new((facts, message.into())))
+        let details = Details { kind, entry: [UNKNOWN; 2], cell_id: UNKNOWN, shared_by: UNKNOWN };
+        Self(Box::new((details, message.into())))
     }
 
     /// What went wrong.
@@ -71,7 +69,7 @@ impl Error {
     }
 
     /// The global row and column of a [`ErrorKind::MissingEntry`].
-    pub fn entry(&self) -> Option<(GlobalOrdinal, GlobalOrdinal)> {
+    pub fn entry(&self) -> Option<(u64, u64)> {
         let [row, column] = self.0.0.entry;
         (row != UNKNOWN).then_some((row, column))
     }
@@ -86,7 +84,7 @@ impl Error {
         self.0.0.shared_by != UNKNOWN
     }
 
-    pub(crate) fn at_entry(mut self, row: GlobalOrdinal, column: GlobalOrdinal) -> Self {
+    pub(crate) fn at_entry(mut self, row: u64, column: u64) -> Self {
         self.0.0.entry = [row, column];
         self
     }
@@ -102,10 +100,10 @@ impl Error {
 
     /// The error that `rank` sent to every rank.
     pub(crate) fn from_bytes(bytes: &[u8], rank: usize) -> Self {
-        let (facts, message) = bytes.split_at(size_of::<Facts>());
-        let facts =
-            Facts { shared_by: rank as u64, ..bytemuck::checked::pod_read_unaligned(facts) };
-        Self(Box::new((facts, String::from_utf8_lossy(message).into_owned())))
+        let (details, message) = bytes.split_at(size_of::<Details>());
+        let details =
+            Details { shared_by: rank as u64, ..bytemuck::checked::pod_read_unaligned(details) };
+        Self(Box::new((details, String::from_utf8_lossy(message).into_owned())))
     }
 }
 

@@ -31,7 +31,7 @@ pub use assembly::{
     HostCellValues, Target,
 };
 pub use comm::{Comm, Traffic, run, run_in_process};
-#[cfg(feature = "mpi")]
+#[cfg(any(feature = "mpi", docsrs))]
 pub use comm::{MpiComm, MpiHandle};
 pub use device::{Buffer, Device, MemoryUse};
 pub use error::{Error, ErrorKind, Result};

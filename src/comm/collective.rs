@@ -51,9 +51,9 @@ impl Comm {
             }
         };
 
-        // Recursive doubling needs a power of two, so the first ranks play as pairs.
-        let players = 1 << size.ilog2();
-        let pairs = size - players;
+        // Recursive doubling needs a power of two, so the first ranks merge in pairs beforehand.
+        let participants = 1 << size.ilog2();
+        let pairs = size - participants;
         let is_paired = rank < 2 * pairs;
         if is_paired && rank % 2 == 1 {
             self.transfer(step, [(rank - 1, &*values)], []);
@@ -63,8 +63,8 @@ impl Comm {
             self.transfer(step, [], [(rank + 1, &mut theirs[..])]);
             merge(values, &theirs, rank + 1);
         }
-        let player = if is_paired { rank / 2 } else { rank - pairs };
-        for other in strides(players).map(|stride| player ^ stride) {
+        let participant = if is_paired { rank / 2 } else { rank - pairs };
+        for other in strides(participants).map(|stride| participant ^ stride) {
             let peer = other + other.min(pairs);
             self.transfer(step, [(peer, &*values)], [(peer, &mut theirs[..])]);
             merge(values, &theirs, peer);
@@ -145,11 +145,11 @@ impl Comm {
             [a[0].min(b[0]), [a[1][0].min(b[1][0]), a[1][1].max(b[1][1])]]
         };
         // If this rank skipped a part of a call to get here, the abort will say why.
-        let (step, mut verdict) = (self.next_step("agree"), [[claim, [digest; 2]]]);
+        let (step, mut summary) = (self.next_step("agree"), [[claim, [digest; 2]]]);
         self.0.transport.journal().note(error);
-        self.reduce(step, &mut verdict, join);
+        self.reduce(step, &mut summary, join);
         self.0.transport.journal().note(None);
-        let [[[_, root], [least_digest, greatest_digest]]] = verdict;
+        let [[[_, root], [least_digest, greatest_digest]]] = summary;
         if root == u64::MAX {
             return result;
         }
@@ -162,7 +162,7 @@ impl Comm {
     }
 
     /// Turns (destination, count) into (source, count), by source, leaving out zero counts.
-    /// A notice hops by each power of two in its distance.
+    /// Each count is forwarded by the powers of two that make up the distance to its destination.
     pub(super) fn announce(
         &self,
         step: Step,
@@ -172,25 +172,25 @@ impl Comm {
         let mut held = Vec::new();
         for (to, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
             assert!(to < size, "message for rank {to} of {size}");
-            held.push(Notice { from: rank, serial: held.len(), to, count });
+            held.push(Envelope { from: rank, serial: held.len(), to, count });
         }
         for stride in strides(size) {
-            let hops = |notice: &mut Notice| ((notice.to + size - rank) % size) & stride != 0;
+            let hops = |envelope: &mut Envelope| ((envelope.to + size - rank) % size) & stride != 0;
             let leaving: Vec<_> = held.extract_if(.., hops).collect();
             let (before, after) = ((rank + size - stride) % size, (rank + stride) % size);
-            let (kept, mut arriving) = (held.len(), [0]);
+            let (staying, mut arriving) = (held.len(), [0]);
             self.transfer(step, [(after, &[leaving.len()][..])], [(before, &mut arriving[..])]);
-            held.resize(kept + arriving[0], Notice::zeroed());
-            self.transfer(step, [(after, &leaving[..])], [(before, &mut held[kept..])]);
+            held.resize(staying + arriving[0], Envelope::zeroed());
+            self.transfer(step, [(after, &leaving[..])], [(before, &mut held[staying..])]);
         }
-        held.sort_unstable_by_key(|notice| (notice.from, notice.serial));
-        held.iter().map(|notice| (notice.from, notice.count)).collect()
+        held.sort_unstable_by_key(|envelope| (envelope.from, envelope.serial));
+        held.iter().map(|envelope| (envelope.from, envelope.count)).collect()
     }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Notice {
+struct Envelope {
     from: usize,
     serial: usize,
     to: usize,

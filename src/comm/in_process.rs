@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 
 use super::Comm;
-use super::journal::{Journal, PATIENCE, Step};
+use super::journal::{Journal, LONG_WAIT, Step};
 use super::transport::{Message, Pending, Transport, lock};
 use crate::error::{Error, ErrorKind};
 
@@ -17,24 +17,24 @@ pub(super) struct World {
 }
 
 struct Mailbox {
-    letters: Mutex<VecDeque<Letter>>,
+    inbox: Mutex<VecDeque<Envelope>>,
     changed: Condvar,
     journal: Mutex<Journal>,
 }
 
-struct Letter {
+struct Envelope {
     from: usize,
     signature: u64,
     bytes: Vec<u8>,
 }
 
 /// Unwinds a rank that waits for a message that will never come.
-pub(super) struct Stranded;
+pub(super) struct PeerFailed;
 
 impl World {
     pub fn new(size: usize) -> Arc<Self> {
         let mailbox = |rank| Mailbox {
-            letters: Mutex::default(),
+            inbox: Mutex::default(),
             changed: Condvar::new(),
             journal: Mutex::new(Journal::new(rank)),
         };
@@ -43,7 +43,11 @@ impl World {
 
     /// The communicator of `rank`, for the calling thread.
     pub fn join(self: &Arc<Self>, rank: usize) -> Comm {
-        Comm::new(rank, self.mailboxes.len(), Box::new(InProcess { world: self.clone(), rank }))
+        Comm::new(rank, self.mailboxes.len(), self.transport(rank))
+    }
+
+    pub fn transport(self: &Arc<Self>, rank: usize) -> Box<dyn Transport> {
+        Box::new(InProcess { world: self.clone(), rank })
     }
 
     pub fn leave(&self, rank: usize, error: Option<&Error>) {
@@ -71,30 +75,30 @@ impl World {
 
     fn wake_all(&self) {
         for mailbox in &self.mailboxes {
-            // Taking the lock keeps the news from falling between a rank's check and its sleep.
-            let _letters = lock(&mailbox.letters);
+            // Without the lock, a rank could miss the signal between its check and its sleep.
+            let _inbox = lock(&mailbox.inbox);
             mailbox.changed.notify_all();
         }
     }
 
     fn receive(&self, rank: usize, from: usize, step: Step) -> Vec<u8> {
         let mailbox = &self.mailboxes[rank];
-        let (mut letters, mut is_stalled) = (lock(&mailbox.letters), false);
+        let (mut inbox, mut is_stalled) = (lock(&mailbox.inbox), false);
         loop {
-            let is_wanted = |l: &Letter| l.from == from && l.signature == step.signature;
-            let found = letters.iter().position(is_wanted);
-            if let Some(letter) = found.and_then(|position| letters.remove(position)) {
-                return letter.bytes;
+            let is_wanted = |e: &Envelope| e.from == from && e.signature == step.signature;
+            let found = inbox.iter().position(is_wanted);
+            if let Some(envelope) = found.and_then(|position| inbox.remove(position)) {
+                return envelope.bytes;
             }
-            let is_suspect =
+            let may_never_come =
                 is_stalled || self.failure.get().is_some() || self.journal(from).has_left();
-            if is_suspect && let Some(error) = self.failure(rank) {
-                drop(letters);
+            if may_never_come && let Some(error) = self.failure(rank) {
+                drop(inbox);
                 self.abort(error);
-                resume_unwind(Box::new(Stranded));
+                resume_unwind(Box::new(PeerFailed));
             }
-            let woken = mailbox.changed.wait_timeout(letters, PATIENCE).expect("as in `lock`");
-            (letters, is_stalled) = (woken.0, woken.1.timed_out());
+            let woken = mailbox.changed.wait_timeout(inbox, LONG_WAIT).expect("as in `lock`");
+            (inbox, is_stalled) = (woken.0, woken.1.timed_out());
         }
     }
 }
@@ -110,6 +114,10 @@ impl Transport for InProcess {
         self.world.journal(self.rank)
     }
 
+    fn close(&self) {
+        self.world.leave(self.rank, None);
+    }
+
     unsafe fn post(
         &self,
         step: Step,
@@ -120,26 +128,26 @@ impl Transport for InProcess {
             // SAFETY: the caller keeps the bytes alive and unchanged.
             let bytes = unsafe { &*message.bytes }.to_vec();
             let mailbox = &self.world.mailboxes[message.peer];
-            let letter = Letter { from: self.rank, signature: step.signature, bytes };
-            lock(&mailbox.letters).push_back(letter);
+            let envelope = Envelope { from: self.rank, signature: step.signature, bytes };
+            lock(&mailbox.inbox).push_back(envelope);
             mailbox.changed.notify_all();
         }
-        Box::new(Expected { by: self.clone(), step, receives })
+        Box::new(Receives { receiver: self.clone(), step, receives })
     }
 }
 
-struct Expected {
-    by: InProcess,
+struct Receives {
+    receiver: InProcess,
     step: Step,
     receives: Vec<Message>,
 }
 
-impl Pending for Expected {
+impl Pending for Receives {
     fn poll(&mut self) {}
 
     fn wait(&mut self) {
         for message in self.receives.drain(..) {
-            let bytes = self.by.world.receive(self.by.rank, message.peer, self.step);
+            let bytes = self.receiver.world.receive(self.receiver.rank, message.peer, self.step);
             // SAFETY: the caller of `post` keeps the bytes alive and leaves them to us.
             unsafe { &mut *message.bytes }.copy_from_slice(&bytes);
         }

@@ -1,4 +1,4 @@
-//! The record of a rank's collective calls, which shows when ranks have gone different ways.
+//! The record of a rank's collective calls, which shows when ranks have made different ones.
 //!
 //! Messages are matched by a hash of all calls so far. Ranks that differ in a call therefore
 //! never read each other's messages, but wait; and a rank that has waited for a while compares
@@ -13,7 +13,7 @@ use rustc_hash::FxBuildHasher;
 use crate::error::Error;
 
 /// How long a rank waits for a message before it compares journals. Waiting longer is no error.
-pub(super) const PATIENCE: Duration = Duration::from_millis(100);
+pub(super) const LONG_WAIT: Duration = Duration::from_millis(100);
 
 /// Ranks that are this many steps apart cannot be compared.
 const KEPT_STEPS: usize = 256;
@@ -21,9 +21,6 @@ const KEPT_STEPS: usize = 256;
 /// One collective operation of a communicator.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
-    /// How many there were before it.
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
-    pub number: usize,
     /// A hash of what it is, and of all before it.
     pub signature: u64,
 }
@@ -31,7 +28,7 @@ pub(crate) struct Step {
 #[derive(Clone)]
 pub(crate) struct Journal {
     record: Record,
-    /// The error that the rank is sharing or has returned, which may be why it went its own way.
+    /// The error that the rank is sharing or has returned, which may be why its calls differ.
     error: Option<String>,
 }
 
@@ -52,21 +49,23 @@ impl Journal {
 
     /// Records a step. `call` must hash alike on all ranks that make the same call.
     pub fn take_step(&mut self, call: impl Hash) -> Step {
-        let number = self.record.steps;
-        let signature = FxBuildHasher.hash_one((self.signature_after(number), call));
+        let signature = FxBuildHasher.hash_one((self.signature_after(self.record.steps), call));
         self.record.steps += 1;
         self.record.signatures[self.record.steps % KEPT_STEPS] = signature;
-        Step { number, signature }
+        Step { signature }
     }
 
     pub fn note(&mut self, error: Option<&Error>) {
         self.error = error.map(Error::to_string);
     }
 
-    /// Records that the rank has returned, perhaps with an error.
+    /// Records that the rank will make no more calls, perhaps because of an error. Only the first
+    /// time counts.
     pub fn leave(&mut self, error: Option<&Error>) {
-        self.record.has_left = 1;
-        self.note(error);
+        if !self.has_left() {
+            self.record.has_left = 1;
+            self.note(error);
+        }
     }
 
     pub fn has_left(&self) -> bool {
@@ -101,6 +100,10 @@ impl Journal {
 
 #[cfg(feature = "mpi")]
 impl Journal {
+    pub fn steps(&self) -> usize {
+        self.record.steps
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         [bytemuck::bytes_of(&self.record), self.error.as_deref().unwrap_or("").as_bytes()].concat()
     }
@@ -117,14 +120,14 @@ impl Journal {
 fn left_early(rank: usize) -> String {
     format!(
         "rank {rank} returned while other ranks were still communicating; \
-         every rank must make the same collective calls"
+         every rank must make the same collective calls before it ends or closes its communicator"
     )
 }
 
 pub(super) fn different_calls(one: usize, another: usize) -> String {
     format!(
-        "ranks {} and {} made different collective calls, or gave them different objects or \
-         arguments of different sizes",
+        "ranks {} and {} made different collective calls, or gave them different objects, \
+         different options or arguments of different sizes",
         one.min(another),
         one.max(another)
     )

@@ -96,7 +96,7 @@ impl Route {
         outgoing: &[T],
         mut incoming: &mut [T],
     ) -> Box<dyn Pending> {
-        let step = self.comm.next_step((self.id, width, size_of::<T>()));
+        let step = self.comm.next_step((self.id, width, std::any::type_name::<T>()));
         let remote = |counts| {
             let places = places(counts).filter(|place| place.0 != self.comm.rank());
             places.map(|(rank, items)| (rank, items.start * width..items.end * width))

@@ -15,6 +15,9 @@ pub(crate) trait Transport: Send + Sync {
     /// This rank's record of its steps.
     fn journal(&self) -> MutexGuard<'_, Journal>;
 
+    /// Records that this rank has left, and frees what it holds. It may wait for other ranks.
+    fn close(&self);
+
     /// Starts sending and receiving.
     ///
     /// # Safety
@@ -29,7 +32,7 @@ pub(crate) trait Transport: Send + Sync {
 
     /// The communicator that the messages travel on, if they travel by MPI.
     #[cfg(feature = "mpi")]
-    fn mpi_handle(&self) -> Option<super::MpiHandle> {
+    fn mpi_handle(&self) -> Option<mpi::ffi::MPI_Comm> {
         None
     }
 }

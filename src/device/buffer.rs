@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -12,12 +13,34 @@ use super::{Device, reserved_vec, zeroed_vec};
 use crate::error::{Result, ensure, error};
 
 /// An array of plain values on the host or on a GPU. Copies between the two are explicit.
+///
+/// ```
+/// use sparsemble::{Buffer, Comm, Device};
+///
+/// let device = Device::auto(&Comm::serial())?;
+/// let mut values = Buffer::from_slice(&[1.0, 2.0, 3.0], &device)?;
+/// values.write(1, &[5.0])?;
+/// assert_eq!(values.to_vec()?, [1.0, 5.0, 3.0]);
+///
+/// // A `Vec` becomes a host buffer without a copy.
+/// assert_eq!(Buffer::from(vec![7u64, 8]).as_slice(), Some(&[7, 8][..]));
+/// # Ok::<(), sparsemble::Error>(())
+/// ```
 pub struct Buffer<T>(Storage<T>);
 
 enum Storage<T> {
     Host(Vec<T>),
+    BorrowedHost(Borrowed<T>),
     Gpu { memory: GpuMemory, len: usize },
 }
+
+/// Host memory that the calling program owns.
+struct Borrowed<T>(NonNull<[T]>);
+
+// SAFETY: it stands for a `&mut [T]`, by the contract of `from_host_pointer`.
+unsafe impl<T: Send> Send for Borrowed<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Sync> Sync for Borrowed<T> {}
 
 /// A host buffer, without a copy.
 impl<T> From<Vec<T>> for Buffer<T> {
@@ -31,6 +54,7 @@ impl<T> Buffer<T> {
     pub fn len(&self) -> usize {
         match &self.0 {
             Storage::Host(items) => items.len(),
+            Storage::BorrowedHost(items) => items.0.len(),
             Storage::Gpu { len, .. } => *len,
         }
     }
@@ -49,6 +73,8 @@ impl<T> Buffer<T> {
     pub fn as_slice(&self) -> Option<&[T]> {
         match &self.0 {
             Storage::Host(items) => Some(items),
+            // SAFETY: the contract of `from_host_pointer`.
+            Storage::BorrowedHost(items) => Some(unsafe { items.0.as_ref() }),
             Storage::Gpu { .. } => None,
         }
     }
@@ -60,7 +86,7 @@ impl<T> Buffer<T> {
 
     pub(super) fn memory(&self) -> Option<&GpuMemory> {
         match &self.0 {
-            Storage::Host(_) => None,
+            Storage::Host(_) | Storage::BorrowedHost(_) => None,
             Storage::Gpu { memory, .. } => Some(memory),
         }
     }
@@ -90,6 +116,8 @@ impl<T> Buffer<T> {
     pub(crate) fn on_host_mut(&mut self) -> &mut [T] {
         match &mut self.0 {
             Storage::Host(items) => items,
+            // SAFETY: the contract of `from_host_pointer`.
+            Storage::BorrowedHost(items) => unsafe { items.0.as_mut() },
             Storage::Gpu { .. } => panic!("a host back end was given a GPU buffer"),
         }
     }
@@ -146,6 +174,32 @@ impl<T: Pod> Buffer<T> {
         if device.is_cuda() { Self::from_slice(&items, device) } else { Ok(items.into()) }
     }
 
+    /// Borrows host memory that the calling program owns, without a copy. It is never freed.
+    ///
+    /// # Safety
+    /// `pointer` must point to `len` initialized items that outlive the buffer and every object that
+    /// it is moved into. The program may read or write them only between calls of this library, and
+    /// while it holds no slice of the buffer. It must not change indices that the library has
+    /// checked: those of a graph, of `Cells` and of a `Coo`. Read-only memory will do for a buffer
+    /// that is only read.
+    ///
+    /// # Errors
+    /// If `len` is not zero, and the pointer is null or not aligned.
+    pub unsafe fn from_host_pointer(pointer: *mut T, len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Vec::new().into());
+        }
+        let start = NonNull::new(pointer).filter(|start| start.is_aligned()).ok_or_else(|| {
+            error!(
+                InvalidInput,
+                "Buffer::from_host_pointer: {pointer:p} is null or not a multiple of {}; \
+                 copy the items with `from_slice`",
+                align_of::<T>()
+            )
+        })?;
+        Ok(Self(Storage::BorrowedHost(Borrowed(NonNull::slice_from_raw_parts(start, len)))))
+    }
+
     /// Borrows GPU memory that the calling program owns, without a copy. It is never freed.
     ///
     /// # Safety
@@ -196,7 +250,7 @@ impl<T: Pod> Buffer<T> {
         Ok(items)
     }
 
-    /// The items, copied only from a GPU. Waits for it.
+    /// The items, copied only if they are borrowed or on a GPU. Waits for the GPU.
     pub(crate) fn into_vec(self) -> Result<Vec<T>> {
         match self.0 {
             Storage::Host(items) => Ok(items),

@@ -31,10 +31,29 @@ const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
 /// Each host thread has a border with the others, as a rank has, so the default grows with them.
 const SCRATCH_PER_HOST_THREAD: usize = 32 << 20;
 
+/// No program gains from more threads than this many a core, and thousands take long to start.
+const MOST_THREADS_PER_CORE: usize = 8;
+/// This many threads are allowed on any machine, so that scripts and tests can move between them.
+const THREADS_ALWAYS_ALLOWED: usize = 256;
+
 /// The host or one GPU, with the host threads that this rank may use.
 ///
 /// An object lives on the device it was made with. Calls on a GPU are queued on one stream, and
-/// return before they have run unless they give the host a result.
+/// return before they have run unless they give the host a result. Every call leaves the thread's
+/// current CUDA context as it found it. Clones are cheap, and share the threads and the stream.
+///
+/// ```
+/// use sparsemble::{Comm, Device, Map, Vector};
+///
+/// let comm = Comm::serial();
+/// let device = Device::auto(&comm)?.with_threads(2)?; // a GPU if there is one
+/// let x = Vector::from_fn(&Map::uniform(&comm, 4)?, &device, |id| id as f64)?;
+/// assert_eq!(x.sum()?, 6.0);
+///
+/// let on_host = x.to_device(&device.to_host())?;
+/// assert!(!on_host.device().is_cuda());
+/// # Ok::<(), sparsemble::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device {
     threads: Threads,
@@ -64,10 +83,25 @@ impl Device {
     /// # Errors
     /// If any rank lacks a GPU, its driver or NVRTC.
     pub fn cuda(comm: &Comm) -> Result<Self> {
+        Self::open_gpu(comm, None)
+    }
+
+    /// The GPU with this CUDA device number, which may differ between ranks. It uses the primary
+    /// context, as the CUDA runtime, CuPy and PyTorch do. Collective.
+    pub fn cuda_at(comm: &Comm, ordinal: usize) -> Result<Self> {
+        Self::open_gpu(comm, Some(ordinal))
+    }
+
+    fn open_gpu(comm: &Comm, ordinal: Option<usize>) -> Result<Self> {
         let share = NodeShare::find(comm);
         let open = || {
             let count = Gpu::count().map_err(|why| error!(Device, "no CUDA GPU: {why}"))?;
-            Self::new(share.threads, Some(Gpu::open(share.rank_on_node % count)?))
+            let ordinal = ordinal.unwrap_or_else(|| share.gpu(count));
+            ensure!(
+                ordinal < count,
+                "Device::cuda_at: there is no GPU {ordinal}; this rank sees {count}, numbered from 0"
+            );
+            Self::new(share.threads, Some(Gpu::open(ordinal)?))
         };
         comm.agree(open())
     }
@@ -94,7 +128,7 @@ impl Device {
     ) -> Result<Self> {
         let share = NodeShare::find(comm);
         // SAFETY: the caller's promise.
-        let gpu = unsafe { Gpu::adopt(context.cast(), stream.cast()) };
+        let gpu = unsafe { Gpu::adopt(context, stream) };
         comm.agree(gpu.and_then(|gpu| Self::new(share.threads, Some(Arc::new(gpu)))))
     }
 
@@ -103,8 +137,18 @@ impl Device {
     }
 
     /// The same device with another number of host threads.
+    ///
+    /// # Errors
+    /// If that is zero, or more than both 256 and eight for each core that this process may use.
     pub fn with_threads(&self, threads: usize) -> Result<Self> {
         ensure!(threads > 0, "Device::with_threads: the number of threads must be at least 1");
+        let cores = node::cores();
+        let most = THREADS_ALWAYS_ALLOWED.max(MOST_THREADS_PER_CORE * cores);
+        ensure!(
+            threads <= most,
+            "Device::with_threads: {threads} threads are too many for the {cores} cores that this \
+             process may use; ask for at most {most}"
+        );
         Ok(Self { threads: Threads::new(threads)?, ..self.clone() })
     }
 
@@ -123,6 +167,22 @@ impl Device {
     /// Whether this is a GPU.
     pub fn is_cuda(&self) -> bool {
         self.gpu.is_some()
+    }
+
+    /// The `CUstream` that all work is queued on; `None` on the host. Work that you queue there is
+    /// ordered with the library's.
+    pub fn cuda_stream(&self) -> Option<*mut c_void> {
+        self.gpu().map(|gpu| gpu.stream)
+    }
+
+    /// The `CUcontext` of the stream and of all buffers; `None` on the host.
+    pub fn cuda_context(&self) -> Option<*mut c_void> {
+        self.gpu().map(|gpu| gpu.context)
+    }
+
+    /// The GPU's number, as `cudaSetDevice` and DLPack want it; `None` on the host.
+    pub fn cuda_ordinal(&self) -> Option<usize> {
+        self.gpu().map(|gpu| gpu.ordinal)
     }
 
     /// The number of host threads.

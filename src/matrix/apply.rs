@@ -47,6 +47,7 @@ impl<S: Scalar> CrsMatrix<S> {
         x.check_fits(OPERATION, "x", of_x, columns, device)?;
         y.check_fits(OPERATION, "y", of_y, columns, device)?;
 
+        self.comm().assert_same(op as u8);
         let conjugate = op == Op::ConjugateTranspose;
         let Some(from_range) = &graph.parts().from_range else {
             return match op {

@@ -142,6 +142,7 @@ impl Dirichlet {
         a: &mut CrsMatrix<S>,
     ) -> Result<CrsMatrix<S>> {
         let (graph, device, comm) = (&a.graph, &self.0.device, self.0.map.comm());
+        comm.assert_same(operation);
         comm.agree(self.check(operation, clear, a))?;
         let row_marks = if clear == Clear::Columns {
             vec![0; graph.row_map().len()]

@@ -49,6 +49,7 @@ impl<S: Scalar> CrsMatrix<S> {
         const SCRATCH_PER_TRIPLET: usize = 3 * size_of::<LocalOrdinal>();
         const LONGEST_PART: usize = 1 << 30;
         let (graph, device, mut foreign) = (&self.graph, self.graph.device(), Batch::default());
+        self.comm().assert_same(operation);
         let Triplets { rows, columns, values, .. } = triplets;
         let mut apply_own = || {
             let len = values.len();

@@ -48,6 +48,7 @@ impl<S: Scalar> Vector<S> {
 
     /// The sum of `conj(self[i]) * y[i]`. Collective.
     pub fn dot(&self, y: &Self) -> Result<S> {
+        self.map.comm().assert_same("Vector::dot");
         let [real, imaginary] = self.total(self.operand("Vector::dot", y).map(Total::Dot))?;
         Ok(S::from_parts(real, imaginary))
     }
@@ -72,22 +73,26 @@ impl<S: Scalar> Vector<S> {
 
     /// The sum of the values. Collective.
     pub fn sum(&self) -> Result<S> {
+        self.map.comm().assert_same("Vector::sum");
         let [real, imaginary] = self.total(Ok(Total::Sum))?;
         Ok(S::from_parts(real, imaginary))
     }
 
     /// The sum of the absolute values. Collective.
     pub fn norm_1(&self) -> Result<f64> {
+        self.map.comm().assert_same("Vector::norm_1");
         Ok(self.total(Ok(Total::Moduli))?[0])
     }
 
     /// The Euclidean norm, without overflow or underflow on the way. Collective.
     pub fn norm_2(&self) -> Result<f64> {
+        self.map.comm().assert_same("Vector::norm_2");
         euclidean_norm(|squares| self.total(Ok(squares)))
     }
 
     /// The greatest absolute value, or NaN if there is one. Collective.
     pub fn norm_inf(&self) -> Result<f64> {
+        self.map.comm().assert_same("Vector::norm_inf");
         Ok(total_over_ranks(self.map.comm(), &self.device, &self.values, Ok(Total::Largest))?[0])
     }
 

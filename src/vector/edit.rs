@@ -68,6 +68,7 @@ impl<S: Scalar> Vector<S> {
             );
             self.map.check_one_to_one(operation, "vector's")
         };
+        comm.assert_same(operation);
         comm.agree(check())?;
         let (ids, values): (Vec<_>, Vec<S>) =
             ids.iter().zip(values).filter(|entry| *entry.0 != SKIP).unzip();

@@ -24,6 +24,7 @@ impl Import {
         target: &mut Vector<S>,
         mode: CombineMode,
     ) -> Result<()> {
+        source.map.comm().assert_same(mode as u8);
         self.begin_forward(source)?.end(target, mode)
     }
 
@@ -34,6 +35,7 @@ impl Import {
         source: &mut Vector<S>,
         mode: CombineMode,
     ) -> Result<()> {
+        target.map.comm().assert_same(mode as u8);
         self.begin_reverse(target)?.end(source, mode)
     }
 

@@ -87,7 +87,10 @@ fn a_hundred_rebuilds(comm: &Comm, device: &Device) -> Result<()> {
         Dirichlet::new(map, &[0], device)?.eliminate(&mut a)?.apply(&x, &mut b)?;
         #[cfg(feature = "hypre")]
         cg(&a, &sparsemble::interop::BoomerAmg::new(&a)?, &b, &mut x, Options::default())?;
-        cg(&a, &Jacobi::new(&a)?, &b, &mut x, Options::default()).map(drop)
+        cg(&a, &Jacobi::new(&a)?, &b, &mut x, Options::default())?;
+        #[cfg(feature = "mpi")]
+        comm.close();
+        Ok(())
     })?;
     #[cfg(feature = "mpi")]
     communicators.expect_all_freed(100);

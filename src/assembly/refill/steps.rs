@@ -50,6 +50,7 @@ impl Assembler {
         source: Source<'_, '_, T::Scalar>,
     ) -> Result<()> {
         let (matrix, vector) = target.parts();
+        self.comm().assert_same((fill as u8, matrix.is_some(), vector.is_some()));
         let mut into = Pair {
             matrix: matrix.map(|matrix| &mut matrix.values),
             vector: vector.map(|vector| &mut vector.values),

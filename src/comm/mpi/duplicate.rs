@@ -1,20 +1,23 @@
 //! An MPI communicator of our own.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 
 use mpi::{Threading, environment, ffi};
 
 use crate::error::{Result, error};
 
-/// A live intracommunicator on which MPI's errors are fatal, with the one thread that uses it.
-pub(super) struct Duplicate {
+/// A live intracommunicator on which MPI's errors are fatal.
+pub(in crate::comm) struct Duplicate {
     handle: ffi::MPI_Comm,
-    thread: ThreadId,
+    /// The one thread that may call MPI, unless all may.
+    thread: Option<ThreadId>,
+    is_freed: AtomicBool,
     pub rank: usize,
     pub size: usize,
 }
 
-// SAFETY: the handle is only used on `thread`, which `Comm::next_step` and `is_usable` check.
+// SAFETY: the handle is only used where `is_usable` allows it.
 unsafe impl Send for Duplicate {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Duplicate {}
@@ -25,7 +28,7 @@ impl Duplicate {
     /// # Safety
     /// While MPI runs, `original` must be a live communicator or the null one.
     pub unsafe fn of(original: ffi::MPI_Comm) -> Result<Self> {
-        check_thread_level()?;
+        let thread = calling_thread()?;
         let (mut handle, mut is_inter, mut rank, mut size) = (original, 0, 0, 0);
         // SAFETY: MPI is running, this thread may call it, and `original` is live.
         unsafe {
@@ -42,12 +45,26 @@ impl Duplicate {
             ffi::MPI_Comm_rank(handle, &mut rank);
             ffi::MPI_Comm_size(handle, &mut size);
         }
-        let thread = thread::current().id();
-        Ok(Self { handle, thread, rank: rank as usize, size: size as usize })
+        let is_freed = AtomicBool::new(false);
+        Ok(Self { handle, thread, is_freed, rank: rank as usize, size: size as usize })
     }
 
     pub fn is_usable(&self) -> bool {
-        thread::current().id() == self.thread && !environment::is_finalized()
+        !self.is_freed.load(Relaxed) && self.may_call_mpi()
+    }
+
+    fn may_call_mpi(&self) -> bool {
+        self.thread.is_none_or(|only| only == thread::current().id())
+            && !environment::is_finalized()
+    }
+
+    /// Does nothing if the communicator is not usable.
+    pub fn free(&self) {
+        if self.may_call_mpi() && !self.is_freed.swap(true, Relaxed) {
+            // SAFETY: the handle is live and ours. The standard calls this collective, but expects
+            // it to be local, as it is in Open MPI and MPICH.
+            unsafe { ffi::MPI_Comm_free(&mut self.handle()) };
+        }
     }
 
     pub fn handle(&self) -> ffi::MPI_Comm {
@@ -61,7 +78,7 @@ impl Duplicate {
         eprint!("{line}");
         #[cfg(unix)]
         let_the_launcher_read();
-        if self.is_usable() {
+        if self.may_call_mpi() {
             // SAFETY: MPI is running, and this thread may call it.
             unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 1) };
         }
@@ -71,11 +88,7 @@ impl Duplicate {
 
 impl Drop for Duplicate {
     fn drop(&mut self) {
-        if self.is_usable() {
-            // SAFETY: the handle is live and ours. The standard calls this collective, but expects
-            // it to be local, as it is in Open MPI and MPICH.
-            unsafe { ffi::MPI_Comm_free(&mut self.handle) };
-        }
+        self.free();
     }
 }
 
@@ -95,20 +108,21 @@ fn let_the_launcher_read() {
     }
 }
 
-/// At `MPI_THREAD_SERIALIZED`, nothing would keep two threads' communicators from being used at once.
-fn check_thread_level() -> Result<()> {
+/// Checks that this thread may call MPI, and returns it if no other may. `MPI_THREAD_SERIALIZED`
+/// counts as funneled, since nothing would keep two threads from calling at once.
+fn calling_thread() -> Result<Option<ThreadId>> {
     if !environment::is_initialized() || environment::is_finalized() {
         return Err(error!(Comm, "Comm::from_mpi: MPI is not running"));
     }
     let (level, mut is_main) = (environment::threading_support(), 0);
     // SAFETY: MPI is running, and any thread may ask this.
     unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
-    if level < Threading::Funneled || (level < Threading::Multiple && is_main == 0) {
+    if level < Threading::Multiple && is_main == 0 {
         return Err(error!(
             Comm,
-            "MPI runs at thread level {level:?}, but this library uses threads; start MPI with \
-             MPI_Init_thread and MPI_THREAD_FUNNELED or more, and call from its main thread"
+            "Comm::from_mpi: MPI runs at thread level {level:?}; call from its main thread, or \
+             start it with MPI_THREAD_MULTIPLE"
         ));
     }
-    Ok(())
+    Ok((level < Threading::Multiple).then(|| thread::current().id()))
 }

@@ -4,10 +4,10 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cudarc::driver::sys;
 use rustc_hash::FxHashMap;
 
-use super::{Gpu, KernelArg, Program, check_arguments, driver};
+use super::driver::{self, driver};
+use super::{Gpu, KernelArg, Program, check_arguments};
 use crate::device::Device;
 use crate::error::{ErrorKind, Result, error};
 
@@ -92,7 +92,7 @@ impl Modules {
             let (cubin, mut module) = (program.cubin(architecture)?, null_mut());
             // SAFETY: NVRTC made the image, and the context is current.
             unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
-            Ok(Handle(module.cast()))
+            Ok(Handle(module))
         });
         // A failure for want of memory need not happen again.
         module.clone().inspect_err(|_| drop(self.lock().remove(&fingerprint)))
@@ -103,7 +103,7 @@ impl Modules {
     pub unsafe fn unload(&self) {
         for module in self.lock().values().filter_map(|loading| loading.get()?.as_ref().ok()) {
             // SAFETY: the caller's promise.
-            unsafe { sys::cuModuleUnload(module.0.cast()) };
+            let _ = unsafe { driver!(cuModuleUnload(module.0)) };
         }
     }
 }
@@ -113,12 +113,12 @@ impl Kernel {
         let gpu = device.gpu().ok_or_else(|| {
             error!(InvalidInput, "kernel `{entry}` needs a GPU, but the device is the host")
         })?;
-        gpu.bind()?;
+        let _context = gpu.enter()?;
         let module = gpu.modules.get(program, gpu.architecture)?;
         let (name, mut function) = (CString::new(entry).unwrap_or_default(), null_mut());
         // SAFETY: the module lives as long as the `Gpu`.
-        unsafe { driver!(cuModuleGetFunction(&mut function, module.0.cast(), name.as_ptr())) }
-            .map_err(|cause| {
+        unsafe { driver!(cuModuleGetFunction(&mut function, module.0, name.as_ptr())) }.map_err(
+            |cause| {
                 // The driver may load the code only now.
                 if cause.kind() == ErrorKind::OutOfMemory {
                     return cause;
@@ -127,8 +127,9 @@ impl Kernel {
                     Compile,
                     "no kernel `{entry}`; is it declared `extern \"C\" __global__`? {cause}"
                 )
-            })?;
-        Ok(Self { device: device.clone(), gpu: gpu.clone(), function: Handle(function.cast()) })
+            },
+        )?;
+        Ok(Self { device: device.clone(), gpu: gpu.clone(), function: Handle(function) })
     }
 
     /// Queues the kernel on the device's stream. An empty grid does nothing.
@@ -150,13 +151,13 @@ impl Kernel {
         let shared = narrow(grid.shared_bytes)?;
         let mut parameters: Vec<*mut c_void> =
             arguments.iter().map(|argument| argument.parameter().as_ptr() as _).collect();
-        let (function, stream) = (self.function.0.cast(), self.gpu.stream);
-        self.gpu.bind()?;
+        let (function, stream) = (self.function.0, self.gpu.stream);
+        let _context = self.gpu.enter()?;
         // SAFETY: the driver copies the parameters before it returns; the rest is the caller's promise.
         unsafe {
             if shared > 0 {
                 // What a kernel may have without asking depends on its static shared memory.
-                use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as LIMIT;
+                use driver::MAX_DYNAMIC_SHARED_SIZE_BYTES as LIMIT;
                 let mut allowed = 0;
                 driver!(cuFuncGetAttribute(&mut allowed, LIMIT, function))?;
                 if shared.cast_signed() > allowed {
@@ -164,8 +165,7 @@ impl Kernel {
                 }
             }
             if let Some(percent) = grid.shared_percent {
-                let share =
-                    sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+                let share = driver::PREFERRED_SHARED_MEMORY_CARVEOUT;
                 driver!(cuFuncSetAttribute(function, share, percent))?;
             }
             let (list, extra) = (parameters.as_mut_ptr(), null_mut());

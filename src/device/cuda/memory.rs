@@ -1,48 +1,70 @@
 //! GPU memory, page-locked host memory, and copies.
 
+use std::env;
+use std::ffi::c_int;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
-use cudarc::driver::sys::{self, CUresult};
 
-use super::{Gpu, check, driver};
-use crate::error::{Result, error};
+use super::Gpu;
+use super::driver::{self, Handle, PoolProperties, driver};
+use crate::error::{ErrorKind, Result, error};
 
 /// The pool keeps freed memory until it holds this fraction of the GPU, what is in use included,
 /// since mapping memory anew takes longer than most kernels that use it.
 const KEPT_FRACTION: usize = 8;
 
-/// # Safety
-/// The device's context must be current.
-pub(super) unsafe fn create_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool> {
-    let (mut pool, mut total) = (null_mut(), 0);
-    let mut properties = std::mem::MaybeUninit::<sys::CUmemPoolProps>::zeroed();
-    // SAFETY: the driver wants zeros in the fields that are not set here.
-    unsafe {
-        let fields = properties.as_mut_ptr();
-        (*fields).allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        (*fields).location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-        (*fields).location.id = device;
-        driver!(cuDeviceTotalMem_v2(&mut total, device))?;
-        driver!(cuMemPoolCreate(&mut pool, fields))?;
-        let mut kept = (total / KEPT_FRACTION) as u64;
-        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut kept).cast()))?;
+/// Where a GPU's buffers come from, and how many bytes they take.
+pub(super) struct Allocator {
+    /// Virtual GPUs have no memory pools. Without one, freeing waits for the stream.
+    pool: Option<Handle>,
+    in_use: AtomicU64,
+    peak: AtomicU64,
+}
+
+impl Allocator {
+    /// # Safety
+    /// The device's context must be current.
+    pub unsafe fn new(device: c_int) -> Result<Self> {
+        let is_wanted = env::var_os("SPARSEMBLE_MEMORY_POOL").is_none_or(|value| value != "0");
+        let has_pools = driver::attribute(device, driver::MEMORY_POOLS_SUPPORTED) == Ok(1);
+        let (mut pool, mut total, properties) = (null_mut(), 0, PoolProperties::on(device));
+        // SAFETY: the driver only writes to the given places, and the threshold has 64 bits.
+        let pool = unsafe {
+            if is_wanted && has_pools && driver!(cuMemPoolCreate(&mut pool, &properties)).is_ok() {
+                driver!(cuDeviceTotalMem_v2(&mut total, device))?;
+                let mut threshold = (total / KEPT_FRACTION) as u64;
+                let threshold = (&raw mut threshold).cast();
+                driver!(cuMemPoolSetAttribute(pool, driver::RELEASE_THRESHOLD, threshold))?;
+                Some(pool)
+            } else {
+                None
+            }
+        };
+        Ok(Self { pool, in_use: AtomicU64::new(0), peak: AtomicU64::new(0) })
     }
-    Ok(pool)
+
+    /// # Safety
+    /// The context must be current, and no allocation may be left or follow.
+    pub unsafe fn destroy(&self) {
+        // SAFETY: the caller's promise.
+        let _ = self.pool.map(|pool| unsafe { driver!(cuMemPoolDestroy(pool)) });
+    }
 }
 
 /// An allocation, freed in stream order, or memory borrowed from the calling program.
 pub(crate) struct GpuMemory {
     gpu: Arc<Gpu>,
     address: u64,
-    is_owned: bool,
+    /// Zero if there is nothing to free.
+    owned_bytes: usize,
 }
 
 impl GpuMemory {
     pub fn borrowed(gpu: &Arc<Gpu>, address: u64) -> Self {
-        Self { gpu: gpu.clone(), address, is_owned: false }
+        Self { gpu: gpu.clone(), address, owned_bytes: 0 }
     }
 
     pub fn gpu(&self) -> &Arc<Gpu> {
@@ -56,53 +78,56 @@ impl GpuMemory {
 
 impl Drop for GpuMemory {
     fn drop(&mut self) {
-        if self.is_owned && self.gpu.bind().is_ok() {
-            // SAFETY: the allocation is ours, and the stream frees it after all queued uses.
-            unsafe { sys::cuMemFreeAsync(self.address, self.gpu.stream) };
-        }
+        let Self { gpu, address, owned_bytes } = self;
+        gpu.allocator.in_use.fetch_sub(*owned_bytes as u64, Relaxed);
+        // SAFETY: the allocation is ours, and is freed after all queued uses.
+        let _ = gpu.unless_empty(*owned_bytes, || unsafe {
+            if gpu.allocator.pool.is_some() {
+                return driver!(cuMemFreeAsync(*address, gpu.stream));
+            }
+            driver!(cuStreamSynchronize(gpu.stream))?;
+            driver!(cuMemFree_v2(*address))
+        });
     }
 }
 
 impl Gpu {
     pub(in crate::device) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<GpuMemory> {
-        let mut address = 0;
-        if bytes > 0 {
-            self.bind()?;
+        let (mut address, Allocator { pool, in_use, peak }) = (0, &self.allocator);
+        self.unless_empty(bytes, || {
             // The driver rounds sizes up, and does not say what becomes of one that wraps around.
-            let status = match isize::try_from(bytes) {
+            let outcome = match (isize::try_from(bytes), *pool) {
+                (Err(_), _) => Err(error!(OutOfMemory, "too many bytes")),
                 // SAFETY: the pool and the stream outlive `self`.
-                Ok(_) => unsafe {
-                    sys::cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream)
+                (_, Some(pool)) => unsafe {
+                    driver!(cuMemAllocFromPoolAsync(&mut address, bytes, pool, self.stream))
                 },
-                Err(_) => CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+                // SAFETY: the driver only writes the address.
+                (_, None) => unsafe { driver!(cuMemAlloc_v2(&mut address, bytes)) },
             };
-            if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-                let (free, total) = cudarc::driver::result::mem_get_info().unwrap_or_default();
-                return Err(error!(
+            outcome.map_err(|cause| {
+                if cause.kind() != ErrorKind::OutOfMemory {
+                    return cause;
+                }
+                let (mut free, mut total) = (0, 0);
+                // SAFETY: the driver only writes the two counts.
+                let _ = unsafe { driver!(cuMemGetInfo_v2(&mut free, &mut total)) };
+                error!(
                     OutOfMemory,
                     "cannot allocate {bytes} bytes on {}, which has {free} of {total} bytes free",
                     self.name()
-                ));
-            }
-            check("cuMemAllocFromPoolAsync", status)?;
-        }
-        Ok(GpuMemory { gpu: self.clone(), address, is_owned: bytes > 0 })
+                )
+            })
+        })?;
+        peak.fetch_max(in_use.fetch_add(bytes as u64, Relaxed) + bytes as u64, Relaxed);
+        Ok(GpuMemory { gpu: self.clone(), address, owned_bytes: bytes })
     }
 
     /// The bytes in use, and the most since the last call.
     pub(in crate::device) fn take_memory_use(&self) -> Result<[u64; 2]> {
-        use sys::CUmemPool_attribute::{
-            CU_MEMPOOL_ATTR_USED_MEM_CURRENT as NOW, CU_MEMPOOL_ATTR_USED_MEM_HIGH as HIGH,
-        };
         self.synchronize()?;
-        let (mut now, mut peak, mut reset) = (0u64, 0u64, 0u64);
-        // SAFETY: the pool outlives `self`, and both attributes have 64 bits.
-        unsafe {
-            driver!(cuMemPoolGetAttribute(self.pool, NOW, (&raw mut now).cast()))?;
-            driver!(cuMemPoolGetAttribute(self.pool, HIGH, (&raw mut peak).cast()))?;
-            driver!(cuMemPoolSetAttribute(self.pool, HIGH, (&raw mut reset).cast()))?;
-        }
-        Ok([now, peak.max(now)])
+        let now = self.allocator.in_use.load(Relaxed);
+        Ok([now, self.allocator.peak.swap(now, Relaxed).max(now)])
     }
 
     /// # Safety
@@ -144,7 +169,11 @@ impl Gpu {
     }
 
     fn unless_empty(&self, bytes: usize, call: impl FnOnce() -> Result<()>) -> Result<()> {
-        if bytes == 0 { Ok(()) } else { self.bind().and_then(|()| call()) }
+        if bytes == 0 {
+            return Ok(());
+        }
+        let _context = self.enter()?;
+        call()
     }
 }
 
@@ -162,7 +191,7 @@ impl<T: Pod> Pinned<T> {
     pub fn zeros(gpu: &Arc<Gpu>, len: usize) -> Result<Self> {
         let mut start = NonNull::dangling();
         if len > 0 {
-            gpu.bind()?;
+            let _context = gpu.enter()?;
             let (mut memory, bytes) = (null_mut(), len.saturating_mul(size_of::<T>()));
             // SAFETY: the driver only writes the address.
             unsafe { driver!(cuMemHostAlloc(&mut memory, bytes, 0)) }.map_err(|cause| {
@@ -183,9 +212,8 @@ impl<T: Pod> Pinned<T> {
 
 impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
-        if self.len > 0 && self.gpu.bind().is_ok() {
-            // SAFETY: the allocation is ours and idle.
-            unsafe { sys::cuMemFreeHost(self.start.as_ptr().cast()) };
-        }
+        // SAFETY: the allocation is ours and idle.
+        let free = || unsafe { driver!(cuMemFreeHost(self.start.as_ptr().cast())) };
+        let _ = self.gpu.unless_empty(self.len, free);
     }
 }

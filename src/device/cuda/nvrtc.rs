@@ -1,13 +1,15 @@
-//! NVIDIA's run-time compiler. It is loaded here, not through cudarc, so that one build finds the
-//! library of CUDA 12 or 13, and can hand it headers from memory.
+//! NVIDIA's run-time compiler. One build works with the library of CUDA 12 or 13.
 
+use std::collections::BTreeMap;
+use std::env;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
-use cudarc::driver::sys;
 use libloading::Library;
 
+use super::driver::driver;
 use crate::error::{Error, Result, error};
 
 const LIBRARY_NAMES: [&str; 5] =
@@ -28,6 +30,8 @@ type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> Status;
 
 pub(super) struct Nvrtc {
     pub version: [c_int; 2],
+    /// Those that it compiles for, such as 90 for `sm_90`.
+    architectures: Vec<c_int>,
     create:
         unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> Status,
     compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> Status,
@@ -42,34 +46,64 @@ pub(super) struct Nvrtc {
 pub(super) type File<'a> = (&'a str, &'a str);
 
 impl Nvrtc {
-    pub fn get() -> Result<&'static Self> {
-        static LOADED: OnceLock<Option<Nvrtc>> = OnceLock::new();
-        // A driver cannot load what a compiler of a later major version makes.
-        let versions = || OLDEST_MAJOR_VERSION..=driver_major_version().unwrap_or(c_int::MAX);
-        let suits_driver = |nvrtc: &Self| versions().contains(&nvrtc.version[0]);
-        let loaded = LOADED.get_or_init(|| {
-            LIBRARY_NAMES.iter().find_map(|name| Self::load(name).ok().filter(suits_driver))
-        });
-        loaded.as_ref().ok_or_else(|| {
-            error!(
-                Device,
-                "NVRTC (libnvrtc), which compiles the CUDA kernels, was not found in a version from \
-                 {OLDEST_MAJOR_VERSION} on that the driver supports; install the \
-                 CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and add its lib folder to \
-                 LD_LIBRARY_PATH"
-            )
-        })
+    /// The first installed NVRTC that compiles for `architecture`, and that suits the driver.
+    pub fn get(architecture: usize) -> Result<&'static Self> {
+        static CHOSEN: Mutex<BTreeMap<usize, &Nvrtc>> = Mutex::new(BTreeMap::new());
+        let mut chosen = CHOSEN.lock().expect("loading NVRTC does not panic");
+        if let Some(nvrtc) = chosen.get(&architecture) {
+            return Ok(nvrtc);
+        }
+        let nvrtc = Box::leak(Box::new(Self::find(architecture)?));
+        Ok(chosen.entry(architecture).or_insert(nvrtc))
     }
 
-    fn load(name: &str) -> Result<Self, libloading::Error> {
+    fn find(architecture: usize) -> Result<Self> {
+        let mut refused = Vec::new();
+        for nvrtc in candidates().filter_map(|path| Self::load(&path).ok()) {
+            let Some(flaw) = nvrtc.flaw(architecture) else { return Ok(nvrtc) };
+            refused.push(format!("NVRTC {}.{} {flaw}", nvrtc.version[0], nvrtc.version[1]));
+        }
+        refused.sort();
+        refused.dedup();
+        let found = if refused.is_empty() { "none was found".into() } else { refused.join(", ") };
+        Err(error!(
+            Device,
+            "the CUDA kernels need an NVRTC (libnvrtc) that compiles for compute capability {}.{}, \
+             but {found}; install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and add \
+             its lib folder to LD_LIBRARY_PATH",
+            architecture / 10,
+            architecture % 10
+        ))
+    }
+
+    /// Why this NVRTC will not do, if so.
+    fn flaw(&self, architecture: usize) -> Option<&'static str> {
+        if self.version[0] < OLDEST_MAJOR_VERSION {
+            Some("is older than 12")
+        } else if driver_major_version().is_some_and(|driver| driver < self.version[0]) {
+            Some("needs a newer driver")
+        } else if !self.architectures.contains(&(architecture as c_int)) {
+            Some("does not know that GPU")
+        } else {
+            None
+        }
+    }
+
+    fn load(path: &Path) -> Result<Self, libloading::Error> {
         // SAFETY: the signatures are those of nvrtc.h, and the library lives as long as they do.
         unsafe {
-            let library = Library::new(name)?;
+            let library = Library::new(path.as_os_str())?;
             let (mut major, mut minor) = (0, 0);
             type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
             library.get::<GetVersion>("nvrtcVersion")?(&mut major, &mut minor);
+            type GetNumbers = unsafe extern "C" fn(*mut c_int) -> Status;
+            let mut count = 0;
+            library.get::<GetNumbers>("nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut architectures = vec![0; count.max(0) as usize];
+            library.get::<GetNumbers>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr());
             Ok(Self {
                 version: [major, minor],
+                architectures,
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
                 destroy: *library.get("nvrtcDestroyProgram")?,
@@ -130,19 +164,23 @@ impl Nvrtc {
         let name = unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy();
         error!(
             Device,
-            "NVRTC {major}.{minor} failed with {name}; it must know the GPU's architecture, and \
-             have libnvrtc-builtins beside it\n{log}"
+            "NVRTC {major}.{minor} failed with {name}; is libnvrtc-builtins beside it?\n{log}"
         )
     }
 }
 
+/// The loader gives only the first library of each name, so the folders of its path follow.
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let path = env::var_os(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" });
+    let folders: Vec<_> = path.iter().flat_map(env::split_paths).collect();
+    let folders = [PathBuf::new()].into_iter().chain(folders);
+    folders.flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name)))
+}
+
 fn driver_major_version() -> Option<c_int> {
     let mut version = 0;
-    // SAFETY: the driver is only called if it is there, and needs no context for this.
-    let is_known = unsafe {
-        sys::is_culib_present() && sys::cuDriverGetVersion(&mut version).result().is_ok()
-    };
-    is_known.then_some(version / 1000)
+    // SAFETY: this call needs no context, and only writes the number.
+    unsafe { driver!(cuDriverGetVersion(&mut version)) }.ok().map(|()| version / 1000)
 }
 
 /// An array of C strings.

@@ -143,11 +143,16 @@ impl<'a> Program<'a> {
         let is_replaced = |ours: &File<'_>| self.headers.iter().any(|header| header.0 == ours.0);
         let ours = HEADERS.iter().copied().filter(|ours| !is_replaced(ours));
         let headers: Vec<_> = ours.chain(self.headers.iter().copied()).collect();
-        Nvrtc::get()?.compile(self.main, &headers, &[&target[..], &self.options].concat())
+        Nvrtc::get(architecture)?.compile(
+            self.main,
+            &headers,
+            &[&target[..], &self.options].concat(),
+        )
     }
 
     fn cache_path(&self, architecture: usize) -> Result<Option<PathBuf>> {
-        let build = format!("{} {architecture} {:?}", self.fingerprint(), Nvrtc::get()?.version);
+        let version = Nvrtc::get(architecture)?.version;
+        let build = format!("{} {architecture} {version:?}", self.fingerprint());
         let key = digest(HEADERS.iter().map(|header| header.1).chain([build.as_str()]), 0);
         let chosen =
             env::var_os("SPARSEMBLE_CACHE").filter(|name| !name.is_empty()).map(PathBuf::from);

@@ -25,7 +25,8 @@ pub fn register(suite: &mut Suite) {
     suite.rare_test("faults::a_full_gpu_is_a_shared_error::cuda", &[Need::Mpi, Need::Gpu], || {
         launch_child_with(Some(RANKS), "full_gpu", &[]).expect_success();
     });
-    let needs_mpi = |name: &str| name.contains("BoomerAmg") || name.contains("mpi");
+    let needs_mpi =
+        |name: &str| ["BoomerAmg", "mpi", "Comm::close"].iter().any(|word| name.contains(word));
     for Call { name, .. } in Call::all().filter(|call| !call.needs_gpu && !needs_mpi(call.name)) {
         suite.rare_test(&format!("faults::{name}::each_allocation"), &[], || refuse_each(name));
     }

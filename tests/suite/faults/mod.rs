@@ -6,6 +6,7 @@
 
 mod client_calls;
 mod core_calls;
+mod handle_calls;
 mod memory;
 mod scene;
 
@@ -60,7 +61,7 @@ fn call<T: 'static>(name: &'static str, make: fn(&mut Scene<'_>) -> Result<T>) -
 
 impl Call {
     fn all() -> impl Iterator<Item = Self> {
-        core_calls::all().into_iter().chain(client_calls::all())
+        core_calls::all().into_iter().chain(client_calls::all()).chain(handle_calls::all())
     }
 
     fn named(name: &str) -> Self {

@@ -47,7 +47,7 @@ mod in_mpi {
         type Job = fn() -> Result<()>;
         let jobs: [(_, Job); 3] = [
             ("halves_work_apart", halves_work_apart),
-            ("a_low_thread_level_is_refused", a_low_thread_level_is_refused),
+            ("a_single_threaded_program_stays_so", a_single_threaded_program_stays_so),
             ("a_second_thread_is_refused", a_second_thread_is_refused),
         ];
         for (name, job) in jobs {
@@ -91,13 +91,11 @@ mod in_mpi {
         Ok(())
     }
 
-    fn a_low_thread_level_is_refused() -> Result<()> {
+    fn a_single_threaded_program_stays_so() -> Result<()> {
         let (universe, _) = mpi::initialize_with_threading(Threading::Single).unwrap();
-        expect_error(
-            Comm::from_mpi(&universe.world()),
-            ErrorKind::Comm,
-            &["Single", "MPI_THREAD_FUNNELED"],
-        );
+        let comm = Comm::from_mpi(&universe.world())?;
+        assert_eq!(comm.all_reduce(1, |a, b| a + b), 3);
+        assert_eq!(Device::host(&comm)?.threads(), 1);
         println!("done");
         Ok(())
     }

@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
 use super::Comm;
-use super::in_process::{Stranded, World};
+use super::in_process::{PeerFailed, World};
+use super::launcher;
 use crate::error::{Result, ensure, error};
 
 /// Runs `job` as this process's rank: under MPI with the feature `mpi`, else as the only rank.
@@ -14,30 +15,24 @@ use crate::error::{Result, ensure, error};
 /// still communicate, or makes other collective calls than they do, the job is aborted with a
 /// message.
 ///
+/// With `SPARSEMBLE_INDEPENDENT=1` in the environment, MPI is not started and the process is a job
+/// of its own, whatever launched it.
+///
 /// # Errors
 /// Besides those of `job`: if it is started as one of several ranks, but was built without `mpi`
 /// or with another MPI than the launcher's.
 pub fn run<T>(job: impl FnOnce(&Comm) -> Result<T>) -> Result<T> {
+    if launcher::is_task_farm() {
+        return job(&Comm::serial());
+    }
     #[cfg(feature = "mpi")]
     return super::mpi::run(job);
     #[cfg(not(feature = "mpi"))]
     {
-        refuse_unrelated_copies("build with `--features mpi`, or start it without mpirun")?;
-        job(&World::new(1).join(0))
-    }
-}
-
-/// For a process that finds no other rank. If a launcher started several, each would solve the
-/// whole problem.
-pub(super) fn refuse_unrelated_copies(cure: &str) -> Result<()> {
-    const RANK_COUNTS: [&str; 4] =
-        ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
-    match RANK_COUNTS.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok()) {
-        Some(ranks @ 2..) => Err(error!(
-            Comm,
-            "started as one of {ranks} ranks, but cannot reach the others; {cure}"
-        )),
-        _ => Ok(()),
+        launcher::refuse_unrelated_copies(
+            "build with `--features mpi`, or start it without mpirun",
+        )?;
+        job(&Comm::serial())
     }
 }
 
@@ -71,7 +66,7 @@ pub fn run_in_process<T: Send>(
     for outcome in outcomes {
         match outcome {
             Ok(result) => results.push(result),
-            Err(panic) if panic.is::<Stranded>() => {}
+            Err(panic) if panic.is::<PeerFailed>() => {}
             Err(panic) => resume_unwind(panic),
         }
     }
