@@ -25,6 +25,8 @@ pub enum Shape {
     Hexahedron,
     /// A prism between two triangles.
     Wedge,
+    /// A quadrilateral base and an apex. It joins hexahedra to tetrahedra.
+    Pyramid,
 }
 
 /// The polynomial order of an element.
@@ -39,6 +41,14 @@ pub enum Order {
 
 /// A Lagrange element, named by its shape and its number of nodes. Vertices come first, in Gmsh's
 /// order.
+///
+/// ```
+/// use sparsemble::fem::{Element, Order, Shape};
+///
+/// let element = Element::new(Shape::Triangle, Order::Second);
+/// assert_eq!((element, element.vertex_count()), (Element::Triangle6, 3));
+/// assert_eq!(element.reference_nodes()[3], [0.5, 0.0, 0.0]); // between vertices 0 and 1
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Element {
@@ -74,6 +84,12 @@ pub enum Element {
     Wedge15,
     /// Quadratic in the triangle and along the axis.
     Wedge18,
+    /// Bilinear on the base and linear on the triangles, with a rational basis.
+    Pyramid5,
+    /// Serendipity: nodes on vertices and edges only.
+    Pyramid13,
+    /// Biquadratic on the base and quadratic on the triangles, with a rational basis.
+    Pyramid14,
 }
 
 /// Lists of a shape's vertices.
@@ -87,7 +103,7 @@ impl Shape {
             Self::Point => 0,
             Self::Line => 1,
             Self::Triangle | Self::Quadrilateral => 2,
-            Self::Tetrahedron | Self::Hexahedron | Self::Wedge => 3,
+            Self::Tetrahedron | Self::Hexahedron | Self::Wedge | Self::Pyramid => 3,
         }
     }
 
@@ -111,6 +127,7 @@ impl Shape {
                 [0, 1, 1],
             ],
             Self::Wedge => &[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [0, 1, 1]],
+            Self::Pyramid => &[[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]],
         }
     }
 
@@ -118,7 +135,7 @@ impl Shape {
         self.vertices().len() == self.dimension() + 1
     }
 
-    /// Each facet's vertices, turning so that its normal points out of the cell.
+    /// Each facet's vertices, ordered so that its normal points out of the cell.
     pub(crate) fn facets(self) -> VertexLists {
         match self {
             Self::Point => &[],
@@ -135,6 +152,7 @@ impl Shape {
                 &[4, 5, 6, 7],
             ],
             Self::Wedge => &[&[0, 2, 1], &[3, 4, 5], &[0, 1, 4, 3], &[0, 3, 5, 2], &[1, 2, 5, 4]],
+            Self::Pyramid => &[&[0, 3, 2, 1], &[0, 1, 4], &[1, 2, 4], &[2, 3, 4], &[3, 0, 4]],
         }
     }
 
@@ -153,6 +171,7 @@ impl Shape {
             Self::Tetrahedron => &[0, 2, 1, 3],
             Self::Hexahedron => &[0, 3, 2, 1, 4, 7, 6, 5],
             Self::Wedge => &[0, 2, 1, 3, 5, 4],
+            Self::Pyramid => &[0, 3, 2, 1, 4],
         }
     }
 
@@ -176,13 +195,17 @@ impl Shape {
                 &[0, 1], &[0, 2], &[0, 3], &[1, 2], &[1, 4], &[2, 5], &[3, 4], &[3, 5], &[4, 5],
                 &[0, 1, 4, 3], &[0, 3, 5, 2], &[1, 2, 5, 4],
             ],
+            Self::Pyramid => &[
+                &[0, 1], &[0, 3], &[0, 4], &[1, 2], &[1, 4], &[2, 3], &[2, 4], &[3, 4],
+                &[0, 3, 2, 1],
+            ],
         }
     }
 }
 
 impl Element {
     /// In the order of declaration.
-    pub(crate) const ALL: [Self; 16] = [
+    pub(crate) const ALL: [Self; 19] = [
         Self::Point1,
         Self::Line2,
         Self::Line3,
@@ -199,6 +222,9 @@ impl Element {
         Self::Wedge6,
         Self::Wedge15,
         Self::Wedge18,
+        Self::Pyramid5,
+        Self::Pyramid13,
+        Self::Pyramid14,
     ];
 
     /// Every element.
@@ -232,6 +258,9 @@ impl Element {
             Self::Wedge6 => (Shape::Wedge, 6),
             Self::Wedge15 => (Shape::Wedge, 15),
             Self::Wedge18 => (Shape::Wedge, 18),
+            Self::Pyramid5 => (Shape::Pyramid, 5),
+            Self::Pyramid13 => (Shape::Pyramid, 13),
+            Self::Pyramid14 => (Shape::Pyramid, 14),
         }
     }
 

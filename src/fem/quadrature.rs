@@ -7,8 +7,8 @@ use super::{Point, Shape};
 /// Points with their weights.
 pub(super) type Rule = Vec<(Point, f64)>;
 
-/// A rule that is exact up to `degree`: in total on a simplex, and in each factor of the other
-/// shapes.
+/// A rule that is exact up to `degree`: in total on a simplex, and in each factor of a product
+/// of simplices. On a pyramid it is exact in each coordinate of the cube that collapses to it.
 pub(super) fn rule(shape: Shape, degree: usize) -> Rule {
     match shape {
         Shape::Point => vec![([0.0; 3], 1.0)],
@@ -16,6 +16,7 @@ pub(super) fn rule(shape: Shape, degree: usize) -> Rule {
         Shape::Quadrilateral => extrude(&rule(Shape::Line, degree), 1, degree),
         Shape::Hexahedron => extrude(&rule(Shape::Quadrilateral, degree), 2, degree),
         Shape::Wedge => extrude(&rule(Shape::Triangle, degree), 2, degree),
+        Shape::Pyramid => cone(&rule(Shape::Quadrilateral, degree), 2, degree),
         Shape::Triangle => triangle(degree),
         Shape::Tetrahedron => tetrahedron(degree),
     }
@@ -121,6 +122,18 @@ mod tests {
         let factorial = |n: usize| (1..=n).product::<usize>() as f64;
         powers.iter().map(|&p| factorial(p)).product::<f64>()
             / factorial(powers.iter().sum::<usize>() + powers.len())
+    }
+
+    /// The integral of xᵃ yᵇ (1 - z)ᶜ over the pyramid is 1 / ((a + 1) (b + 1) (a + b + c + 3)).
+    #[test]
+    fn the_pyramid_rule_integrates_rational_functions() {
+        for [a, b, c] in (0..125).map(|code| [code % 5, code / 5 % 5, code / 25]) {
+            let term = |&([x, y, z], weight): &(Point, f64)| {
+                weight * x.powi(a) * y.powi(b) * (1.0 - z).powi(c - a - b)
+            };
+            let sum: f64 = rule(Shape::Pyramid, a.max(b).max(c) as usize).iter().map(term).sum();
+            assert!((sum * f64::from((a + 1) * (b + 1) * (c + 3)) - 1.0).abs() < 1e-14);
+        }
     }
 
     #[test]

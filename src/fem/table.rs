@@ -68,6 +68,8 @@ impl Table {
 
     fn new(element: Element, curved: bool, rule: &Rule) -> Self {
         let monomials = monomials(element);
+        let evaluate =
+            if element.shape() == Shape::Pyramid { collapsed_monomial } else { monomial };
         let nodes = element.reference_nodes();
         let vandermonde = DMatrix::from_fn(nodes.len(), nodes.len(), |i, j| {
             evaluate(monomials[j], nodes[i], None)
@@ -116,11 +118,16 @@ fn is_affine(element: Element, curved: bool) -> bool {
     element.shape().is_simplex() && (!curved || element.midpoints().is_empty())
 }
 
-/// The powers of the monomials that span the element's polynomials.
+/// The powers of the monomials that span the element's functions. A pyramid's are
+/// [collapsed](collapsed_monomial).
 fn monomials(element: Element) -> Vec<[usize; 3]> {
     let order = element.order() as usize;
     let belongs = |powers @ [a, b, c]: &[usize; 3]| {
-        // A shape is a product of simplices, and the degree is bounded in each of them.
+        if element.shape() == Shape::Pyramid {
+            let is_biquadratic = a + b == 4;
+            return a.max(b) <= c && *c <= order && !(is_biquadratic && element.is_serendipity());
+        }
+        // Any other shape is a product of simplices, and the degree is bounded in each of them.
         let degrees = match element.shape() {
             Shape::Triangle | Shape::Wedge => [a + b, *c, 0],
             Shape::Tetrahedron => [a + b + c, 0, 0],
@@ -135,12 +142,29 @@ fn monomials(element: Element) -> Vec<[usize; 3]> {
 }
 
 /// A monomial at a point, or its derivative along an axis.
-fn evaluate(powers: [usize; 3], point: Point, derivative: Option<usize>) -> f64 {
+fn monomial(powers: [usize; 3], point: Point, derivative: Option<usize>) -> f64 {
     let factor = |axis: usize| {
         let x = point[axis];
         (if derivative == Some(axis) { [0.0, 1.0, 2.0 * x] } else { [1.0, x, x * x] })[powers[axis]]
     };
     factor(0) * factor(1) * factor(2)
+}
+
+/// The function (x/w)ᵃ (y/w)ᵇ wᶜ with w = 1 - z, or its derivative along an axis.
+///
+/// No polynomials on a pyramid match both the hexahedron on its base and the tetrahedra on its
+/// sides. These rational functions do: they are monomials on the cube whose top face collapses to
+/// the apex. At the apex a derivative depends on the direction of approach, and is taken along the
+/// line from the middle of the base.
+fn collapsed_monomial([a, b, c]: [usize; 3], [x, y, z]: Point, derivative: Option<usize>) -> f64 {
+    let w = 1.0 - z;
+    let on_cube = if w == 0.0 { [0.5, 0.5, w] } else { [x / w, y / w, w] };
+    match derivative {
+        None => monomial([a, b, c], on_cube, None),
+        Some(_) if c == 0 => 0.0,
+        Some(2) => ((a + b) as f64 - c as f64) * monomial([a, b, c - 1], on_cube, None),
+        Some(_) => monomial([a, b, c - 1], on_cube, derivative),
+    }
 }
 
 #[cfg(test)]
@@ -156,6 +180,24 @@ mod tests {
                 let expected: Vec<f64> =
                     (0..element.node_count()).map(|j| f64::from(j == node)).collect();
                 assert_eq!(sample.values, expected, "{element}");
+            }
+        }
+    }
+
+    #[test]
+    fn derivatives_match_central_differences() {
+        const STEP: f64 = 1e-5;
+        for (element, axis) in Element::ALL.into_iter().flat_map(|e| [(e, 0), (e, 1), (e, 2)]) {
+            let rule = [-STEP, 0.0, STEP].map(|step| {
+                let mut point = [0.1, 0.25, 0.4];
+                point[axis] += step;
+                (point, 1.0)
+            });
+            let table = Table::new(element, true, &rule.to_vec());
+            let samples: Vec<_> = table.samples(element.node_count()).collect();
+            for (node, derivative) in samples[1].derivatives[axis].iter().enumerate() {
+                let slope = (samples[2].values[node] - samples[0].values[node]) / (2.0 * STEP);
+                assert!((slope - derivative).abs() < 1e-8, "{element}, node {node}, axis {axis}");
             }
         }
     }

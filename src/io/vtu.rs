@@ -101,10 +101,10 @@ impl<'a, I: Number> Grid<'a, I> {
         let labels = mesh.node_labels();
         for block in mesh.cells() {
             let (vtk_type, order) = vtk_cell(block.element());
-            let mut points = vec![I::default(); block.nodes().len()];
+            let mut points = vec![I::default(); block.marks().len() * order.len()];
             let groups = device.install(|| {
                 let cells = points.par_chunks_exact_mut(order.len());
-                cells.zip(block.nodes().par_chunks_exact(order.len())).for_each(
+                cells.zip(block.nodes().par_chunks_exact(block.element().node_count())).for_each(
                     |(points, nodes)| {
                         let label = |&k: &usize| narrow(labels[nodes[k] as usize]);
                         points.iter_mut().zip(order).for_each(|(point, k)| *point = label(k));
@@ -182,6 +182,7 @@ fn vtk_cell(element: Element) -> (u8, &'static [usize]) {
         25, 26,
     ];
     const WEDGE: &[usize] = &[0, 1, 2, 3, 4, 5, 6, 9, 7, 12, 14, 13, 8, 10, 11, 15, 17, 16];
+    const PYRAMID: &[usize] = &[0, 1, 2, 3, 4, 5, 8, 10, 6, 7, 9, 11, 12];
     let (vtk_type, order) = match element {
         Element::Point1 => (1, SAME),
         Element::Line2 => (3, SAME),
@@ -199,6 +200,9 @@ fn vtk_cell(element: Element) -> (u8, &'static [usize]) {
         Element::Wedge6 => (13, WEDGE),
         Element::Wedge15 => (26, WEDGE),
         Element::Wedge18 => (32, WEDGE),
+        Element::Pyramid5 => (14, PYRAMID),
+        // VTK has no pyramid of 14 nodes, so the middle of the base is left out of the cell.
+        Element::Pyramid13 | Element::Pyramid14 => return (27, PYRAMID),
     };
     (vtk_type, &order[..element.node_count()])
 }

@@ -49,7 +49,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Assemble {
-    /// A Gmsh file, or box:CELL:N with CELL one of line, tri, quad, tet, hex and wedge
+    /// A Gmsh file, or box:CELL:N with CELL one of line, tri, quad, tet, hex, wedge and pyramid
     pub mesh: PathBuf,
     /// The bilinear form
     #[arg(long, default_value = "laplace")]
@@ -66,8 +66,8 @@ pub struct Assemble {
 
 #[derive(Args)]
 pub struct Solve {
-    /// A Gmsh file, box:CELL:N with CELL one of line, tri, quad, tet, hex and wedge, or a Matrix
-    /// Market file
+    /// A Gmsh file, box:CELL:N with CELL one of line, tri, quad, tet, hex, wedge and pyramid, or a
+    /// Matrix Market file
     #[arg(value_name = "MESH|A.mtx")]
     pub input: PathBuf,
     /// Write the solution: VTU for a mesh, Matrix Market for a matrix

@@ -4,13 +4,14 @@ use std::str::FromStr;
 
 use sparsemble::fem::{Place, Shape};
 
-const BOX_CELLS: [(&str, Shape); 6] = [
+const BOX_CELLS: [(&str, Shape); 7] = [
     ("line", Shape::Line),
     ("tri", Shape::Triangle),
     ("quad", Shape::Quadrilateral),
     ("tet", Shape::Tetrahedron),
     ("hex", Shape::Hexahedron),
     ("wedge", Shape::Wedge),
+    ("pyramid", Shape::Pyramid),
 ];
 
 /// Numbers for a group, or for the whole domain.

@@ -47,6 +47,7 @@ impl<'a> Evaluator<'a> {
         let kernel = kernel_for!(
             Point1 Line2 Line3 Triangle3 Triangle6 Quadrilateral4 Quadrilateral8 Quadrilateral9
             Tetrahedron4 Tetrahedron10 Hexahedron8 Hexahedron20 Hexahedron27 Wedge6 Wedge15 Wedge18
+            Pyramid5 Pyramid13 Pyramid14
         );
         Self { block, coordinates, table, components, parameters, kernel }
     }

@@ -31,7 +31,22 @@ fn cells_of_cube(shape: Shape) -> VertexLists {
         ],
         Shape::Hexahedron => &[&[0, 1, 3, 2, 4, 5, 7, 6]],
         Shape::Wedge => &[&[0, 1, 3, 4, 5, 7], &[0, 3, 2, 4, 7, 6]],
+        Shape::Pyramid => &[&[0, 1, 3, 2, 7], &[0, 2, 6, 4, 7], &[0, 4, 5, 1, 7]],
     }
+}
+
+/// The same for a cube whose position is odd along the axes that are the bits of `parity`.
+///
+/// Three pyramids leave a quadrilateral on one face of a cube and two triangles on the opposite
+/// one, so each cube is the mirror image of its neighbours. Other cells are the same in all cubes.
+fn cells_at_parity(shape: Shape, parity: usize) -> Vec<Vec<usize>> {
+    let reflection = if shape == Shape::Pyramid { parity } else { 0 };
+    let is_inverted = reflection.count_ones() % 2 == 1;
+    let reflect = |cell: &&[usize]| {
+        let upright = |vertex: usize| if is_inverted { shape.mirror()[vertex] } else { vertex };
+        (0..cell.len()).map(|vertex| cell[upright(vertex)] ^ reflection).collect()
+    };
+    cells_of_cube(shape).iter().map(reflect).collect()
 }
 
 /// Cubes and nodes, both numbered with x fastest.
@@ -40,6 +55,13 @@ struct Lattice {
     /// Along each axis; 1 along those that the mesh lacks.
     cubes: [u64; 3],
     nodes: [u64; 3],
+}
+
+/// What one cube holds.
+struct Pattern {
+    /// The ids of its cells' nodes, less that of the cube's first node.
+    offsets: Vec<u64>,
+    facets: Vec<Facet>,
 }
 
 /// A facet of one of a cube's cells that lies in a face of the cube.
@@ -124,12 +146,11 @@ impl Lattice {
             .collect()
     }
 
-    fn facets(&self) -> Vec<Facet> {
+    fn pattern(&self, parity: usize) -> Pattern {
         let shape = self.element.shape();
+        let cells = cells_at_parity(shape, parity);
         let mut facets = Vec::new();
-        for (cell, facet) in
-            cells_of_cube(shape).iter().flat_map(|c| shape.facets().iter().map(move |f| (c, f)))
-        {
+        for (cell, facet) in cells.iter().flat_map(|c| shape.facets().iter().map(move |f| (c, f))) {
             let corners: Vec<usize> = facet.iter().map(|&vertex| cell[vertex]).collect();
             let holds_facet =
                 |face: &usize| corners.iter().all(|corner| corner >> (face / 2) & 1 == face % 2);
@@ -138,14 +159,15 @@ impl Lattice {
                 facets.push(Facet { face, element, offsets: self.offsets(element, &corners) });
             }
         }
-        facets
+        let offsets = cells.iter().flat_map(|cell| self.offsets(self.element, cell)).collect();
+        Pattern { offsets, facets }
     }
 
     /// The cells and boundary facets of these cubes, with all nodes from their first to their last.
     fn slab(&self, cubes: Range<u64>, groups: &mut Groups) -> Result<(Nodes, Vec<Block>)> {
-        let cells = cells_of_cube(self.element.shape());
-        let offsets: Vec<u64> =
-            cells.iter().flat_map(|corners| self.offsets(self.element, corners)).collect();
+        let patterns: [Pattern; 8] = std::array::from_fn(|parity| self.pattern(parity));
+        // All patterns have the same nodes, and as many facets of each kind.
+        let Pattern { offsets, facets } = &patterns[0];
         let span = offsets.iter().max().map_or(0, |last| last + 1);
         let ids = if cubes.is_empty() {
             0..0
@@ -154,20 +176,21 @@ impl Lattice {
         };
         next_ordinal((ids.end - ids.start) as usize, "nodes")?;
 
-        let facets = self.facets();
         let (interior, face_marks) = self.mark_faces(groups);
         let mut blocks = vec![Block::empty(self.element)];
         let side_kinds = Element::ALL
             .into_iter()
             .filter(|&kind| facets.iter().any(|facet| facet.element == kind));
         blocks.extend(side_kinds.map(Block::empty));
-        let per_cube = cells.len() as u64;
+        let per_cube = cells_of_cube(self.element.shape()).len() as u64;
         blocks[0].nodes = with_room((cubes.end - cubes.start) * offsets.len() as u64)?;
         blocks[0].ids = collect(cubes.start * per_cube..cubes.end * per_cube, |id| id)?;
         blocks[0].marks = vec![interior; blocks[0].ids.len()];
         for cube in cubes {
             let (position, first) =
                 (position_of(cube, self.cubes), self.first_node(cube) - ids.start);
+            let parity: u64 = (0..3).map(|axis| (position[axis] % 2) << axis).sum();
+            let Pattern { offsets, facets } = &patterns[parity as usize];
             let local = |offset: &u64| (first + offset) as LocalOrdinal;
             blocks[0].nodes.extend(offsets.iter().map(local));
             for (facet, number) in facets.iter().zip(cube * facets.len() as u64..) {

@@ -7,27 +7,27 @@ use crate::Result;
 use crate::fem::{Element, ElementBatch, MeshBuilder, Point};
 use crate::io::scanner::Scanner;
 
-/// Gmsh's element types from 1 to 19. The gaps are pyramids.
-const ELEMENTS: [Option<Element>; 19] = [
-    Some(Element::Line2),
-    Some(Element::Triangle3),
-    Some(Element::Quadrilateral4),
-    Some(Element::Tetrahedron4),
-    Some(Element::Hexahedron8),
-    Some(Element::Wedge6),
-    None,
-    Some(Element::Line3),
-    Some(Element::Triangle6),
-    Some(Element::Quadrilateral9),
-    Some(Element::Tetrahedron10),
-    Some(Element::Hexahedron27),
-    Some(Element::Wedge18),
-    None,
-    Some(Element::Point1),
-    Some(Element::Quadrilateral8),
-    Some(Element::Hexahedron20),
-    Some(Element::Wedge15),
-    None,
+/// Gmsh's element types from 1 to 19.
+const ELEMENTS: [Element; 19] = [
+    Element::Line2,
+    Element::Triangle3,
+    Element::Quadrilateral4,
+    Element::Tetrahedron4,
+    Element::Hexahedron8,
+    Element::Wedge6,
+    Element::Pyramid5,
+    Element::Line3,
+    Element::Triangle6,
+    Element::Quadrilateral9,
+    Element::Tetrahedron10,
+    Element::Hexahedron27,
+    Element::Wedge18,
+    Element::Pyramid14,
+    Element::Point1,
+    Element::Quadrilateral8,
+    Element::Hexahedron20,
+    Element::Wedge15,
+    Element::Pyramid13,
 ];
 
 /// A node's tag and point, and where in the file they are.
@@ -188,14 +188,12 @@ impl<'a> Input<'a> {
 
     pub fn element_type(&mut self) -> Result<Element> {
         let number: usize = self.int("an element type")?;
-        let (what, cure) = match ELEMENTS.get(number.wrapping_sub(1)) {
-            Some(Some(element)) => return Ok(*element),
-            Some(None) => ("a pyramid", "mesh with tetrahedra, hexahedra or wedges"),
-            None => ("unknown, or of an order above 2", "mesh with order 1 or 2"),
-        };
-        Err(self
-            .text
-            .error(format_args!("element type {number} is {what}, which is not supported; {cure}")))
+        ELEMENTS.get(number.wrapping_sub(1)).copied().ok_or_else(|| {
+            self.text.error(format_args!(
+                "element type {number} is unknown, or of an order above 2, which is not supported; \
+                 mesh with order 1 or 2"
+            ))
+        })
     }
 
     /// Reads the coordinates of the node with this tag.

@@ -201,7 +201,13 @@ fn the_gpu_gives_the_bits_of_the_host(comm: &Comm, gpu: &Device) -> Result<()> {
 /// sides.
 fn stock_forms_compile(comm: &Comm) -> Result<()> {
     let device = Device::host(comm)?;
-    for element in [Element::Line3, Element::Triangle3, Element::Tetrahedron4, Element::Wedge6] {
+    for element in [
+        Element::Line3,
+        Element::Triangle3,
+        Element::Tetrahedron4,
+        Element::Wedge6,
+        Element::Pyramid13,
+    ] {
         let mesh = distorted_box(comm, element, 1, &device)?;
         Space::displacement(&mesh, &device)?.check_kernels()?;
     }

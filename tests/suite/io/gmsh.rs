@@ -150,7 +150,10 @@ fn bad_files_get_place_and_cause(comm: &Comm, device: &Device) -> Result<()> {
             VERSION_2.replace("9 2 0 0", "9 1 1 0"),
             "element 2, a 3-node triangle on nodes [7, 9, 30], is degenerate",
         ),
-        (VERSION_2.replace("\n3 2 2", "\n3 7 2"), "line 21: element type 7 is a pyramid"),
+        (
+            VERSION_2.replace("\n3 2 2", "\n3 21 2"),
+            "line 21: element type 21 is unknown, or of an order",
+        ),
         (VERSION_2.replace(" 30\n$EndElements\n", ""), "line 22: the file ends"),
         (VERSION_4_1.replace("2 4 7 40", "2 5 7 40"), "count is 5 nodes, but it has 4"),
         (VERSION_4_1.replace("1 4 1 2", "1 4 1 4000000000000"), "expected another node's tag"),

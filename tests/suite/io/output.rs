@@ -79,6 +79,7 @@ fn vtu_nodes_are_in_vtk_order(comm: &Comm, device: &Device) -> Result<()> {
             "01 12 23 30 45 56 67 74 04 15 26 37 0374 1265 0154 2376 0123 4567 01234567",
         ),
         (Element::Wedge18, 32, "01 12 20 34 45 53 03 14 25 0143 1254 2035"),
+        (Element::Pyramid13, 27, "01 12 23 30 04 14 24 34"),
     ];
     for (element, vtk_type, midpoints) in cells {
         let (mesh, scratch) = (box_of(comm, element, 2, device)?, Scratch::new());
