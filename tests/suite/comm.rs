@@ -1,4 +1,4 @@
-//! Collectives, shared errors, and jobs in which one rank goes its own way.
+//! Collectives, shared errors, and jobs in which one rank misbehaves.
 
 use std::panic::catch_unwind;
 
@@ -7,7 +7,7 @@ use sparsemble::{
     run_in_process,
 };
 
-use crate::harness::{Need, Suite, launch, launch_child, named};
+use crate::harness::{Need, Suite, launch_child, named};
 
 pub fn register(suite: &mut Suite) {
     suite.host_cases(
@@ -43,12 +43,6 @@ pub fn register(suite: &mut Suite) {
     });
     suite.test("comm::a_short_message_ends_another_programs_job", &[Need::Mpi], || {
         launch_child(2, "narrower_vector").expect_failure(&["ranks 0 and 1", "different sizes"]);
-    });
-    suite.test("comm::the_launcher_of_another_mpi_is_refused", &[Need::Mpi], || {
-        // All that a process sees of such a launcher is variables that its own MPI ignores.
-        let suite = std::env::current_exe().unwrap();
-        let arguments = ["MV2_COMM_WORLD_SIZE=4", suite.to_str().unwrap(), "--child", "nothing"];
-        launch(None, "env".as_ref(), &arguments).expect_failure(&["one of 4 ranks", "built with"]);
     });
     suite.child("late_poll", || run(begin_an_import).map(|mut pending| pending.poll()));
     suite.test("comm::an_import_cannot_outlive_mpi", &[Need::Mpi], || {

@@ -19,6 +19,7 @@ mod local;
 mod manual;
 mod map;
 mod matrix;
+mod platform;
 mod search;
 mod solve;
 mod sources;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
     sources::register(&mut suite);
     manual::register(&mut suite);
     comm::register(&mut suite);
+    platform::register(&mut suite);
     search::register(&mut suite);
     local::register(&mut suite);
     map::register(&mut suite);

@@ -200,6 +200,13 @@ pub fn launch_child_with(ranks: Option<usize>, name: &str, arguments: &[&str]) -
     launch(ranks, &suite, &[&[CHILD_FLAG, name], arguments].concat())
 }
 
+/// The same with settings such as `NAME=value` in the child's environment.
+pub fn launch_child_in(environment: &[&str], ranks: Option<usize>, name: &str) -> Outcome {
+    let suite = env::current_exe().expect("the suite has a path");
+    let command = [suite.to_str().expect("its path is text"), CHILD_FLAG, name];
+    launch(ranks, "env".as_ref(), &[environment, &command].concat())
+}
+
 pub fn child_arguments() -> Vec<String> {
     env::args().skip(3).collect()
 }
