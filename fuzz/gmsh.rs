@@ -29,9 +29,10 @@ fn check(comm: &Comm, bytes: &[u8]) -> Result<()> {
     let space = Space::scalar(&mesh, &one)?;
     space.matrix(&Form::Diffusion(1.0.into()))?;
     space.add_load(&mut space.vector()?, Place::Boundary, &[1.0])?;
-    io::write_vtu(&file, &mesh, &[], &one)
+    io::write_vtu(tempfile::NamedTempFile::with_suffix(".vtu").unwrap(), &mesh, &[], &one)
 }
 
 fn contents(mesh: &Result<Mesh>) -> String {
-    format!("{:?}", mesh.as_ref().map(|mesh| (mesh.cells(), mesh.coordinates(), mesh.groups())))
+    let parts = mesh.as_ref().map(|m| (m.cells(), m.coordinates(), m.groups(), m.notes()));
+    format!("{parts:?}")
 }

@@ -20,6 +20,8 @@ fn check(comm: &Comm, bytes: &[u8]) -> Result<()> {
     let values = |matrix: &MatrixMarket| -> Result<Vec<(u64, u64, Complex<f64>)>> {
         Ok(matrix.triplets()?.filter(|&(.., value)| value != Complex::ZERO).collect())
     };
+    let file = tempfile::NamedTempFile::with_suffix([".mtx", ".mtx.gz"][bytes.len() % 2]).unwrap();
+    matrix.write(&file, Format::of::<Complex<f64>>(Layout::Coordinate))?;
     use Symmetry::*;
     for symmetry in [General, Symmetric, SkewSymmetric, Hermitian] {
         let format = Format { symmetry, ..Format::of::<Complex<f64>>(Layout::Coordinate) };

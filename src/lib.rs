@@ -15,6 +15,7 @@ mod error;
 pub mod fem;
 mod graph;
 pub mod interop;
+#[cfg(feature = "io")]
 pub mod io;
 pub mod local;
 mod map;
@@ -60,7 +61,9 @@ mod manual {
     }
 
     pages! {
-        architecture cli concepts fem files guarantees large performance porting running solvers
+        architecture cli concepts guarantees large performance porting running solvers
+        #[cfg(feature = "io")] fem
+        #[cfg(feature = "io")] files
         #[cfg(feature = "hypre")] interop
     }
 

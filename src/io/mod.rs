@@ -1,16 +1,22 @@
 //! Files: Gmsh meshes in, Matrix Market both ways, VTU and pictures out.
 //!
 //! All calls are collective. Rank 0 alone opens the file, and a failure is the same error on every
-//! rank. A write replaces the file only once the new one is complete.
+//! rank. An input may be a pipe, and may be compressed with gzip. An output is compressed if its
+//! name ends in `.gz`, and replaces the old file only once it is complete.
 
 mod gmsh;
+mod kind;
 mod matrix_market;
 mod output;
 mod scanner;
+#[cfg(unix)]
+mod signals;
+mod source;
 mod spy;
 mod vtu;
 
 pub use gmsh::read_gmsh;
+pub use kind::FileKind;
 pub use matrix_market::{
     Format, Layout, MatrixMarket, Symmetry, Values, write_matrix, write_matrix_by_label,
 };
@@ -18,9 +24,43 @@ pub use output::check_writable;
 pub use spy::{write_mesh_spy, write_spy};
 pub use vtu::write_vtu;
 
+use std::path::Path;
+
 use bytemuck::Pod;
 
-use crate::{Comm, Result};
+use crate::fem::{Mesh, Order};
+use crate::{Comm, Device, Result};
+
+/// What [`read_mesh_or_matrix`] found in a file.
+pub enum Contents {
+    /// The mesh of a Gmsh file.
+    Mesh(Mesh),
+    /// The entries of a Matrix Market file.
+    Matrix(MatrixMarket),
+}
+
+/// Reads a Gmsh or a Matrix Market file, whichever its first character shows it to be. The file is
+/// read once, so it may be a pipe. `order` applies to a mesh, as in [`read_gmsh`]. Collective.
+pub fn read_mesh_or_matrix(
+    comm: &Comm,
+    path: impl AsRef<Path>,
+    order: Option<Order>,
+    device: &Device,
+) -> Result<Contents> {
+    let path = path.as_ref();
+    let bytes = on_first_rank(comm, || device.install(|| source::read_file(path)))?;
+    let is_matrix = match scanner::Scanner::new(path, &bytes).next_word() {
+        Some(b'%') => true,
+        Some(b'$') => false,
+        // It is neither, and the name decides which reader says so.
+        _ => kind::format_extension(path) == "mtx",
+    };
+    if comm.broadcast(0, vec![u8::from(is_matrix)])[0] != 0 {
+        MatrixMarket::parse(comm, path, bytes).map(Contents::Matrix)
+    } else {
+        gmsh::parse(comm, path, bytes, order, device).map(Contents::Mesh)
+    }
+}
 
 /// All ranks' items on rank 0, in rank order, and none on the others. Collective.
 fn gather<T: Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {

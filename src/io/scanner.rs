@@ -1,33 +1,10 @@
 //! Words and numbers from a file's bytes, with errors that say where.
 
 use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-
-use rayon::prelude::*;
 
 use crate::error::error;
 use crate::{Error, Result};
-
-/// A file's bytes. The threads of the current pool share the reading of a large one.
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    const PART_BYTES: usize = 4 << 20;
-    let read = || {
-        let length = fs::metadata(path)?.len() as usize;
-        if length <= PART_BYTES {
-            return fs::read(path);
-        }
-        let mut bytes = bytemuck::try_zeroed_vec(length).or(Err(io::ErrorKind::OutOfMemory))?;
-        bytes.par_chunks_mut(PART_BYTES).enumerate().try_for_each(|(number, part)| {
-            let mut file = File::open(path)?;
-            file.seek(SeekFrom::Start((number * PART_BYTES) as u64))?;
-            file.read_exact(part)
-        })?;
-        Ok(bytes)
-    };
-    read().map_err(|why| error!(Io, "cannot read {}: {why}", path.display()))
-}
 
 /// A position in a file.
 #[derive(Clone)]
@@ -56,12 +33,11 @@ fn is_space(byte: u8) -> bool {
 
 impl<'a> Scanner<'a> {
     pub fn new(path: &'a Path, bytes: &'a [u8]) -> Self {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         Self { path, bytes, first: 0, position: 0, last: 0, is_binary: false }
     }
 
-    /// Scanners for the lines ahead, in stretches that are worth a thread's while, each with its
-    /// number of lines. Together they have fewer than `lines`.
+    /// Cuts the text ahead into stretches of whole lines for threads to read. Returns a scanner
+    /// for each, with its number of lines. Together they have fewer than `lines` lines.
     pub fn stretches(&self, mut lines: u64) -> Vec<(Self, u64)> {
         // A fuzzer's files are small.
         const STRETCH_BYTES: usize = if cfg!(fuzzing) { 48 } else { 1 << 18 };
@@ -221,7 +197,7 @@ impl<'a> Scanner<'a> {
         value.and_then(|value| value.try_into().ok()).ok_or_else(|| self.expected(wanted))
     }
 
-    /// Also one with a sign, with many digits, or written as a real.
+    /// The slow path, for an integer with a sign, with many digits, or written as a real.
     #[inline(never)]
     fn any_integer(&mut self) -> Option<i64> {
         const LARGEST_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
@@ -267,7 +243,7 @@ fn short_integer(bytes: &[u8; 9]) -> Option<(i64, usize)> {
     Some(((fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i64, length))
 }
 
-/// Also one with Fortran's `D` before the exponent.
+/// The slow path, for a real that may have Fortran's `D` before the exponent.
 fn unusual_real(word: &[u8]) -> Option<f64> {
     str::from_utf8(word).ok()?.replace(['D', 'd'], "e").parse().ok()
 }

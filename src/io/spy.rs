@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::output::Output;
-use super::{MatrixMarket, on_first_rank};
+use super::{FileKind, MatrixMarket, on_first_rank};
 use crate::fem::Mesh;
 use crate::{Comm, LocalOrdinal, Result};
 
@@ -49,7 +49,7 @@ fn draw(
         let pixel =
             |k: usize| dots[k / width / pixels_per_dot * columns + k % width / pixels_per_dot];
         let pixels: Vec<u8> = (0..height * width).map(pixel).collect();
-        Output::whole(path, |file| {
+        Output::whole(path, FileKind::Png, |file| {
             let mut encoder = png::Encoder::new(file, width as u32, height as u32);
             encoder.set_color(png::ColorType::Indexed);
             encoder.set_palette(&PAPER_AND_INK[..]);

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::output::Output;
-use super::{gather, on_first_rank};
+use super::{FileKind, gather, on_first_rank};
 use crate::error::ensure;
 use crate::fem::{Element, Field, Group, Mesh};
 use crate::{Device, Result};
@@ -125,7 +125,7 @@ impl<'a, I: Number> Grid<'a, I> {
     /// Collective.
     fn write(&self, path: &Path, mesh: &Mesh, device: &Device) -> Result<()> {
         let groups = mesh.groups();
-        let write = || Output::whole(path, |file| self.write_xml(file, groups));
+        let write = || Output::whole(path, FileKind::Vtu, |file| self.write_xml(file, groups));
         on_first_rank(mesh.comm(), || device.install(write))
     }
 

@@ -11,6 +11,7 @@ pub fn run(options: &Assemble, report: &mut Report) -> Result<()> {
     let comm = report.comm;
     let form = comm.agree(problem::form(options.form, &options.materials))?;
     input::check_output(comm, options.output.as_deref(), &[&options.mesh])?;
+    input::check_output_name(comm, options.output.as_deref(), io::FileKind::MatrixMarket)?;
     let mesh = input::mesh(&options.mesh, options.order, report)?;
     let (space, a) = matrix(&mesh, &form, report)?;
     report.set("trace", a.diagonal()?.sum()?);

@@ -1,34 +1,35 @@
 //! What a command's file arguments name.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use sparsemble::fem::{Mesh, Order};
-use sparsemble::{Comm, Result, io};
+use sparsemble::io::{self, Contents, FileKind};
+use sparsemble::{Comm, Result};
 
 use crate::args::OrderChoice;
 use crate::report::Report;
 use crate::{misuse, values};
 
-/// Whether a file is in Matrix Market format: by its name, or else by its first character.
-/// Collective.
-pub fn is_matrix(comm: &Comm, path: &Path) -> bool {
-    let starts_with_percent = || {
-        let mut start = Vec::new();
-        // Looking into a pipe would take from it what the reader needs.
-        let was_read = path.is_file()
-            && File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).is_ok();
-        was_read && start.trim_ascii_start().starts_with(b"%")
-    };
-    let by_name = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mtx"));
-    comm.broadcast(0, vec![u8::from(by_name || comm.rank() == 0 && starts_with_percent())])[0] != 0
+/// Reads a matrix, or reads or generates a mesh. Collective.
+pub fn mesh_or_matrix(
+    path: &Path,
+    order: Option<OrderChoice>,
+    report: &mut Report,
+) -> Result<Contents> {
+    if box_description(path).is_some() {
+        return mesh(path, order, report).map(Contents::Mesh);
+    }
+    let (comm, device, order) = (report.comm, report.device, order.map(Order::from));
+    let (contents, time) =
+        report.time("read", || io::read_mesh_or_matrix(comm, path, order, device))?;
+    report.add_time(if matches!(contents, Contents::Mesh(_)) { "mesh" } else { "read" }, time);
+    Ok(contents)
 }
 
 /// Reads or generates a mesh. Collective.
 pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Result<Mesh> {
     let (comm, device, order) = (report.comm, report.device, order.map(Order::from));
-    report.phase("mesh", || match path.to_str().and_then(|name| name.strip_prefix("box:")) {
+    report.phase("mesh", || match box_description(path) {
         None => io::read_gmsh(comm, path, order, device),
         Some(description) => {
             let (shape, divisions) =
@@ -43,6 +44,10 @@ pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Res
     })
 }
 
+fn box_description(path: &Path) -> Option<&str> {
+    path.to_str()?.strip_prefix("box:")
+}
+
 /// Checks, before the work, that the output can be written and would not replace an input.
 /// Collective.
 pub fn check_output(comm: &Comm, output: Option<&Path>, inputs: &[&Path]) -> Result<()> {
@@ -54,4 +59,9 @@ pub fn check_output(comm: &Comm, output: Option<&Path>, inputs: &[&Path]) -> Res
         || misuse(format!("{} is an input; name another file for the output", output.display()));
     comm.agree(if inputs.iter().any(is_output) { Err(clash()) } else { Ok(()) })?;
     io::check_writable(comm, output)
+}
+
+/// Checks, before the work, that the output's name suits its contents. Collective.
+pub fn check_output_name(comm: &Comm, output: Option<&Path>, kind: FileKind) -> Result<()> {
+    comm.agree(output.map_or(Ok(()), |path| kind.check_name(path)))
 }

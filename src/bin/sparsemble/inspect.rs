@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sparsemble::Result;
 use sparsemble::fem::Mesh;
-use sparsemble::io::{self, MatrixMarket, Symmetry};
+use sparsemble::io::{self, Contents, FileKind, MatrixMarket, Symmetry};
 
 use crate::args::Inspect;
 use crate::input;
@@ -12,14 +12,16 @@ use crate::report::Report;
 pub fn run(options: &Inspect, report: &mut Report) -> Result<()> {
     let (comm, path, spy) = (report.comm, &*options.input, options.spy.as_deref());
     input::check_output(comm, spy, &[path])?;
-    if input::is_matrix(comm, path) {
-        let matrix = report.phase("read", || MatrixMarket::read(comm, path))?;
-        describe_matrix(&matrix, report);
-        spy.map_or(Ok(()), |spy| report.phase("write", || io::write_spy(spy, &matrix)))
-    } else {
-        let mesh = input::mesh(path, None, report)?;
-        describe_mesh(&mesh, report);
-        spy.map_or(Ok(()), |spy| report.phase("write", || io::write_mesh_spy(spy, &mesh)))
+    input::check_output_name(comm, spy, FileKind::Png)?;
+    match input::mesh_or_matrix(path, None, report)? {
+        Contents::Matrix(matrix) => {
+            describe_matrix(&matrix, report);
+            spy.map_or(Ok(()), |spy| report.phase("write", || io::write_spy(spy, &matrix)))
+        }
+        Contents::Mesh(mesh) => {
+            describe_mesh(&mesh, report);
+            spy.map_or(Ok(()), |spy| report.phase("write", || io::write_mesh_spy(spy, &mesh)))
+        }
     }
 }
 

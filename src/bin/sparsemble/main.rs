@@ -11,6 +11,7 @@ mod solve;
 mod status;
 mod values;
 
+use std::io::{Write, stderr};
 use std::process::ExitCode;
 
 use args::{Arguments, Command, DeviceChoice};
@@ -19,10 +20,21 @@ use report::Report;
 use sparsemble::{Comm, Device, Error, ErrorKind, Result};
 
 fn main() -> ExitCode {
+    // Like other Unix programs, end quietly when the reader of a pipe has left.
+    #[cfg(unix)]
+    // SAFETY: this installs no handler, and no other thread runs yet.
+    unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+    }
     sparsemble::run(run).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        print_error(&error);
         ExitCode::FAILURE
     })
+}
+
+/// Unlike `eprintln!`, this does not panic when standard error cannot be written.
+fn print_error(error: &Error) {
+    writeln!(stderr(), "error: {error}").ok();
 }
 
 /// Rank 0 alone prints what all ranks know. Any other error is returned, which ends the job.
@@ -33,17 +45,16 @@ fn run(comm: &Comm) -> Result<ExitCode> {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) if error.is_shared() => {
                 if speaks {
-                    eprintln!("error: {error}");
+                    print_error(&error);
                 }
                 ExitCode::FAILURE
             }
             Err(error) => return Err(error),
         },
         Err(usage) => {
-            if speaks {
-                usage.print().ok();
-            }
-            ExitCode::from(usage.exit_code() as u8)
+            // Help that cannot be printed is a failure too.
+            let is_lost = speaks && usage.print().is_err();
+            ExitCode::from((usage.exit_code() as u8).max(is_lost.into()))
         }
     };
     // The launcher stops all ranks when one fails, so none may leave before rank 0 has spoken.

@@ -1,7 +1,7 @@
 //! A command's results and timings, for people or as JSON.
 
 use std::io::{Write, stdout};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use sparsemble::{Comm, Device, Error, ErrorKind, Result};
@@ -13,12 +13,12 @@ pub struct Report<'a> {
     pub comm: &'a Comm,
     pub device: &'a Device,
     results: Map<String, Value>,
-    milliseconds: Vec<(&'static str, f64)>,
+    phases: Vec<(&'static str, Duration)>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(comm: &'a Comm, device: &'a Device) -> Self {
-        Self { comm, device, results: Map::new(), milliseconds: Vec::new() }
+        Self { comm, device, results: Map::new(), phases: Vec::new() }
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
@@ -27,14 +27,28 @@ impl<'a> Report<'a> {
 
     /// Does a piece of work, and notes how long the slowest rank took. Collective.
     pub fn phase<T>(&mut self, name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (result, time) = self.time(name, work)?;
+        self.add_time(name, time);
+        Ok(result)
+    }
+
+    /// Does a piece of work, and returns how long the slowest rank took. Collective.
+    pub fn time<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
         let status = StatusLine::new(self.comm);
         status.show(format_args!("{name} ..."));
         let start = Instant::now();
         let result = work()?;
         self.comm.agree(self.device.synchronize())?;
         let seconds = self.comm.all_reduce(start.elapsed().as_secs_f64(), f64::max);
-        self.milliseconds.push((name, (seconds * 1e6).round() / 1e3));
-        Ok(result)
+        Ok((result, Duration::from_secs_f64(seconds)))
+    }
+
+    /// A phase that comes twice is listed once, with the sum of its times.
+    pub fn add_time(&mut self, name: &'static str, time: Duration) {
+        match self.phases.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += time,
+            None => self.phases.push((name, time)),
+        }
     }
 
     /// Writes the results to rank 0's standard output.
@@ -53,7 +67,9 @@ impl<'a> Report<'a> {
         self.set("device", if self.device.is_cuda() { "cuda" } else { "host" });
         self.set("device_name", self.device.to_string());
         self.results.extend(
-            self.milliseconds.iter().map(|&(name, time)| (format!("{name}_ms"), time.into())),
+            self.phases
+                .iter()
+                .map(|&(name, time)| (format!("{name}_ms"), milliseconds(time).into())),
         );
         self.results.into()
     }
@@ -65,8 +81,11 @@ impl<'a> Report<'a> {
         let (ranks, threads) =
             (plural(self.comm.size(), "rank"), plural(self.device.threads(), "thread"));
         self.set("device", format!("{}, {ranks} of {threads}", self.device));
-        let times: Vec<String> =
-            self.milliseconds.iter().map(|(name, time)| format!("{name} {time:.1} ms")).collect();
+        let times: Vec<String> = self
+            .phases
+            .iter()
+            .map(|&(name, time)| format!("{name} {:.1} ms", milliseconds(time)))
+            .collect();
         self.set("time", times.join(", "));
         let width = self.results.keys().map(String::len).max().unwrap_or(0) + 2;
         let lines = self.results.iter().flat_map(|(key, value)| {
@@ -76,6 +95,10 @@ impl<'a> Report<'a> {
         });
         lines.collect::<Vec<_>>().join("\n")
     }
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
 }
 
 /// A value for people to read: a line for each record of a list, and otherwise one line.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use sparsemble::fem::{Field, Form, Space};
-use sparsemble::io::{self, Format, Layout, MatrixMarket, Symmetry};
+use sparsemble::fem::{Field, Form, Mesh, Space};
+use sparsemble::io::{self, Contents, FileKind, Format, Layout, MatrixMarket, Symmetry};
 use sparsemble::{Complex, Error, ErrorKind, Result, Scalar, Vector};
 
 use crate::args::{Materials, Problem, Solve};
@@ -16,7 +16,10 @@ pub fn run(options: &Solve, report: &mut Report) -> Result<()> {
     let inputs: Vec<&Path> =
         [Some(&*options.input), options.rhs.as_deref()].into_iter().flatten().collect();
     input::check_output(comm, options.output.as_deref(), &inputs)?;
-    let is_matrix = input::is_matrix(comm, &options.input);
+    let contents = input::mesh_or_matrix(&options.input, options.problem.order, report)?;
+    let is_matrix = matches!(contents, Contents::Matrix(_));
+    let output_kind = if is_matrix { FileKind::MatrixMarket } else { FileKind::Vtu };
+    input::check_output_name(comm, options.output.as_deref(), output_kind)?;
     let has_mesh_options =
         options.problem != Problem::default() || options.materials != Materials::default();
     comm.agree(match (is_matrix, has_mesh_options, &options.rhs) {
@@ -28,13 +31,15 @@ pub fn run(options: &Solve, report: &mut Report) -> Result<()> {
         }
         _ => Ok(()),
     })?;
-    if is_matrix { solve_file(options, report) } else { solve_on_mesh(options, report) }
+    match contents {
+        Contents::Matrix(matrix) => solve_file(matrix, options, report),
+        Contents::Mesh(mesh) => solve_on_mesh(mesh, options, report),
+    }
 }
 
-fn solve_on_mesh(options: &Solve, report: &mut Report) -> Result<()> {
+fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()> {
     let problem = &options.problem;
     let form = report.comm.agree(problem.form(&options.materials))?;
-    let mesh = input::mesh(&options.input, problem.order, report)?;
     let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
     let (b, mut u) = report.phase("conditions", || {
         let (constraints, mut b) = (problem.constraints(&space)?, problem.loads(&space)?);
@@ -82,11 +87,15 @@ fn fields(space: &Space, form: &Form, u: &Vector<f64>) -> Result<Vec<(&'static s
     ])
 }
 
-fn solve_file(options: &Solve, report: &mut Report) -> Result<()> {
+fn solve_file(matrix: MatrixMarket, options: &Solve, report: &mut Report) -> Result<()> {
     let comm = report.comm;
     let read = |path| MatrixMarket::read(comm, path);
-    let (matrix, rhs) = report.phase("read", || {
-        Ok((read(&options.input)?, options.rhs.as_ref().map(read).transpose()?))
+    let rhs = report.phase("read", || options.rhs.as_ref().map(read).transpose())?;
+    comm.agree(match rhs.as_ref().map(MatrixMarket::shape) {
+        Some([rows, columns]) if columns > 1 && rows == matrix.shape()[0] => {
+            Err(misuse(format!("--rhs is {rows} by {columns}; give one right-hand side at a time")))
+        }
+        _ => Ok(()),
     })?;
     let (name, [rows, columns]) = (options.input.display(), matrix.shape());
     comm.agree(match matrix.first_zero_row() {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
 use sparsemble::Comm;
@@ -23,7 +23,7 @@ impl StatusLine {
     pub fn show(&self, status: impl Display) {
         const INTERVAL: Duration = Duration::from_millis(100);
         if self.is_visible && self.last_shown.get().is_none_or(|time| time.elapsed() > INTERVAL) {
-            eprint!("{}{status}", Self::WIPE_LINE);
+            write!(stderr(), "{}{status}", Self::WIPE_LINE).ok();
             self.last_shown.set(Some(Instant::now()));
         }
     }
@@ -32,7 +32,7 @@ impl StatusLine {
 impl Drop for StatusLine {
     fn drop(&mut self) {
         if self.is_visible {
-            eprint!("{}", Self::WIPE_LINE);
+            write!(stderr(), "{}", Self::WIPE_LINE).ok();
         }
     }
 }

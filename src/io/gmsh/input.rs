@@ -154,7 +154,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The tag of a node or an element.
+    /// The tag of a node or an element, or a count that has the same type.
     #[inline(always)]
     pub fn tag(&mut self, wanted: &str) -> Result<u64> {
         if self.version == Version::V41 { self.size(wanted) } else { self.int(wanted) }

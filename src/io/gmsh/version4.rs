@@ -1,28 +1,40 @@
 //! The entities, nodes and elements of MSH 4, where elements are in the physical groups of their
 //! entity.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Version;
 use super::input::Input;
+use super::omissions::Omissions;
 use crate::Result;
 use crate::fem::MeshBuilder;
 
 /// An entity's dimension and tag.
 type Entity = (usize, i64);
 
-/// The physical groups of each entity.
 #[derive(Default)]
-pub(super) struct Entities(FxHashMap<Entity, Vec<u32>>);
+pub(super) struct Entities {
+    /// The physical groups of each entity.
+    groups: FxHashMap<Entity, Vec<u32>>,
+    /// The entities that hold copies of other partitions' cells.
+    ghosts: FxHashSet<Entity>,
+}
 
 impl Entities {
     pub fn read(&mut self, input: &mut Input, partitioned: bool) -> Result<()> {
+        let mut ghost_tags = Vec::new();
         if partitioned {
             input.size("the number of partitions")?;
-            skip_ints(input, 2, "the number of ghost entities")?;
+            for _ in 0..input.size("the number of ghost entities")? {
+                ghost_tags.push(input.int("a ghost entity's tag")?);
+                input.int::<i64>("a ghost entity's partition")?;
+            }
         }
         let counts: Vec<u64> =
             (0..4).map(|_| input.size("a number of entities")).collect::<Result<_>>()?;
+        // The file gives no dimension for ghost entities: it is the highest.
+        let highest = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
+        self.ghosts.extend(ghost_tags.into_iter().map(|tag| (highest, tag)));
         for (dimension, count) in counts.into_iter().enumerate() {
             (0..count).try_for_each(|_| self.read_one(input, dimension, partitioned))?;
         }
@@ -35,28 +47,27 @@ impl Entities {
         if partitioned {
             parent_dimension = input.dimension()?;
             input.int::<i64>("a parent entity's tag")?;
-            skip_ints(input, 1, "the number of an entity's partitions")?;
+            skip_tags(input, "the number of an entity's partitions")?;
         }
         let is_plain_point = dimension == 0 && input.version == Version::V41;
         input.skip_reals(if is_plain_point { 3 } else { 6 }, "a coordinate of an entity")?;
         let count = input.size("the number of an entity's physical groups")?;
         let groups = (0..count).map(|_| input.group()).collect::<Result<_>>()?;
         if dimension > 0 {
-            skip_ints(input, 1, "the number of entities that bound an entity")?;
+            skip_tags(input, "the number of entities that bound an entity")?;
         }
         // A seam between partitions lists the groups of the entity that it cuts, but is not in
         // them.
         if parent_dimension == dimension {
-            self.0.insert((dimension, tag), groups);
+            self.groups.insert((dimension, tag), groups);
         }
         Ok(())
     }
 }
 
-/// Passes over a count and that many records of `width` integers.
-fn skip_ints(input: &mut Input, width: u64, count: &str) -> Result<()> {
-    (0..input.size(count)?.saturating_mul(width))
-        .try_for_each(|_| input.int::<i64>("a tag").map(drop))
+/// Skips a count and that many tags.
+fn skip_tags(input: &mut Input, count: &str) -> Result<()> {
+    (0..input.size(count)?).try_for_each(|_| input.int::<i64>("a tag").map(drop))
 }
 
 /// Reads a section of blocks of `things`. `read_block` starts after a block's entity, and returns
@@ -93,12 +104,17 @@ fn read_blocks(
     Ok(())
 }
 
-pub(super) fn read_nodes(input: &mut Input, mesh: &mut MeshBuilder) -> Result<()> {
+pub(super) fn read_nodes(
+    input: &mut Input,
+    mesh: &mut MeshBuilder,
+    omitted: &mut Omissions,
+) -> Result<()> {
     const ANOTHER: &str = "another node's tag (as the block's count says)";
     read_blocks(input, "nodes", |input, (dimension, _)| {
         let parameters =
             if input.int::<u8>("0, or 1 for parametric nodes")? == 0 { 0 } else { dimension };
         let count = input.size("the number of nodes in a block")?;
+        omitted.has_parametric_coordinates |= parameters > 0 && count > 0;
         let read_node = |input: &mut Input, tag, nodes: &mut Vec<_>| {
             nodes.push(input.node(tag)?);
             input.skip_reals(parameters, "a parametric coordinate")
@@ -128,9 +144,10 @@ pub(super) fn read_elements(
     input: &mut Input,
     entities: &Entities,
     mesh: &mut MeshBuilder,
+    omitted: &mut Omissions,
 ) -> Result<()> {
     read_blocks(input, "elements", |input, entity| {
-        let groups = entities.0.get(&entity).map_or(&[][..], Vec::as_slice);
+        let groups = entities.groups.get(&entity).map_or(&[][..], Vec::as_slice);
         let element = input.element_type()?;
         let count = input.size("the number of elements in a block")?;
         let (batches, outcome) = input.records(count, |input, batch| {
@@ -138,7 +155,11 @@ pub(super) fn read_elements(
             input.element(tag, element, 0, mesh, batch)
         });
         outcome?;
-        input.add_elements(batches, groups, mesh)?;
+        if entities.ghosts.contains(&entity) {
+            omitted.ghost_cells += count;
+        } else {
+            input.add_elements(batches, groups, mesh)?;
+        }
         Ok(count)
     })
 }

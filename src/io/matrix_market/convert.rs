@@ -24,19 +24,32 @@ impl MatrixMarket {
         })
     }
 
-    /// Gathers a vector as one column. Collective.
+    /// Gathers a vector, with all of its columns. Collective.
     pub fn from_vector<S: Scalar>(x: &Vector<S>) -> Result<Self> {
-        let comm = x.map().comm().clone();
-        let values = comm.agree(x.values().host())?;
-        let mut entries = gather(
-            &comm,
-            x.map().ids().zip(&*values).map(|(id, &value)| Entry::new(id, 0, value)).collect(),
-        );
+        let (comm, length) = (x.map().comm().clone(), x.map().len());
+        let columns = comm.all_reduce(x.columns(), usize::max);
+        let fetch = || {
+            ensure!(
+                x.columns() == columns,
+                "MatrixMarket::from_vector: the vector has {} columns on rank {}, but {columns} on \
+                 another; give it the same number on all ranks",
+                x.columns(),
+                comm.rank()
+            );
+            x.values().host()
+        };
+        let values = comm.agree(fetch())?;
+        let row = |(local, id): (usize, u64)| {
+            let values = &values;
+            (0..columns).map(move |k| Entry::new(id, k as u64, values[k * length + local]))
+        };
+        let mut entries = gather(&comm, x.map().ids().enumerate().flat_map(row).collect());
         entries.sort_by_key(Entry::position);
-        entries.dedup_by_key(|entry| entry.row);
+        // An overlapping map has some ids on several ranks.
+        entries.dedup_by_key(|entry| entry.position());
         Ok(Self {
             name: "the vector".to_owned(),
-            shape: [id_bound(x.map()), 1],
+            shape: [id_bound(x.map()), columns as u64],
             is_complex: S::IS_COMPLEX,
             entries,
             comm,
@@ -69,28 +82,33 @@ impl MatrixMarket {
         CrsMatrix::from_csr(&rows, &domain, &offsets, &columns, &values, device)
     }
 
-    /// The one column, or the one row, as a vector on a map of the ids from zero up to its length.
-    /// Collective.
+    /// The columns as a vector on a map of the ids from zero up to their length. A file of one row
+    /// is taken as one column. Collective.
     pub fn to_vector<S: Scalar>(&self, map: &Map, device: &Device) -> Result<Vector<S>> {
         let (comm, length) = (&self.comm, map.global_len());
+        let is_row = self.shape == [1, length];
+        let [rows, columns] = if is_row { [length, 1] } else { self.shape };
         let check = || {
-            let [rows, columns] = self.shape;
             ensure!(
-                self.shape == [length, 1] || self.shape == [1, length],
+                rows == length && columns > 0,
                 "{} is {rows} by {columns}, but a vector of length {length} is needed",
                 self.name
             );
             self.check_fits::<S>()
         };
         comm.agree(check())?;
-        let mut values = vec![S::zero(); if comm.rank() == 0 { length as usize } else { 0 }];
-        self.entries
-            .iter()
-            .for_each(|entry| values[(entry.row + entry.column) as usize] = entry.scalar());
-        let (host, on_first) = (device.to_host(), Map::contiguous(comm, values.len())?);
+        let (rows, columns) = (if comm.rank() == 0 { rows as usize } else { 0 }, columns as usize);
+        let no_room = |()| error!(OutOfMemory, "{}: no memory for {columns} columns", self.name);
+        let mut values: Vec<S> =
+            comm.agree(bytemuck::try_zeroed_vec(rows.saturating_mul(columns)).map_err(no_room))?;
+        let stride = if is_row { 1 } else { length };
+        for entry in &self.entries {
+            values[(entry.row + entry.column * stride) as usize] = entry.scalar();
+        }
+        let (host, on_first) = (device.to_host(), Map::contiguous(comm, rows)?);
         let (whole, mut x) = (
-            Vector::from_buffer(&on_first, 1, values.into(), &host)?,
-            comm.agree(Vector::zeros(map, &host))?,
+            Vector::from_buffer(&on_first, columns, values.into(), &host)?,
+            comm.agree(Vector::with_columns(map, columns, &host))?,
         );
         Import::new(&on_first, map, &host)?.forward(&whole, &mut x, CombineMode::Replace)?;
         comm.agree(x.to_device(device))

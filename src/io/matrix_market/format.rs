@@ -57,10 +57,11 @@ pub enum Symmetry {
 pub(super) const LAYOUTS: [(&str, Layout); 2] =
     [("coordinate", Layout::Coordinate), ("array", Layout::Array)];
 
-pub(super) const VALUES: [(&str, Values); 5] = [
+pub(super) const VALUES: [(&str, Values); 6] = [
     ("real", Values::Real),
     ("double", Values::Real),
     ("integer", Values::Integer),
+    ("unsigned-integer", Values::Integer),
     ("complex", Values::Complex),
     ("pattern", Values::Pattern),
 ];

@@ -14,6 +14,7 @@ pub use format::{Format, Layout, Symmetry, Values};
 pub use write::{write_matrix, write_matrix_by_label};
 
 use super::on_first_rank;
+use super::source::read_file;
 use crate::{Comm, Complex, Result, Scalar};
 
 /// The contents of a Matrix Market file, held by rank 0: symmetry expanded, repeats summed, zeros
@@ -21,6 +22,23 @@ use crate::{Comm, Complex, Result, Scalar};
 ///
 /// Its memory follows the number of entries, whatever the shape. Index `n + 1` in the file is id
 /// `n`.
+///
+/// ```
+/// use sparsemble::io::{self, MatrixMarket};
+/// use sparsemble::{CrsMatrix, Device};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # std::env::set_current_dir(&folder).unwrap();
+/// let text = "%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 1 4\n2 1 -1\n";
+/// std::fs::write("lower.mtx", text).unwrap();
+/// sparsemble::run(|comm| {
+///     let file = MatrixMarket::read(comm, "lower.mtx")?;
+///     assert_eq!((file.shape(), file.global_entries()), ([2, 2], 3));
+///     let a: CrsMatrix<f64> = file.to_matrix(&Device::host(comm)?)?;
+///     io::write_matrix("full.mtx.gz", &a)
+/// })?;
+/// # Ok::<(), sparsemble::Error>(())
+/// ```
 pub struct MatrixMarket {
     comm: Comm,
     /// For messages.
@@ -66,10 +84,15 @@ impl fmt::Display for Entry {
 }
 
 impl MatrixMarket {
-    /// Reads a file. Collective.
+    /// Reads a file or a pipe, which may be compressed with gzip. Collective.
     pub fn read(comm: &Comm, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (format, [rows, columns], entries) = on_first_rank(comm, || read::read(path))?;
+        Self::parse(comm, path, on_first_rank(comm, || read_file(path))?)
+    }
+
+    /// Parses the `bytes` that rank 0 has read from `path`. Collective.
+    pub(super) fn parse(comm: &Comm, path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let (format, [rows, columns], entries) = on_first_rank(comm, || read::parse(path, bytes))?;
         let header =
             comm.broadcast(0, vec![rows, columns, (format.values == Values::Complex).into()]);
         let name = path.display().to_string();
@@ -144,7 +167,7 @@ impl fmt::Debug for MatrixMarket {
     }
 }
 
-/// A position whose value its mirror image does not match, among entries in ascending order.
+/// A position that breaks the symmetry, if there is one. The entries must be in ascending order.
 fn breach_of(
     symmetry: Symmetry,
     entries: impl Iterator<Item = Entry> + Clone,

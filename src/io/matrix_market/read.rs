@@ -5,13 +5,12 @@ use std::path::Path;
 use super::format::{LAYOUTS, SYMMETRIES, VALUES};
 use super::{Entry, Format, Layout, Symmetry, Values};
 use crate::error::{ensure, error};
-use crate::io::scanner::{Scanner, read_file};
+use crate::io::scanner::Scanner;
 use crate::{Complex, Result};
 
 /// The format, the numbers of rows and columns, and the entries: symmetry expanded, sorted, and
 /// repeats summed.
-pub(super) fn read(path: &Path) -> Result<(Format, [u64; 2], Vec<Entry>)> {
-    let bytes = read_file(path)?;
+pub(super) fn parse(path: &Path, bytes: Vec<u8>) -> Result<(Format, [u64; 2], Vec<Entry>)> {
     let text = &mut Scanner::new(path, &bytes);
     let format = read_banner(text)?;
     next_data_line(text);

@@ -8,8 +8,8 @@ use super::stream::Labels;
 use super::{Entry, Format, Layout, MatrixMarket, Symmetry, Values, breach_of};
 use crate::error::error;
 use crate::fem::Space;
-use crate::io::on_first_rank;
 use crate::io::output::Output;
+use crate::io::{FileKind, on_first_rank};
 use crate::{Complex, CrsMatrix, Result, Scalar};
 
 /// Writes a matrix as `coordinate general`, with the row and column of id `n` at index `n + 1`.
@@ -17,6 +17,9 @@ use crate::{Complex, CrsMatrix, Result, Scalar};
 ///
 /// The bytes do not depend on the number of ranks. Rows reach rank 0 a few at a time, so it need
 /// not hold them all.
+///
+/// # Errors
+/// If a value is NaN or infinite, which the format cannot hold.
 pub fn write_matrix<S: Scalar>(path: impl AsRef<Path>, a: &CrsMatrix<S>) -> Result<()> {
     write_streamed(path.as_ref(), a, &Labels::ids(a))
 }
@@ -36,11 +39,14 @@ fn write_streamed<S: Scalar>(path: &Path, a: &CrsMatrix<S>, labels: &Labels) -> 
     let comm = a.graph().row_map().comm();
     let (format, count) = (Format::of::<S>(Layout::Coordinate), a.graph().global_entries());
     let mut output = on_first_rank(comm, || {
-        let mut output = Output::create(path)?;
+        let mut output = Output::create(path, FileKind::MatrixMarket)?;
         output.write(|file| write_header(file, format, labels.shape, count))?;
         Ok(Some(output))
     })?;
     labels.stream(a, |entries| {
+        if let Some(why) = first_not_finite(&entries) {
+            return Err(error!(InvalidInput, "cannot write {}: {why}", path.display()));
+        }
         let write = |file: &mut io::BufWriter<_>| {
             entries.iter().try_for_each(|entry| write_entry(file, format, entry))
         };
@@ -49,19 +55,29 @@ fn write_streamed<S: Scalar>(path: &Path, a: &CrsMatrix<S>, labels: &Labels) -> 
     comm.agree(output.map_or(Ok(()), Output::finish))
 }
 
+/// Describes the first entry that is NaN or infinite.
+fn first_not_finite(entries: &[Entry]) -> Option<String> {
+    let entry = entries.iter().find(|entry| !entry.value.is_finite())?;
+    let part = if entry.value.re.is_finite() { entry.value.im } else { entry.value.re };
+    Some(format!(
+        "{entry}, counted from 1, is {part}, and Matrix Market holds only finite values; \
+         look for an overflow or a division by zero where it was computed"
+    ))
+}
+
 impl MatrixMarket {
     /// Writes a file. Collective.
     ///
     /// # Errors
-    /// If Matrix Market has no such format, or it would lose values or claim a false symmetry. A
-    /// pattern drops the values on purpose.
+    /// If Matrix Market has no such format, if it would lose values or claim a false symmetry,
+    /// or if a value is NaN or infinite. A pattern drops the values on purpose.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
         let path = path.as_ref();
         on_first_rank(&self.comm, || match self.objection_to(format) {
             Some(why) => {
                 Err(error!(InvalidInput, "cannot write {} as `{format}`: {why}", path.display()))
             }
-            None => Output::whole(path, |file| self.write_as(file, format)),
+            None => Output::whole(path, FileKind::MatrixMarket, |file| self.write_as(file, format)),
         })
     }
 
@@ -83,7 +99,7 @@ impl MatrixMarket {
 
     fn objection_to(&self, format: Format) -> Option<String> {
         let Format { values, symmetry, .. } = format;
-        // The reader lets these pass, since their meaning is plain; other programs' do not.
+        // Our reader accepts these, since their meaning is plain, but other programs refuse them.
         let outside_standard = match (values, symmetry) {
             (Values::Pattern, Symmetry::SkewSymmetric) => {
                 Some("a pattern cannot be skew-symmetric")
@@ -99,6 +115,11 @@ impl MatrixMarket {
 
     /// What a format would get wrong.
     fn loss_in(&self, format: Format) -> Option<String> {
+        if let Some(why) =
+            first_not_finite(&self.entries).filter(|_| format.values != Values::Pattern)
+        {
+            return Some(why);
+        }
         let does_not_fit = |entry: &&Entry| match format.values {
             Values::Complex | Values::Pattern => false,
             Values::Real => entry.value.im != 0.0,

@@ -143,6 +143,10 @@ fn files() -> Vec<Call> {
     vec![
         call("read_gmsh", |s| io::read_gmsh(s.comm, s.path("line.msh"), None, s.device))
             .rejects(NOWHERE),
+        call("read_mesh_or_matrix", |s| {
+            io::read_mesh_or_matrix(s.comm, s.path("a.mtx"), None, s.device)
+        })
+        .rejects(NOWHERE),
         call("write_vtu", |s| {
             let mesh = s.space.mesh();
             io::write_vtu(

@@ -13,7 +13,12 @@ use crate::harness::{Need, Suite, launch, named};
 pub fn register(suite: &mut Suite) {
     suite.host_cases(
         "io::gmsh",
-        named![every_version_and_spelling_gives_the_square, bad_files_get_place_and_cause],
+        named![
+            every_version_and_spelling_gives_the_square,
+            bad_files_get_place_and_cause,
+            notes_say_what_is_left_out,
+            a_link_needs_no_transformation
+        ],
     );
     suite.tests("io::gmsh", named![damaged_files_never_panic]);
     suite.test(
@@ -174,6 +179,36 @@ fn bad_files_get_place_and_cause(comm: &Comm, device: &Device) -> Result<()> {
         read_gmsh(comm, scratch.path("absent.msh"), None, device),
         &["cannot read", "absent.msh"],
     );
+    Ok(())
+}
+
+fn notes_say_what_is_left_out(comm: &Comm, device: &Device) -> Result<()> {
+    let cases = [
+        (format!("{VERSION_2}$NodeData\nx\n$EndNodeData\n"), "$NodeData"),
+        (VERSION_4_1.to_owned(), "parametric coordinates"),
+        (VERSION_2.replace("\n3 2 2 1 1 ", "\n3 2 4 1 1 1 2 "), "partition"),
+    ];
+    let scratch = Scratch::new();
+    let notes = |file: &str| -> Result<_> {
+        Ok(read_gmsh(comm, scratch.file("a.msh", file), None, device)?.notes().join("\n"))
+    };
+    for (file, omission) in cases {
+        assert!(notes(&file)?.contains(omission) && !notes(VERSION_2)?.contains(omission));
+    }
+    Ok(())
+}
+
+fn a_link_needs_no_transformation(comm: &Comm, device: &Device) -> Result<()> {
+    let scratch = Scratch::new();
+    let ring = scratch.file("ring.msh", include_str!("../../cases/ring.msh"));
+    let mesh = read_gmsh(comm, ring, None, device)?;
+    let id_at = |x: f64| {
+        let node = mesh.coordinates().iter().position(|point| point[0] == x);
+        comm.all_reduce(node.map_or(0, |node| mesh.node_ids()[node]), u64::max)
+    };
+    let expected = (vec![[id_at(4.0), id_at(0.0)]], None);
+    let links = mesh.periodic_links().iter().map(|link| (link.pairs.clone(), link.transform));
+    assert_eq!(links.collect::<Vec<_>>(), if comm.rank() == 0 { vec![expected] } else { vec![] });
     Ok(())
 }
 

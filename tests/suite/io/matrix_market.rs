@@ -1,7 +1,7 @@
 //! Matrix Market files.
 
 use sparsemble::io::{Format, Layout, MatrixMarket, Symmetry, Values, write_matrix};
-use sparsemble::{Comm, Complex, CrsMatrix, Device, Map, Result};
+use sparsemble::{Buffer, Comm, Complex, CrsMatrix, Device, Map, Result, Vector};
 
 use super::{Scratch, assert_shared_error, damaged_copies, written};
 use crate::harness::{Suite, named};
@@ -12,7 +12,9 @@ pub fn register(suite: &mut Suite) {
         named![
             each_format_is_read_and_written,
             values_read_back_to_the_same_bits,
-            vectors_follow_any_map
+            vectors_follow_any_map,
+            all_columns_of_a_vector_are_kept,
+            a_value_that_is_not_finite_is_not_written
         ],
     );
     suite.host_cases(
@@ -251,4 +253,32 @@ fn damaged_files_never_panic() {
         Ok(())
     };
     sparsemble::run_in_process(1, read_all).unwrap();
+}
+
+fn all_columns_of_a_vector_are_kept(comm: &Comm, device: &Device) -> Result<()> {
+    let map = Map::uniform(comm, 3)?;
+    let values: Vec<f64> =
+        [1, 11].iter().flat_map(|first| map.ids().map(move |id| (first + id) as f64)).collect();
+    let x = Vector::from_buffer(&map, 2, Buffer::from_slice(&values, device)?, device)?;
+    let text = text_of(comm, &MatrixMarket::from_vector(&x)?, Format::of::<f64>(Layout::Array))?;
+    assert_eq!(text, with_banner("array real general", "3 2\n1.0\n2.0\n3.0\n11.0\n12.0\n13.0\n"));
+    let back = read(comm, &text)?.to_vector::<f64>(&map, device)?;
+    assert_eq!((back.columns(), back.values().to_vec()?), (2, values));
+    Ok(())
+}
+
+fn a_value_that_is_not_finite_is_not_written(comm: &Comm, device: &Device) -> Result<()> {
+    let (map, scratch) = (Map::uniform(comm, 3)?, Scratch::new());
+    let path = scratch.file("a.mtx", "old");
+    for bad in [f64::NAN, f64::NEG_INFINITY] {
+        let value = |id| if id == 2 { bad } else { 1.0 };
+        let (ids, values): (Vec<u64>, Vec<f64>) = map.ids().map(|id| (id, value(id))).unzip();
+        let offsets: Vec<u64> = (0..=ids.len() as u64).collect();
+        let a = CrsMatrix::from_csr(&map, &map, &offsets, &ids, &values, device)?;
+        assert_shared_error(write_matrix(&path, &a), &["(3, 3)", &bad.to_string()]);
+        let x = MatrixMarket::from_vector(&Vector::from_fn(&map, device, value)?)?;
+        assert_shared_error(x.write(&path, Format::default()), &["(3, 1)", &bad.to_string()]);
+    }
+    assert_eq!((written(comm, &path), scratch.listing().len()), ("old".to_owned(), 1));
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! Reading and writing files, good and bad.
 
+mod command_line;
 mod gmsh;
 mod large_files;
+mod made_by_gmsh;
 mod matrix_market;
 mod output;
 
@@ -13,8 +15,10 @@ use tempfile::TempDir;
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
+    command_line::register(suite);
     gmsh::register(suite);
     large_files::register(suite);
+    made_by_gmsh::register(suite);
     matrix_market::register(suite);
     output::register(suite);
 }
