@@ -22,14 +22,20 @@ pub fn mesh_or_matrix(
     let (comm, device, order) = (report.comm, report.device, order.map(Order::from));
     let (contents, time) =
         report.time("read", || io::read_mesh_or_matrix(comm, path, order, device))?;
-    report.add_time(if matches!(contents, Contents::Mesh(_)) { "mesh" } else { "read" }, time);
+    match &contents {
+        Contents::Mesh(mesh) => {
+            report.add_time("mesh", time);
+            mesh.notes().iter().for_each(|note| report.note(note));
+        }
+        Contents::Matrix(_) => report.add_time("read", time),
+    }
     Ok(contents)
 }
 
 /// Reads or generates a mesh. Collective.
 pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Result<Mesh> {
     let (comm, device, order) = (report.comm, report.device, order.map(Order::from));
-    report.phase("mesh", || match box_description(path) {
+    let mesh = report.phase("mesh", || match box_description(path) {
         None => io::read_gmsh(comm, path, order, device),
         Some(description) => {
             let (shape, divisions) =
@@ -41,7 +47,9 @@ pub fn mesh(path: &Path, order: Option<OrderChoice>, report: &mut Report) -> Res
                 order.unwrap_or(Order::First),
             )
         }
-    })
+    })?;
+    mesh.notes().iter().for_each(|note| report.note(note));
+    Ok(mesh)
 }
 
 fn box_description(path: &Path) -> Option<&str> {

@@ -49,6 +49,8 @@ fn describe_mesh(mesh: &Mesh, report: &mut Report) {
         json!({ "element": block.element().to_string(), "cells": count })
     });
     report.set("elements", kinds.collect::<Value>());
+    let periodic_pairs = mesh.periodic_links().iter().map(|link| link.pairs.len());
+    report.set("periodic_pairs", periodic_pairs.sum::<usize>());
     let (mut named, mut unnamed) = (Vec::new(), Vec::new());
     let mut groups: Vec<_> = mesh.groups().iter().collect();
     groups.sort_by_key(|group| (group.dimension, group.number));

@@ -13,19 +13,28 @@ pub struct Report<'a> {
     pub comm: &'a Comm,
     pub device: &'a Device,
     results: Map<String, Value>,
+    notes: Vec<String>,
     phases: Vec<(&'static str, Duration)>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(comm: &'a Comm, device: &'a Device) -> Self {
-        Self { comm, device, results: Map::new(), phases: Vec::new() }
+        Self { comm, device, results: Map::new(), notes: Vec::new(), phases: Vec::new() }
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.results.insert(key.to_owned(), value.into());
     }
 
-    /// Does a piece of work, and notes how long the slowest rank took. Collective.
+    /// Tells the user what was tied, glued or left out. Rank 0's notes are printed, each once.
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Does a piece of work, and records how long the slowest rank took. Collective.
     pub fn phase<T>(&mut self, name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (result, time) = self.time(name, work)?;
         self.add_time(name, time);
@@ -52,10 +61,12 @@ impl<'a> Report<'a> {
     }
 
     /// Writes the results to rank 0's standard output.
-    pub fn print(self, as_json: bool) -> Result<()> {
+    pub fn print(mut self, as_json: bool) -> Result<()> {
         if self.comm.rank() > 0 {
             return Ok(());
         }
+        let notes = std::mem::take(&mut self.notes);
+        self.set("notes", notes);
         let text = if as_json { self.into_json().to_string() } else { self.into_summary() };
         writeln!(stdout(), "{text}")
             .map_err(|why| Error::new(ErrorKind::Io, format!("cannot print the results: {why}")))
@@ -101,11 +112,11 @@ fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }
 
-/// A value for people to read: a line for each record of a list, and otherwise one line.
+/// A value for people to read: a line for each record or sentence of a list, and otherwise one line.
 fn lines_of(value: &Value) -> Vec<String> {
     match value {
-        Value::Array(items) if items.iter().all(Value::is_object) => {
-            items.iter().map(words_of).collect()
+        Value::Array(items) if items.iter().all(|item| item.is_object() || item.is_string()) => {
+            items.iter().flat_map(lines_of).collect()
         }
         Value::String(text) => vec![text.clone()],
         _ => vec![words_of(value)],
