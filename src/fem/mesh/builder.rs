@@ -160,7 +160,8 @@ impl MeshBuilder {
     }
 
     /// Declares one side periodic to another. Each pair has the tag of a node and that of its
-    /// master. The nodes may be added later, and a pair is dropped unless cells use both.
+    /// master. The nodes may be added later, and a pair is dropped unless cells use both. It is
+    /// enough to pair the vertices: the nodes on edges and faces follow them.
     ///
     /// `transform` is the 4 × 4 affine map from masters to their images, row by row.
     pub fn add_periodic_link(&mut self, pairs: Vec<[u64; 2]>, transform: Option<[f64; 16]>) {

@@ -5,7 +5,6 @@ use std::mem::replace;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::PeriodicLink;
 use super::builder::{MeshBuilder, next_ordinal};
 use super::list::{ElementList, vertex_key};
 use crate::fem::element::MAX_NODES;
@@ -110,47 +109,6 @@ impl<'a> Numbering<'a> {
             [vertex, LOCAL_SKIP, ..] => vertex,
             [a, b, LOCAL_SKIP, _] => *self.of_edge.entry([a, b]).or_insert_with(add),
             face => *self.of_face.entry(face).or_insert_with(add),
-        }
-    }
-
-    /// The input's periodic links on numbered nodes. A node that was made here is paired if the
-    /// vertices around it are.
-    pub fn periodic_links(&self) -> Vec<PeriodicLink> {
-        let number = |tag| {
-            let number = self.of_input[self.input.node_with_tag(tag)? as usize];
-            (number != LOCAL_SKIP).then_some(number)
-        };
-        let mut around: FxHashMap<LocalOrdinal, Vec<[LocalOrdinal; 4]>> = FxHashMap::default();
-        let tags = self.input.periodic.iter().flat_map(|link| &link.pairs);
-        around.extend(tags.filter_map(|&[node, _]| Some((number(node)?, Vec::new()))));
-        if !around.is_empty() {
-            let edges = self.of_edge.keys().map(|&[a, b]| [a, b, LOCAL_SKIP, LOCAL_SKIP]);
-            for ends in edges.chain(self.of_face.keys().copied()) {
-                around.entry(ends[0]).and_modify(|sides| sides.push(ends));
-            }
-        }
-        let renumber = |link: &PeriodicLink| {
-            let given = link.pairs.iter().filter_map(|&[a, b]| Some((number(a)?, number(b)?)));
-            let master_of: FxHashMap<_, _> = given.clone().collect();
-            let made = master_of.keys().flat_map(|node| &around[node]).filter_map(|&ends| {
-                let vertices = ends.iter().filter(|&&end| end != LOCAL_SKIP);
-                let masters: Option<Vec<_>> =
-                    vertices.map(|end| master_of.get(end).copied()).collect();
-                Some((self.made_between(ends)?, self.made_between(vertex_key(masters?))?))
-            });
-            let mut pairs: Vec<_> = given.chain(made).map(|(a, b)| [a as u64, b as u64]).collect();
-            pairs.sort_unstable();
-            pairs.dedup();
-            PeriodicLink { pairs, transform: link.transform }
-        };
-        self.input.periodic.iter().map(renumber).filter(|link| !link.pairs.is_empty()).collect()
-    }
-
-    /// The node that was made in the middle of the edge or face with this [`vertex_key`].
-    fn made_between(&self, key: [LocalOrdinal; 4]) -> Option<LocalOrdinal> {
-        match key {
-            [a, b, LOCAL_SKIP, _] => self.of_edge.get(&[a, b]).copied(),
-            face => self.of_face.get(&face).copied(),
         }
     }
 

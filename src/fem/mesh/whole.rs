@@ -9,6 +9,7 @@ use super::cell_order::{Keyed, along_curve, bounds_of_cells};
 use super::groups::Groups;
 use super::list::ElementList;
 use super::numbering::Numbering;
+use super::periodic::links_on_cells;
 use super::sides::{Side, Sides};
 use crate::error::{ensure, error};
 use crate::fem::element::MAX_NODES;
@@ -57,7 +58,9 @@ impl Whole {
             || Sides::find(&cells, node_count, marked, &mut groups),
             || rayon::join(|| bodies(&cells, node_count), || nodes.labels()),
         );
-        let findings = Findings { notes: input.notes.clone(), periodic: nodes.periodic_links() };
+        let (periodic, lost_pairs) = links_on_cells(&input, &nodes.of_input, &cells);
+        let findings =
+            Findings { notes: input.notes.iter().cloned().chain(lost_pairs).collect(), periodic };
         let coordinates = nodes.coordinates;
         Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings })
     }

@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
         "io::command_line",
         named![
             unsigned_integers_and_latin_1_names_are_read,
+            every_command_prints_the_notes,
             an_open_descriptor_is_appended_to,
             a_wrong_extension_destroys_nothing,
             a_dangling_link_is_followed,
@@ -66,6 +67,18 @@ fn unsigned_integers_and_latin_1_names_are_read() {
     assert_eq!(ALONE.json("inspect", &scratch.file("a.mtx", UNSIGNED), "")["sum"], 2.0);
     let results = ALONE.json("solve", &scratch.file("a.msh", LATIN_1), "--fix Wärme=3 --source 0");
     assert_near(number(&results["solution_min"]), 3.0, 1e-9, "the fixed value");
+}
+
+fn every_command_prints_the_notes() {
+    let scratch = Scratch::new();
+    let mesh = scratch.file("a.msh", [LATIN_1, b"$NodeData\n$EndNodeData\n"].concat());
+    for command in ["inspect", "assemble", "solve"] {
+        let notes = &ALONE.json(command, &mesh, "")["notes"];
+        let mut notes = notes.as_array().unwrap().iter().filter_map(Value::as_str);
+        let note = notes.find(|note| note.contains("$NodeData")).unwrap();
+        assert!(ALONE.run(command, &mesh, "").expect_success().contains(note));
+        assert_eq!(ALONE.json(command, "box:tri:2", "")["notes"], Value::Array(Vec::new()));
+    }
 }
 
 fn an_open_descriptor_is_appended_to() {

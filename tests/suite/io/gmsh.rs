@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sparsemble::fem::{Mesh, Place, Space};
+use sparsemble::fem::{Mesh, Order, Place, Space};
 use sparsemble::io::read_gmsh;
 use sparsemble::{Comm, Device, Result};
 
@@ -17,7 +17,8 @@ pub fn register(suite: &mut Suite) {
             every_version_and_spelling_gives_the_square,
             bad_files_get_place_and_cause,
             notes_say_what_is_left_out,
-            a_link_needs_no_transformation
+            a_link_needs_no_transformation,
+            periodic_links_are_read_from_binary_files
         ],
     );
     suite.tests("io::gmsh", named![damaged_files_never_panic]);
@@ -48,7 +49,7 @@ $Elements\n2 3 1 3\n1 4 1 1\n1 7 40\n2 1 2 2\n2 7 9 30\n3 7 40 30\n$EndElements\
 
 /// The binary form of a text file. `layouts` has a letter for each number of each section after the
 /// names: `i` for an int, `s` for a size and `d` for a double.
-fn binary(text: &str, layouts: [&str; 3], size: usize, big_endian: bool) -> Vec<u8> {
+fn binary(text: &str, layouts: &[&str], size: usize, big_endian: bool) -> Vec<u8> {
     let encode = |(word, kind): (&str, char)| {
         let mut bytes = match kind {
             'd' => word.parse::<f64>().unwrap().to_le_bytes().to_vec(),
@@ -64,7 +65,7 @@ fn binary(text: &str, layouts: [&str; 3], size: usize, big_endian: bool) -> Vec<
     let mut file = format!("$MeshFormat\n{} 1 {size}\n", between("\n", " ")).into_bytes();
     file.extend(encode(("1", 'i')));
     file.extend(format!("\n$EndMeshFormat{}", between("$EndMeshFormat", "$Entities")).bytes());
-    for (section, layout) in ["Entities", "Nodes", "Elements"].into_iter().zip(layouts) {
+    for (section, layout) in ["Entities", "Nodes", "Elements", "Periodic"].iter().zip(layouts) {
         file.extend(format!("${section}\n").bytes());
         let words = between(&format!("${section}"), "$").split_whitespace();
         file.extend(words.zip(layout.replace(' ', "").chars()).flat_map(encode));
@@ -73,22 +74,24 @@ fn binary(text: &str, layouts: [&str; 3], size: usize, big_endian: bool) -> Vec<
     file
 }
 
+const LAYOUTS_4_1: [&str; 3] = [
+    "ssss iddds iddddddsis iddddddsiisi",
+    "ssss iiis ss dddd dddd iiis ss ddd ddd",
+    "ssss iiis sss iiis ssss ssss",
+];
+
+const LAYOUTS_4_0: [&str; 3] = [
+    "ssss idddddds iddddddsis iddddddsiisi",
+    "ss iiis idddd idddd iiis iddd iddd",
+    "ss iiis iii iiis iiii iiii",
+];
+
 fn binary_4_1(size: usize, big_endian: bool) -> Vec<u8> {
-    let layouts = [
-        "ssss iddds iddddddsis iddddddsiisi",
-        "ssss iiis ss dddd dddd iiis ss ddd ddd",
-        "ssss iiis sss iiis ssss ssss",
-    ];
-    binary(VERSION_4_1, layouts, size, big_endian)
+    binary(VERSION_4_1, &LAYOUTS_4_1, size, big_endian)
 }
 
 fn binary_4_0() -> Vec<u8> {
-    let layouts = [
-        "ssss idddddds iddddddsis iddddddsiisi",
-        "ss iiis idddd idddd iiis iddd iddd",
-        "ss iiis iii iiis iiii iiii",
-    ];
-    binary(VERSION_4_0, layouts, 8, false)
+    binary(VERSION_4_0, &LAYOUTS_4_0, 8, false)
 }
 
 fn measure(mesh: &Mesh, place: Place, device: &Device) -> Result<f64> {
@@ -187,6 +190,7 @@ fn notes_say_what_is_left_out(comm: &Comm, device: &Device) -> Result<()> {
         (format!("{VERSION_2}$NodeData\nx\n$EndNodeData\n"), "$NodeData"),
         (VERSION_4_1.to_owned(), "parametric coordinates"),
         (VERSION_2.replace("\n3 2 2 1 1 ", "\n3 2 4 1 1 1 2 "), "partition"),
+        (format!("{VERSION_2}$Periodic\n1\n0 2 1\n1\n8 7\n$EndPeriodic\n"), "1 periodic pair"),
     ];
     let scratch = Scratch::new();
     let notes = |file: &str| -> Result<_> {
@@ -209,6 +213,43 @@ fn a_link_needs_no_transformation(comm: &Comm, device: &Device) -> Result<()> {
     let expected = (vec![[id_at(4.0), id_at(0.0)]], None);
     let links = mesh.periodic_links().iter().map(|link| (link.pairs.clone(), link.transform));
     assert_eq!(links.collect::<Vec<_>>(), if comm.rank() == 0 { vec![expected] } else { vec![] });
+    Ok(())
+}
+
+/// Today's Gmsh writes none of these forms.
+fn periodic_links_are_read_from_binary_files(comm: &Comm, device: &Device) -> Result<()> {
+    let (shift, reals) = ("1 0 0 2 0 1 0 0 0 0 1 0 0 0 0 1", "d".repeat(16));
+    let variants = [
+        (VERSION_4_0, LAYOUTS_4_0, String::new(), "i iii s iiii".to_owned(), 8, false),
+        (
+            VERSION_4_0,
+            LAYOUTS_4_0,
+            format!("-1 {shift}"),
+            format!("i iii s{reals} s iiii"),
+            8,
+            false,
+        ),
+        (VERSION_4_1, LAYOUTS_4_1, "0".to_owned(), "s iii s s ssss".to_owned(), 8, true),
+        (
+            VERSION_4_1,
+            LAYOUTS_4_1,
+            format!("16 {shift}"),
+            format!("s iii s{reals} s ssss"),
+            4,
+            true,
+        ),
+    ];
+    let scratch = Scratch::new();
+    for (text, [entities, nodes, elements], transform, periodic, size, big_endian) in variants {
+        let text = format!("{text}$Periodic\n1 1 2 4 {transform} 2 9 7 30 40\n$EndPeriodic\n");
+        let file = binary(&text, &[entities, nodes, elements, &periodic], size, big_endian);
+        let mesh = read_gmsh(comm, scratch.file("a.msh", file), Some(Order::Second), device)?;
+        let links = mesh.periodic_links().iter();
+        let found: Vec<_> =
+            links.map(|link| (link.pairs.len(), link.transform.map(|t| t[3]))).collect();
+        let expected = (3, transform.contains(shift).then_some(2.0));
+        assert_eq!(found, if comm.rank() == 0 { vec![expected] } else { vec![] }, "{periodic}");
+    }
     Ok(())
 }
 

@@ -93,6 +93,7 @@ fn periodic_nodes_stay_paired() {
         ("-format msh22", None),
         ("-format msh22 -bin", None),
         ("-format msh40", None),
+        ("-format msh22 -order 2", None),
         ("-format msh41", Some(Order::Second)),
         ("-format msh41 -bin -order 2", None),
         ("-format msh41 -order 2", Some(Order::First)),
