@@ -19,4 +19,4 @@ mod split_csr;
 pub use dense::cell_matrix;
 #[cfg(feature = "hypre")]
 pub use hypre::BoomerAmg;
-pub use split_csr::{Csr, SplitCsr};
+pub use split_csr::{CsrBlock, SplitCsr};

@@ -8,7 +8,7 @@ use crate::{CrsMatrix, GlobalOrdinal, LocalOrdinal, Map, Result, Scalar};
 
 /// Compressed rows with ascending columns, in another library's integer type `I`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Csr<I, S> {
+pub struct CsrBlock<I, S> {
     /// Where each row starts, and where the last ends.
     pub offsets: Vec<I>,
     /// The column of each entry.
@@ -29,9 +29,9 @@ pub struct SplitCsr<I, S> {
     /// The numbers of the columns that this rank owns.
     pub owned_columns: Range<I>,
     /// The entries in owned columns, which count from the first of those.
-    pub diagonal: Csr<I, S>,
+    pub diagonal: CsrBlock<I, S>,
     /// The other entries, by their columns' global numbers.
-    pub off_diagonal: Csr<I, S>,
+    pub off_diagonal: CsrBlock<I, S>,
 }
 
 impl<I: TryFrom<u64> + Copy, S: Scalar> SplitCsr<I, S> {
@@ -62,8 +62,8 @@ impl<I: TryFrom<u64> + Copy, S: Scalar> SplitCsr<I, S> {
         let mut split = Self {
             rows: narrow(rows.start, "rows")?..narrow(rows.end, "rows")?,
             owned_columns: narrow(owned.start, "columns")?..narrow(owned.end, "columns")?,
-            diagonal: Csr::with_capacity(a.values().len())?,
-            off_diagonal: Csr::with_capacity(ghosts.len())?,
+            diagonal: CsrBlock::with_capacity(a.values().len())?,
+            off_diagonal: CsrBlock::with_capacity(ghosts.len())?,
         };
         let (host, owned, mut far) = (a.host_rows()?, graph.domain_map().len(), Vec::new());
         for row in 0..graph.row_map().len() {
@@ -81,7 +81,7 @@ impl<I: TryFrom<u64> + Copy, S: Scalar> SplitCsr<I, S> {
     }
 }
 
-impl<I: TryFrom<u64>, S> Csr<I, S> {
+impl<I: TryFrom<u64>, S> CsrBlock<I, S> {
     fn with_capacity(entries: usize) -> Result<Self> {
         let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
         Ok(Self { offsets: vec![narrow(0, "entries")?], columns, values })

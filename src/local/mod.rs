@@ -1,7 +1,6 @@
 //! Coordinate lists, scans and reductions on one rank.
 //!
-//! They run on host threads and on the GPU, and count in 64 bits whatever
-//! their index types:
+//! They run on host threads and on the GPU, and count in 64 bits whatever their index types:
 //!
 //! - [`Coo`]: a coordinate list, its conversion to [`Csr`], and products straight on it;
 //!   [`csr_to_coo`] is the way back.

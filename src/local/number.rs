@@ -9,7 +9,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// What threads and kernels can move about.
+/// A plain type that threads and kernels may copy.
 pub(crate) trait Item: Pod + Send + Sync {}
 impl<T: Pod + Send + Sync> Item for T {}
 

@@ -33,19 +33,21 @@ struct Band {
 
     __device__ Offset position(Offset k) const { return keys ? keys[k].position(place_shift) : k; }
 
-    // Whether this is the first of the entries that become one. So is the end of the band.
+    // A head is the first of a run of repeats, which merge into one entry. The band's end counts as one.
     __device__ bool is_head(Offset k) const {
         if (RULE == keep || k == 0 || k == length) return true;
         if (keys) return (keys[k].low & opens_bucket) || keys[k].place(place_shift) != keys[k - 1].place(place_shift);
         return entries.columns[k] != entries.columns[k - 1] || entries.rows[k] != entries.rows[k - 1];
     }
 };
+static_assert(sizeof(Band) == 48, "`Band` must match `Sorted` in Rust");
 
 struct Compressed {
     OFFSET* __restrict__ offsets;
     Index* __restrict__ columns;
     Value* __restrict__ values;
 };
+static_assert(sizeof(Compressed) == 24, "`Compressed` must match `CsrView` in Rust");
 
 __device__ __forceinline__ Offset own_entry(int step) {
     return (thread_index() / warp_size * steps + step) * warp_size + threadIdx.x % warp_size;
@@ -85,7 +87,7 @@ __device__ __forceinline__ V merged(const Band& band, const V* __restrict__ valu
     }
 }
 
-// The thread of a head writes its entry, and the end of its row if it is the band's last there.
+// The thread of a head writes the merged entry. If that is its row's last in this band, it also writes the row's end.
 // `tile_starts` is null if every entry is a head.
 extern "C" __global__ void write_entries(Band band, const Value* values, const Offset* tile_starts, Offset written, Compressed csr) {
     unsigned heads[steps];

@@ -1,4 +1,4 @@
-// A coordinate list, and the keys that sort it. `Layout` in Rust describes those.
+// A coordinate list, and the keys that sort it. `Bucketing` in Rust describes the keys.
 #pragma once
 
 #include "local/scan/fold.cuh"
@@ -19,6 +19,7 @@ struct Entries {
     const Index* __restrict__ columns;
     Offset count;
 };
+static_assert(sizeof(Entries) == 24, "`Entries` must match `EntriesView` in Rust");
 
 // A key holds an entry's place in its bucket, then its position in the list, then one bit that
 // marks the first key of a sorted bucket.

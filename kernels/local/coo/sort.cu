@@ -8,7 +8,7 @@ constexpr int longest_short_bucket = 256;
 constexpr int longest_shared_bucket = 2048;
 constexpr Offset no_bucket = ~Offset(0);
 
-struct Buckets {
+struct Bucketing {
     u32 row_shift, column_shift, part_bits, place_shift;
 
     __device__ Offset bucket(Offset row, Offset column) const { return row >> row_shift << part_bits | column >> column_shift; }
@@ -18,12 +18,14 @@ struct Buckets {
         return Key::of(place, position, place_shift);
     }
 };
+static_assert(sizeof(Bucketing) == 16, "`Bucketing` must match `Bucketing` in Rust");
 
 struct Range {
     Offset start, end;
 
     __device__ bool holds(Offset k) const { return k - start < end - start; }
 };
+static_assert(sizeof(Range) == 16, "`Range` must match `RangeView` in Rust");
 
 // Takes a number from a bucket's counter. Neighbouring lanes with the same bucket share one
 // atomic. The whole warp must call it.
@@ -40,30 +42,30 @@ __device__ __forceinline__ Offset draw(Offset* counters, Offset bucket) {
 // Draws a number for each of this thread's entries of a stretch that lies in one of `buckets`,
 // and calls `use(number, key)`. The counters begin with that of the first bucket.
 template <class Use>
-__device__ __forceinline__ void deal(Entries entries, Buckets layout, Offset stretch, Range buckets, Offset* counters, Use use) {
+__device__ __forceinline__ void deal(Entries entries, Bucketing bucketing, Offset stretch, Range buckets, Offset* counters, Use use) {
     const Offset first = stretch * stretch_length + blockIdx.x % blocks_per_stretch * block_size * entries_per_thread + threadIdx.x;
-    const Range row_groups{buckets.start >> layout.part_bits, ((buckets.end - 1) >> layout.part_bits) + 1};
+    const Range row_groups{buckets.start >> bucketing.part_bits, ((buckets.end - 1) >> bucketing.part_bits) + 1};
     Index rows[entries_per_thread], columns[entries_per_thread];
     bool is_near[entries_per_thread];
 #pragma unroll
     for (int k = 0; k < entries_per_thread; ++k) rows[k] = entries.rows[lesser(first + k * block_size, entries.count - 1)];
 #pragma unroll
     for (int k = 0; k < entries_per_thread; ++k) {
-        is_near[k] = first + k * block_size < entries.count && row_groups.holds(Offset(rows[k]) >> layout.row_shift);
+        is_near[k] = first + k * block_size < entries.count && row_groups.holds(Offset(rows[k]) >> bucketing.row_shift);
         columns[k] = is_near[k] ? entries.columns[first + k * block_size] : 0;
     }
 #pragma unroll
     for (int k = 0; k < entries_per_thread; ++k) {
-        const Offset bucket = layout.bucket(rows[k], columns[k]);
+        const Offset bucket = bucketing.bucket(rows[k], columns[k]);
         const bool is_wanted = is_near[k] && buckets.holds(bucket);
         if (!__any_sync(whole_warp, is_wanted)) continue;
         const Offset number = draw(counters, is_wanted ? bucket - buckets.start : no_bucket);
-        if (is_wanted) use(number, layout.key(rows[k], columns[k], first + k * block_size));
+        if (is_wanted) use(number, bucketing.key(rows[k], columns[k], first + k * block_size));
     }
 }
 
-extern "C" __global__ void count(Entries entries, Buckets layout, Range buckets, Offset* counts) {
-    deal(entries, layout, blockIdx.x / blocks_per_stretch, buckets, counts, [](Offset, Key) {});
+extern "C" __global__ void count(Entries entries, Bucketing bucketing, Range buckets, Offset* counts) {
+    deal(entries, bucketing, blockIdx.x / blocks_per_stretch, buckets, counts, [](Offset, Key) {});
 }
 
 // Thread `k` finds the first bucket that starts at or after entry `k * room`, and that start.
@@ -79,14 +81,14 @@ extern "C" __global__ void cut(const Offset* starts, Offset buckets, Offset room
     cuts[k][0] = low, cuts[k][1] = starts[low];
 }
 
-extern "C" __global__ void place(Entries entries, Buckets layout, const Offset* stretches, Range buckets, Offset* cursors,
+extern "C" __global__ void place(Entries entries, Bucketing bucketing, const Offset* stretches, Range buckets, Offset* cursors,
                                  Offset first_entry, Key* keys) {
-    deal(entries, layout, stretches[blockIdx.x / blocks_per_stretch], buckets, cursors,
+    deal(entries, bucketing, stretches[blockIdx.x / blocks_per_stretch], buckets, cursors,
          [&](Offset number, Key key) { keys[number - first_entry] = key; });
 }
 
 // A warp owns a bucket, and moves each key to the place given by the number of smaller ones.
-// Buckets too long for that are listed.
+// Bucketing too long for that are listed.
 extern "C" __global__ void sort_short(const Offset* starts, Offset buckets, Key* keys, Range* long_buckets, Offset* long_count) {
     __shared__ Key copies[block_size / warp_size][longest_short_bucket];
     Key* copy = copies[threadIdx.x / warp_size];

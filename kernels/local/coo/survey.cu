@@ -6,6 +6,7 @@ enum Order : Offset { by_row_and_column, by_row, unsorted };
 struct Findings {
     Offset least_row, greatest_row, greatest_column, order;
 };
+static_assert(sizeof(Findings) == 32, "`Findings` must match `Findings` in Rust");
 
 __device__ __forceinline__ Findings join(Findings a, Findings b) {
     return {lesser(a.least_row, b.least_row), greater(a.greatest_row, b.greatest_row),

@@ -4,7 +4,7 @@
 
 #include "local/numbers.cuh"
 
-// As in Rust.
+// Which term is asked for: its index among all terms, its segment, and its position in that.
 struct Place {
     Offset index, segment, position;
 };
@@ -15,6 +15,7 @@ struct Chunks {
     __device__ Offset start() const { return blockIdx.x * length; }
     __device__ Offset end() const { return lesser(start() + length, terms); }
 };
+static_assert(sizeof(Chunks) == 24, "`Chunks` must match `Chunks` in Rust");
 
 // The value, of any type, of the lane `distance` before this one.
 template <class T>
@@ -27,8 +28,8 @@ __device__ __forceinline__ T from_lane_before(T value, int distance) {
     return value;
 }
 
-// Returns `carry` combined with the values of the threads before this one, and leaves in `carry`
-// the same for all threads. The whole block must call it.
+// An exclusive scan over the block, which starts from `carry` and leaves the block's total in it.
+// The whole block must call it.
 template <class T, class Combine>
 __device__ __forceinline__ T scan_threads(T own, T& carry, Combine combine) {
     constexpr int warps = block_size / warp_size;
@@ -73,15 +74,16 @@ __device__ __forceinline__ Tail<T> scan_tails(Tail<T> own, Tail<T>& carry, Combi
 
 // For each chunk: its tail, and one more than the first segment that ends in it, or zero.
 template <class T>
-struct Seams {
+struct Carries {
     T* tails;
     Offset* first_ended;
 };
+static_assert(sizeof(Carries<char>) == 16, "`Carries<char>` must match `CarriesView` in Rust");
 
 // Stores the fold of each segment that ends in this block's chunk, as far as it lies in the chunk.
 // `advance(span, index)` moves a span on to the segment that holds a term.
 template <int terms_per_thread, class T, class Advance, class Term, class Combine>
-__device__ __forceinline__ void fold_chunk(Chunks chunks, T identity, T* results, Seams<T> seams, Advance advance,
+__device__ __forceinline__ void fold_chunk(Chunks chunks, T identity, T* results, Carries<T> carries, Advance advance,
                                            Term term, Combine combine) {
     Tail<T> carry{identity, false};
     Span span{};
@@ -101,20 +103,20 @@ __device__ __forceinline__ void fold_chunk(Chunks chunks, T identity, T* results
         const Tail<T> before = scan_tails(own, carry, combine);
         if (!own.follows_end) continue;
         results[head_segment] = combine(before.value, head);
-        if (!before.follows_end) seams.first_ended[blockIdx.x] = head_segment + 1;
+        if (!before.follows_end) carries.first_ended[blockIdx.x] = head_segment + 1;
     }
     if (threadIdx.x > 0) return;
-    seams.tails[blockIdx.x] = carry.value;
-    if (!carry.follows_end) seams.first_ended[blockIdx.x] = 0;
+    carries.tails[blockIdx.x] = carry.value;
+    if (!carry.follows_end) carries.first_ended[blockIdx.x] = 0;
 }
 
 // Completes the segments that span chunks. One block does it all.
 template <class T, class Combine>
-__device__ __forceinline__ void join_chunks(Chunks chunks, T identity, T* results, Seams<T> seams, Combine combine) {
+__device__ __forceinline__ void join_chunks(Chunks chunks, T identity, T* results, Carries<T> carries, Combine combine) {
     Tail<T> carry{identity, false};
     for (Offset chunk = threadIdx.x; chunk - threadIdx.x < chunks.count; chunk += block_size) {
-        const Offset ended = chunk < chunks.count ? seams.first_ended[chunk] : 0;
-        const Tail<T> own{chunk < chunks.count ? seams.tails[chunk] : identity, ended > 0};
+        const Offset ended = chunk < chunks.count ? carries.first_ended[chunk] : 0;
+        const Tail<T> own{chunk < chunks.count ? carries.tails[chunk] : identity, ended > 0};
         const Tail<T> before = scan_tails(own, carry, combine);
         if (ended > 0) results[ended - 1] = combine(before.value, results[ended - 1]);
     }

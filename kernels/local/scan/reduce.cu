@@ -1,7 +1,7 @@
 // Segmented reductions.
 #include "local/scan/terms.cuh"
 
-// A thread holds no terms, so it can take many for each search and barrier.
+// Terms are folded as they come and take no registers, so a thread can take many between barriers.
 #ifdef HAS_USER_TERMS
 constexpr int reduced_per_thread = 16;
 #else
@@ -24,20 +24,21 @@ struct Segments {
         return {low, offsets[low], offsets[low + 1]};
     }
 };
+static_assert(sizeof(Segments) == 24, "`Segments` must match `SegmentsView` in Rust");
 
 extern "C" __global__ void fill(Item* results, Offset count, Item identity) {
     if (const Offset k = thread_index(); k < count) results[k] = identity;
 }
 
 extern "C" __global__ void __launch_bounds__(block_size) reduce_chunks(Chunks chunks, Arguments arguments, Item identity,
-                                                                       Segments segments, Item* results, Seams<Item> seams) {
+                                                                       Segments segments, Item* results, Carries<Item> carries) {
     const auto advance = [&](Span& span, Offset index) {
         if (index >= span.end) span = segments.around(index, span.segment);
     };
-    fold_chunk<reduced_per_thread>(chunks, identity, results, seams, advance,
+    fold_chunk<reduced_per_thread>(chunks, identity, results, carries, advance,
                                    [&](Place at) { return user::term(arguments, at); }, Combine{});
 }
 
-extern "C" __global__ void __launch_bounds__(block_size) join_reduced(Chunks chunks, Item identity, Item* results, Seams<Item> seams) {
-    join_chunks(chunks, identity, results, seams, Combine{});
+extern "C" __global__ void __launch_bounds__(block_size) join_reduced(Chunks chunks, Item identity, Item* results, Carries<Item> carries) {
+    join_chunks(chunks, identity, results, carries, Combine{});
 }

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use super::ffi::{self, Handle, Int};
-use crate::interop::{Csr, SplitCsr};
+use crate::interop::{CsrBlock, SplitCsr};
 use crate::{MpiComm, Result, Scalar};
 
 /// One of hypre's objects, which keeps its communicator alive.
@@ -119,7 +119,7 @@ impl Parallel {
 }
 
 /// Eliminated rows and columns are stored zeros, which would only slow every cycle down.
-fn entries<S: Scalar>(part: &Csr<Int, S>, row: usize) -> impl Iterator<Item = (Int, f64)> {
+fn entries<S: Scalar>(part: &CsrBlock<Int, S>, row: usize) -> impl Iterator<Item = (Int, f64)> {
     let span = part.offsets[row] as usize..part.offsets[row + 1] as usize;
     span.map(|k| (part.columns[k], part.values[k].parts()[0])).filter(|&(_, value)| value != 0.0)
 }

@@ -7,6 +7,7 @@ mod survey;
 use std::fmt;
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 pub use compress::{Csr, Keep, Last, OffsetWidth, Repeats, Strategy};
 use survey::{Order, Survey};
 
@@ -14,12 +15,14 @@ use super::Index;
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
 
-/// As in `coo.cuh`. The survey notes the least and the greatest row of each stretch of this many
-/// entries, so that work on some of the rows can pass over most of a list with any locality.
+/// The list is cut into *stretches* of this many entries, here and in `coo.cuh`. The survey records
+/// the range of rows in each, so that work on some rows can skip the stretches that lack them.
 const STRETCH: usize = 8192;
 
-/// The rows and columns of one rank's entries, in any order, checked once. Repeats are allowed,
-/// and the count may exceed what the index type `I` holds.
+/// A coordinate list: the row and the column of each entry of a matrix on one rank.
+///
+/// The entries may come in any order and may repeat. There may be more of them than the index type
+/// `I` can count. The indices are checked once, so keep the `Coo` while only the values change.
 ///
 /// ```
 /// use sparsemble::Buffer;
@@ -109,9 +112,8 @@ impl<'a, I: Index> Coo<'a, I> {
             .map(|(position, (row, column))| (position, row.to_usize(), column.to_usize()))
     }
 
-    /// `Entries` in `coo.cuh`, for entries on a GPU.
-    fn view(&self) -> [u64; 3] {
-        [self.rows.address(0), self.columns.address(0), self.len() as u64]
+    fn view(&self) -> EntriesView {
+        EntriesView::new(self.rows, self.columns)
     }
 
     fn check_operand<T>(
@@ -127,6 +129,24 @@ impl<'a, I: Index> Coo<'a, I> {
     }
 }
 
+/// A list on a GPU, as kernels take it: `Entries` in `coo.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct EntriesView {
+    rows: u64,
+    columns: u64,
+    count: usize,
+}
+
+const _: () = assert!(size_of::<EntriesView>() == 24);
+
+impl EntriesView {
+    fn new<I: Index>(rows: &Buffer<I>, columns: &Buffer<I>) -> Self {
+        Self { rows: rows.address(0), columns: columns.address(0), count: rows.len() }
+    }
+}
+
+/// The positions of a stretch's entries, in a list of this many.
 fn stretch_span(stretch: usize, entries: usize) -> Range<usize> {
     stretch * STRETCH..entries.min((stretch + 1) * STRETCH)
 }

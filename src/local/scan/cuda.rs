@@ -1,3 +1,5 @@
+use bytemuck::{Pod, Zeroable};
+
 use super::monoid::sealed::CudaMonoid;
 use super::terms::sealed::Supplies;
 use super::{Chunks, Monoid, Prefix, Segments, Terms};
@@ -10,13 +12,36 @@ use crate::ordinal::Offset;
 /// A block's shared memory holds an item for each thread.
 const LARGEST_ITEM: usize = 128;
 
-/// What the chunks of a segmented reduction pass on to each other.
-pub(crate) struct Seams<T> {
+/// What each chunk of a reduction passes on, to complete the segments that span several chunks.
+pub(crate) struct Carries<T> {
+    /// The fold of the terms after the last segment that ends in the chunk.
     tails: Buffer<T>,
+    /// One more than the first segment that ends in the chunk, or zero if none does.
     first_ended: Buffer<Offset>,
 }
 
-impl<T: Item> Seams<T> {
+/// `Carries` in `fold.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct CarriesView {
+    tails: u64,
+    first_ended: u64,
+}
+
+/// `Segments` in `reduce.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct SegmentsView {
+    /// Null if all segments have the same `length`.
+    offsets: u64,
+    count: usize,
+    length: usize,
+}
+
+const _: () = assert!(size_of::<CarriesView>() == 16);
+const _: () = assert!(size_of::<SegmentsView>() == 24);
+
+impl<T: Item> Carries<T> {
     pub fn new(chunks: Chunks, device: &Device) -> Result<Self> {
         Ok(Self {
             tails: Buffer::for_overwrite(chunks.count, device)?,
@@ -24,13 +49,12 @@ impl<T: Item> Seams<T> {
         })
     }
 
-    /// `Seams` in `fold.cuh`.
-    pub fn view(&self) -> [u64; 2] {
-        [self.tails.address(0), self.first_ended.address(0)]
+    pub fn view(&self) -> CarriesView {
+        CarriesView { tails: self.tails.address(0), first_ended: self.first_ended.address(0) }
     }
 }
 
-/// Lets a program include `terms.cuh`, and packs the `Arguments` of its terms.
+/// Defines what `terms.cuh` needs to know of the operator and the terms, and packs its `Arguments`.
 fn with_terms<'a, T>(
     program: Program<'a>,
     monoid: &'a impl Monoid<T>,
@@ -99,10 +123,12 @@ pub fn reduce_into<T: Item>(
     let (chunks, count, identity) = (Chunks::of(terms.count()), results.len(), monoid.identity());
     let program = kernel_file!("local/scan/reduce.cu");
     let (program, input) = with_terms(program, monoid, terms.for_cuda())?;
-    let seams = Seams::<T>::new(chunks, device)?;
+    let carries = Carries::<T>::new(chunks, device)?;
     let (segments, maybe_empty) = match segments {
-        Segments::Uniform(length) => ([0, count as u64, length as u64], 0),
-        Segments::Offsets(offsets) => ([offsets.address(0), count as u64, 0], count),
+        Segments::Uniform(length) => (SegmentsView { offsets: 0, count, length }, 0),
+        Segments::Offsets(offsets) => {
+            (SegmentsView { offsets: offsets.address(0), count, length: 0 }, count)
+        }
     };
     // SAFETY: the segments are valid for the terms, and each has a result. The user vouches for
     // any source of their own.
@@ -114,9 +140,9 @@ pub fn reduce_into<T: Item>(
             &[results, &count, &identity],
         )?;
         let arguments: [&dyn KernelArg; _] =
-            [&chunks, &input, &identity, &segments, results, &seams.view()];
+            [&chunks, &input, &identity, &segments, results, &carries.view()];
         program.launch(device, "reduce_chunks", Grid::blocks(chunks.count), &arguments)?;
-        let arguments: [&dyn KernelArg; _] = [&chunks, &identity, results, &seams.view()];
+        let arguments: [&dyn KernelArg; _] = [&chunks, &identity, results, &carries.view()];
         program.launch(device, "join_reduced", Grid::blocks(1), &arguments)
     }
 }

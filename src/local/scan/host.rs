@@ -42,7 +42,7 @@ fn scan<T: Item>(
         let stored = results[chunks.span(chunk)].iter().zip(chunks.span(chunk));
         stored.fold(identity, |total, (stored, index)| monoid.combine(total, term(index, stored)))
     };
-    // Nobody waits for the totals of the last thread's chunks.
+    // A thread needs the totals of the chunks before its own, so the last thread's are not needed.
     let scanned = shares(threads, chunks, chunks.count);
     let totalled = shares(threads, chunks, scanned.last().map_or(0, |share| share.start));
     let totals = threads.each(totalled, |share| share.map(total_of).collect::<Vec<_>>()).concat();
@@ -98,10 +98,10 @@ pub fn reduce_into<T: Item>(
         (first_ended, identity)
     };
     let shares = shares(threads, chunks, chunks.count);
-    let seams = threads.each(shares, |share| share.map(fold_chunk).collect::<Vec<_>>());
+    let carries = threads.each(shares, |share| share.map(fold_chunk).collect::<Vec<_>>());
 
     let mut carry = identity;
-    for (first_ended, tail) in seams.into_iter().flatten() {
+    for (first_ended, tail) in carries.into_iter().flatten() {
         match first_ended {
             Some(ended) => {
                 results[ended] = monoid.combine(replace(&mut carry, tail), results[ended])

@@ -11,7 +11,7 @@ mod terms;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-pub(crate) use cuda::Seams;
+pub(crate) use cuda::Carries;
 pub use monoid::{Custom, Max, Min, Monoid, Sum};
 pub use terms::{Generated, Place, Terms};
 
@@ -23,11 +23,11 @@ use crate::local::Index;
 use crate::local::Item;
 use crate::ordinal::Offset;
 
-/// Several for each block that a GPU runs at once.
+/// A block folds a chunk, and this is several times as many blocks as a GPU runs at once.
 const MOST_CHUNKS: usize = 4096;
 const SHORTEST_CHUNK: usize = 2048;
 
-/// `Chunks` in `fold.cuh`.
+/// How the terms are cut into chunks, here and in `fold.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Chunks {
@@ -35,6 +35,8 @@ pub(crate) struct Chunks {
     length: usize,
     pub count: usize,
 }
+
+const _: () = assert!(size_of::<Chunks>() == 24);
 
 impl Chunks {
     pub fn of(terms: usize) -> Self {
@@ -51,12 +53,12 @@ impl Chunks {
     }
 }
 
-/// Whether a scan's result at a position takes in the term there.
+/// Whether a scan's result at a position includes the term at that position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prefix {
-    /// It does.
+    /// Result `k` combines the terms `0..=k`.
     Inclusive,
-    /// It does not, and the first result is the identity.
+    /// Result `k` combines the terms `0..k`, so the first is the identity.
     Exclusive,
 }
 
@@ -70,7 +72,7 @@ pub enum Segments<'a> {
     Offsets(&'a Buffer<Offset>),
 }
 
-/// The fold of each prefix of `terms`.
+/// The running totals of `terms`: prefix sums, or their like for another operator.
 ///
 /// ```
 /// use sparsemble::local::{Generated, Prefix, Sum, scan};
@@ -110,7 +112,7 @@ pub(crate) fn counts_to_starts<T: Index>(device: &Device, counts: &mut Buffer<T>
     scan_in_place(counts, &Sum, Prefix::Exclusive, device)
 }
 
-/// The fold of each segment of `terms`, in order. That of an empty one is the identity.
+/// Combines the terms of each segment, in order. An empty segment gives the identity.
 ///
 /// The work is divided by terms, so it does not matter how uneven the segments are.
 ///
@@ -158,7 +160,7 @@ pub fn reduce_segments<T: Pod + Send + Sync>(
     Ok(results)
 }
 
-/// The fold of all `terms`, in order. Waits for the GPU.
+/// Combines all `terms`, in order. Waits for the GPU.
 pub fn reduce<T: Pod + Send + Sync>(
     terms: &impl Terms<T>,
     monoid: &impl Monoid<T>,
@@ -169,7 +171,7 @@ pub fn reduce<T: Pod + Send + Sync>(
 }
 
 back_ends! {
-    /// Without `terms`, the results hold them at first.
+    /// If `terms` is `None`, the scan is in place: `results` holds the terms at first.
     fn scan_into<T: Item>(
         device, terms: Option<&impl Terms<T>>, monoid: &impl Monoid<T>, prefix: Prefix, results: &mut Buffer<T>,
     ) -> Result<()>;

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::Buckets;
+use super::Bucketing;
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::Coo;
 
-/// A list without locality is read once for each band. To keep the time linear, the bands grow
-/// past the budget if the list would be read more often than this.
+/// A list in random order is read once for each band. To keep the time linear, the bands grow past
+/// the budget where the list would otherwise be read more often than this.
 const MOST_SWEEPS: usize = 32;
 
 /// A list with locality gains nothing from bands of more keys than this, whatever the budget.
 const AMPLE_BAND: usize = 1 << 24;
 
-/// Adjacent buckets.
+/// Adjacent buckets that are sorted together.
 pub(super) struct Band {
     pub buckets: Range<usize>,
     /// Where its entries lie once all are sorted.
@@ -23,21 +23,23 @@ pub(super) struct Band {
     pub stretches: Vec<usize>,
 }
 
-/// The bands that have entries, in order. `cut(room)` gives, for each multiple of `room` below the
-/// number of entries, the first bucket that starts there or later, and that start.
+/// Returns the bands that have entries, in order.
+///
+/// `cut(room)` proposes bands of about `room` entries. For each multiple of `room` below the number
+/// of entries, it returns the first bucket that starts there or later, and that bucket's start.
 pub(super) fn plan<I: Index>(
     coo: &Coo<'_, I>,
-    layout: Buckets,
+    bucketing: Bucketing,
     cut: impl Fn(usize) -> Result<Vec<[usize; 2]>>,
 ) -> Result<Vec<Band>> {
     // The rest of the budget is for the bucket that overhangs a band, and for its counters.
-    let keys = coo.device.scratch_budget() / if layout.is_wide() { 16 } else { 8 };
+    let keys = coo.device.scratch_budget() / if bucketing.is_wide() { 16 } else { 8 };
     let bounds = &coo.survey.row_bounds;
     let affordable = (keys - keys / 8).max(coo.len().div_ceil(MOST_SWEEPS * bounds.len()));
     let mut room = affordable >> affordable.div_ceil(AMPLE_BAND).next_power_of_two().ilog2();
     loop {
         let mut cuts = if room < coo.len() { cut(room)? } else { vec![[0, 0]] };
-        cuts.push([layout.buckets(coo.height), coo.len()]);
+        cuts.push([bucketing.buckets(coo.height), coo.len()]);
         let between = |pair: &[[usize; 2]]| Band {
             buckets: pair[0][0]..pair[1][0],
             entries: pair[0][1]..pair[1][1],
@@ -46,7 +48,7 @@ pub(super) fn plan<I: Index>(
         let mut bands: Vec<_> =
             cuts.windows(2).map(between).filter(|band| !band.entries.is_empty()).collect();
         let meeting = |&rows: &[usize; 2]| {
-            let buckets = layout.buckets_of(rows);
+            let buckets = bucketing.buckets_of(rows);
             bands.partition_point(|band| band.buckets.end <= buckets.start)
                 ..bands.partition_point(|band| band.buckets.start < buckets.end)
         };
@@ -62,7 +64,7 @@ pub(super) fn plan<I: Index>(
     }
 }
 
-/// The keys to make room for.
+/// The number of entries in the longest band.
 pub(super) fn longest(bands: &[Band]) -> usize {
     bands.iter().map(|band| band.entries.len()).max().unwrap_or(0)
 }

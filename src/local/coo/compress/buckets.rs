@@ -11,26 +11,30 @@ use crate::local::coo::Coo;
 /// Groups of rows are halved up to this often if that lets the keys fit 64 bits.
 const MOST_HALVINGS: u32 = 3;
 
-/// `Buckets` in `coo_sort.cu`. The high bits of an entry's row and column are its bucket, and the
-/// low bits its *place* there. Its key is that place, then its position in the list, then one
-/// spare bit. Keys therefore differ, and any sort of them is stable.
+/// How the matrix is divided into buckets, here and in `sort.cu`.
+///
+/// The high bits of an entry's row and column give its bucket, and the low bits its *place* in the
+/// bucket. Its sort key is that place, then its position in the list, then one spare bit. No two
+/// keys are equal, so any sort of them is stable.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Buckets {
+pub(crate) struct Bucketing {
     row_shift: u32,
     column_shift: u32,
-    /// A row spans two to this power of buckets.
+    /// Each row is split into `1 << part_bits` buckets.
     part_bits: u32,
     /// Where the place begins in a key of 64 bits.
     pub place_shift: u32,
 }
+
+const _: () = assert!(size_of::<Bucketing>() == 16);
 
 /// The bits needed for the numbers below `count`.
 fn bits(count: usize) -> u32 {
     count.next_power_of_two().ilog2()
 }
 
-impl Buckets {
+impl Bucketing {
     /// `None` if the list needs no sorting.
     pub fn of<I: Index>(coo: &Coo<'_, I>) -> Option<Self> {
         let (row_bits, column_bits) = (bits(coo.height), bits(coo.width));

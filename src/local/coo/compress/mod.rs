@@ -13,7 +13,7 @@ mod strategy;
 
 use std::any::type_name;
 
-use buckets::Buckets;
+use buckets::Bucketing;
 use bytemuck::Pod;
 pub use repeats::{Keep, Last, Repeats};
 pub use strategy::Strategy;
@@ -47,7 +47,7 @@ pub enum OffsetWidth<Narrow, Wide> {
     Wide(Wide),
 }
 
-/// What becomes the values.
+/// Where the values of the result come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Payload<'a, V> {
     Stored(&'a Buffer<V>),
@@ -55,7 +55,7 @@ pub(crate) enum Payload<'a, V> {
     Positions(fn(usize) -> V),
 }
 
-// The results spell out their types, which is the point of them.
+// An alias would hide the widths of the results, which the caller needs to see.
 #[allow(clippy::type_complexity)]
 impl<I: Index> Coo<'_, I> {
     /// Compressed rows with offsets of type `O`, on the same device. Waits for the GPU.
@@ -120,16 +120,16 @@ impl<I: Index> Coo<'_, I> {
                 O::MOST
             ));
         }
-        let mut csr = write_rows(&self.device, self, Buckets::of(self), payload, repeats)?;
+        let mut csr = write_rows(&self.device, self, Bucketing::of(self), payload, repeats)?;
         scan_in_place(&mut csr.offsets, &Max, Prefix::Inclusive, &self.device)?;
         Ok(csr)
     }
 }
 
 back_ends! {
-    /// Leaves zeros for the ends of empty rows. Without a layout, the list is sorted.
+    /// `bucketing` is `None` if the list is sorted already. The end of an empty row is left at zero.
     fn write_rows<I: Index, O: Index, V: Item>(
-        device, coo: &Coo<'_, I>, layout: Option<Buckets>, payload: Payload<'_, V>, repeats: impl Repeats<V>,
+        device, coo: &Coo<'_, I>, bucketing: Option<Bucketing>, payload: Payload<'_, V>, repeats: impl Repeats<V>,
     ) -> Result<Csr<I, O, V>>;
 }
 

@@ -3,10 +3,10 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::Index;
 use crate::local::coo::{Coo, Order};
-use crate::local::scan::{Chunks, Seams};
+use crate::local::scan::{Carries, Chunks};
 use crate::scalar::Scalar;
 
-/// As in `coo_product.cu`.
+/// As in `product.cu`.
 const ENTRIES_PER_THREAD: usize = 8;
 
 fn program<I: Index, S: Scalar>() -> Program<'static> {
@@ -31,12 +31,12 @@ pub fn multiply<I: Index, S: Scalar>(
         };
     }
     let chunks = Chunks::of(coo.len());
-    let seams = Seams::<S>::new(chunks, device)?;
-    let arguments: [&dyn KernelArg; _] = [&entries, values, &x, y, &chunks, &seams.view()];
-    // SAFETY: as above, and the seams are those of the chunks.
+    let carries = Carries::<S>::new(chunks, device)?;
+    let arguments: [&dyn KernelArg; _] = [&entries, values, &x, y, &chunks, &carries.view()];
+    // SAFETY: as above, and the carries are those of the chunks.
     unsafe {
         program.launch(device, "multiply_sorted", Grid::blocks(chunks.count), &arguments)?;
-        program.launch(device, "join_sorted", Grid::blocks(1), &[y, &chunks, &seams.view()])
+        program.launch(device, "join_sorted", Grid::blocks(1), &[y, &chunks, &carries.view()])
     }
 }
 

@@ -55,7 +55,7 @@ impl<I: Index> Coo<'_, I> {
 }
 
 back_ends! {
-    /// Without `x`, it is all ones.
+    /// An `x` of `None` stands for all ones.
     fn multiply<I: Index, S: Scalar>(
         device, coo: &Coo<'_, I>, values: &Buffer<S>, x: Option<&Buffer<S>>, y: &mut Buffer<S>,
     ) -> Result<()>;

@@ -18,16 +18,18 @@ pub(super) enum Order {
     Unsorted,
 }
 
-/// `Findings` in `coo_survey.cu`, of one stretch. A negative index counts as a huge one.
+/// What one stretch holds: `Findings` in `survey.cu`. A negative index counts as a huge one.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Findings {
     least_row: usize,
     greatest_row: usize,
     greatest_column: usize,
-    /// An [`Order`], which takes in the first entry of the next stretch.
+    /// The [`Order`] of its entries and the first of the next stretch.
     order: usize,
 }
+
+const _: () = assert!(size_of::<Findings>() == 32);
 
 pub(super) struct Survey {
     pub order: Order,

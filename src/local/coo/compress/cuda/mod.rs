@@ -1,32 +1,47 @@
 //! Writing sorted entries as compressed rows.
 //!
-//! GPU memory is taken when it is allocated, so merged entries are counted before they are
-//! written. That sorts all bands but one twice, and needs no room for the repeats.
+//! Unlike host memory, GPU memory is in use as soon as it is allocated. So the merged entries are
+//! counted first, and the result gets exactly their room. The price is that all bands but one are
+//! sorted twice.
 
 mod sort;
 
+use bytemuck::{Pod, Zeroable};
 use sort::Sorter;
 
 use super::repeats::sealed::Rule;
-use super::{Buckets, Csr, Payload, Repeats};
+use super::{Bucketing, Csr, Payload, Repeats};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::coo::Coo;
+use crate::local::coo::{Coo, EntriesView};
 use crate::local::{Index, Item, counts_to_starts};
 
-/// As in `coo_compress.cu`.
+/// As in `compress.cu`.
 const ENTRIES_PER_TILE: usize = 256 * 4;
 
-/// Sorted entries: `Band` in `coo_compress.cu`.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// A band of sorted entries: `Band` in `compress.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Sorted {
-    entries: [u64; 3],
+    entries: EntriesView,
+    /// Null if the list was sorted already.
     keys: u64,
     length: usize,
     place_shift: u64,
 }
+
+/// The arrays of the result: `Compressed` in `compress.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct CsrView {
+    offsets: u64,
+    columns: u64,
+    values: u64,
+}
+
+const _: () = assert!(size_of::<Sorted>() == 48);
+const _: () = assert!(size_of::<CsrView>() == 24);
 
 impl Sorted {
     fn tiles(&self) -> usize {
@@ -35,14 +50,14 @@ impl Sorted {
 }
 
 fn program<I: Index, O: Index, V>(
-    layout: Option<Buckets>,
+    bucketing: Option<Bucketing>,
     payload: Payload<'_, V>,
     rule: Rule,
 ) -> Program<'static> {
     let program = kernel_file!("local/coo/compress.cu")
         .define("INDEX", I::CUDA_TYPE)
         .define("OFFSET", O::CUDA_TYPE)
-        .define("KEYS_ARE_WIDE", layout.is_some_and(|layout| layout.is_wide()))
+        .define("KEYS_ARE_WIDE", bucketing.is_some_and(|bucketing| bucketing.is_wide()))
         .define("IS_PERMUTATION", matches!(payload, Payload::Positions(_)));
     let word = align_of::<V>().min(8);
     match (payload, rule) {
@@ -58,13 +73,14 @@ fn program<I: Index, O: Index, V>(
 pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     device: &Device,
     coo: &Coo<'_, I>,
-    layout: Option<Buckets>,
+    bucketing: Option<Bucketing>,
     payload: Payload<'_, V>,
     _: R,
 ) -> Result<Csr<I, O, V>> {
-    let (program, merges) = (program::<I, O, V>(layout, payload, R::RULE), R::RULE != Rule::Keep);
+    let (program, merges) =
+        (program::<I, O, V>(bucketing, payload, R::RULE), R::RULE != Rule::Keep);
     let offsets = Buffer::zeros(coo.height + 1, device)?;
-    let mut sorter = layout.map(|layout| Sorter::new(coo, layout)).transpose()?;
+    let mut sorter = bucketing.map(|bucketing| Sorter::new(coo, bucketing)).transpose()?;
     let bands = sorter.as_ref().map_or(1, Sorter::bands);
     let as_given = Sorted { entries: coo.view(), keys: 0, length: coo.len(), place_shift: 0 };
     let mut sorted = |band| sorter.as_mut().map_or(Ok(as_given), |sorter| sorter.sort(band));
@@ -78,7 +94,11 @@ pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     let count = if merges { lengths.iter().sum() } else { coo.len() };
     let (columns, values) =
         (Buffer::for_overwrite(count, device)?, Buffer::for_overwrite(count, device)?);
-    let csr = [offsets.address(0), columns.address(0), values.address(0)];
+    let csr = CsrView {
+        offsets: offsets.address(0),
+        columns: columns.address(0),
+        values: values.address(0),
+    };
     let given = if let Payload::Stored(given) = payload { given.address(0) } else { 0 };
 
     let mut written = 0;
@@ -88,7 +108,7 @@ pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
         let starts = first_starts.take().map(Ok).or_else(count_again).transpose()?;
         let tile_starts = starts.as_ref().map_or(0, |starts| starts.address(0));
         let arguments: [&dyn KernelArg; _] = [&band, &given, &tile_starts, &written, &csr];
-        // SAFETY: the band is valid for the values and the offsets, and there is room for its heads.
+        // SAFETY: the band is valid for the values and the offsets, and the result has room for it.
         unsafe { program.launch(device, "write_entries", Grid::blocks(band.tiles()), &arguments) }?;
         written += if merges { length } else { band.length };
     }

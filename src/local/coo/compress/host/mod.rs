@@ -7,7 +7,7 @@ use std::ops::Range;
 use sort::{Key, Sorter};
 
 use super::repeats::sealed::Rule;
-use super::{Buckets, Csr, Payload, Repeats};
+use super::{Bucketing, Csr, Payload, Repeats};
 use crate::device::simd::prefetch;
 use crate::device::{Device, Disjoint, zeroed_vec};
 use crate::error::Result;
@@ -22,7 +22,7 @@ trait Sorted: Sync {
     fn len(&self) -> usize;
     /// Where entry `k` lies in the list.
     fn position(&self, k: usize) -> usize;
-    /// Cuts some entries, at least one, into the parts of their buckets.
+    /// Splits a range that is not empty at the ends of buckets, and gives each piece with its bucket.
     fn by_bucket(&self, entries: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)>;
     /// The row and the column of entry `k`, which lies in `bucket`.
     fn indices(&self, bucket: usize, k: usize) -> [usize; 2];
@@ -30,7 +30,7 @@ trait Sorted: Sync {
     fn is_repeat(&self, k: usize) -> bool;
 }
 
-/// The rows and columns of a list that is sorted as it is.
+/// The rows and columns of a list that is sorted already.
 impl<I: Index> Sorted for [&[I]; 2] {
     fn len(&self) -> usize {
         self[0].len()
@@ -71,17 +71,17 @@ struct Writer<'a, I, O, V> {
 pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     _: &Device,
     coo: &Coo<'_, I>,
-    layout: Option<Buckets>,
+    bucketing: Option<Bucketing>,
     payload: Payload<'_, V>,
     _: R,
 ) -> Result<Csr<I, O, V>> {
     let (offsets, columns, values) =
         (zeroed_vec(coo.height + 1)?, zeroed_vec(coo.len())?, zeroed_vec(coo.len())?);
     let mut writer = Writer { coo, payload, offsets, columns, values, written: 0 };
-    match layout {
+    match bucketing {
         None => writer.append::<R>(&[coo.rows.on_host(), coo.columns.on_host()]),
-        Some(layout) if layout.is_wide() => writer.append_bands::<R, u128>(layout)?,
-        Some(layout) => writer.append_bands::<R, u64>(layout)?,
+        Some(bucketing) if bucketing.is_wide() => writer.append_bands::<R, u128>(bucketing)?,
+        Some(bucketing) => writer.append_bands::<R, u64>(bucketing)?,
     }
     let Writer { offsets, columns, values, written, .. } = writer;
     Ok(Csr {
@@ -98,8 +98,8 @@ fn cut<T>(mut items: Vec<T>, len: usize) -> Vec<T> {
 }
 
 impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
-    fn append_bands<R: Repeats<V>, K: Key>(&mut self, layout: Buckets) -> Result<()> {
-        let (mut sorter, bands) = Sorter::<I, K>::new(self.coo, layout)?;
+    fn append_bands<R: Repeats<V>, K: Key>(&mut self, bucketing: Bucketing) -> Result<()> {
+        let (mut sorter, bands) = Sorter::<I, K>::new(self.coo, bucketing)?;
         bands.iter().for_each(|band| self.append::<R>(&sorter.sort(band)));
         Ok(())
     }
@@ -108,7 +108,7 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
         let (threads, len) = (self.coo.device.pool(), sorted.len());
         let is_head =
             |k: usize| R::RULE == Rule::Keep || k == 0 || k == len || !sorted.is_repeat(k);
-        // Entries that become one stay in one share, with their *head*, which is the first.
+        // A *head* is the first of a run of repeats. Each share starts at one, so no run is split.
         let shares = threads.each(threads.split(len), |share| {
             let start = share.clone().find(|&k| is_head(k))?;
             let end = (share.end..len).find(|&k| is_head(k)).unwrap_or(len);

@@ -1,7 +1,7 @@
 //! Sorting a band.
 //!
-//! The threads take the stretches in turn, so that each band keeps all of them busy, and each has
-//! its own part of every bucket, so that none waits for another.
+//! Stretches are dealt to the threads round-robin, so that all are busy even when a band lies in a
+//! small part of the list. Each thread has its own part of every bucket, so none waits for another.
 
 use std::mem::replace;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use rayon::slice::ParallelSliceMut;
 use super::Sorted;
 use crate::device::{Disjoint, Threads, zeroed_vec};
 use crate::error::Result;
-use crate::local::coo::compress::Buckets;
+use crate::local::coo::compress::Bucketing;
 use crate::local::coo::compress::bands::{self, Band};
 use crate::local::coo::{Coo, stretch_span};
 use crate::local::{Index, Item};
@@ -20,31 +20,31 @@ const SHORTEST_DEALT_BUCKET: usize = 512;
 /// All threads help with a bucket of this length or more.
 const SHORTEST_SHARED_BUCKET: usize = 1 << 18;
 
-/// See [`Buckets`]. The spare bit marks the first key of a sorted bucket.
+/// See [`Bucketing`]. The spare bit marks the first key of a sorted bucket.
 pub(super) trait Key: Item + Ord {
-    fn new(place: u64, position: usize, layout: Buckets) -> Self;
-    fn place(self, layout: Buckets) -> u64;
-    fn position(self, layout: Buckets) -> usize;
+    fn new(place: u64, position: usize, bucketing: Bucketing) -> Self;
+    fn place(self, bucketing: Bucketing) -> u64;
+    fn position(self, bucketing: Bucketing) -> usize;
     fn open_bucket(&mut self);
-    fn repeats(self, before: Self, layout: Buckets) -> bool;
+    fn repeats(self, before: Self, bucketing: Bucketing) -> bool;
 }
 
 macro_rules! impl_key {
     ($type:ty, $place_shift:expr) => {
         impl Key for $type {
             #[inline(always)]
-            fn new(place: u64, position: usize, layout: Buckets) -> Self {
-                Self::from(place) << $place_shift(layout) | (position as Self) << 1
+            fn new(place: u64, position: usize, bucketing: Bucketing) -> Self {
+                Self::from(place) << $place_shift(bucketing) | (position as Self) << 1
             }
 
             #[inline(always)]
-            fn place(self, layout: Buckets) -> u64 {
-                (self >> $place_shift(layout)) as u64
+            fn place(self, bucketing: Bucketing) -> u64 {
+                (self >> $place_shift(bucketing)) as u64
             }
 
             #[inline(always)]
-            fn position(self, layout: Buckets) -> usize {
-                (self & ((1 << $place_shift(layout)) - 1)) as usize >> 1
+            fn position(self, bucketing: Bucketing) -> usize {
+                (self & ((1 << $place_shift(bucketing)) - 1)) as usize >> 1
             }
 
             fn open_bucket(&mut self) {
@@ -52,19 +52,19 @@ macro_rules! impl_key {
             }
 
             #[inline(always)]
-            fn repeats(self, before: Self, layout: Buckets) -> bool {
-                (self ^ before) >> $place_shift(layout) | self & 1 == 0
+            fn repeats(self, before: Self, bucketing: Bucketing) -> bool {
+                (self ^ before) >> $place_shift(bucketing) | self & 1 == 0
             }
         }
     };
 }
 
-impl_key!(u64, |layout: Buckets| layout.place_shift);
+impl_key!(u64, |bucketing: Bucketing| bucketing.place_shift);
 impl_key!(u128, |_| u64::BITS);
 
 pub(super) struct Sorter<'a, I, K> {
     coo: &'a Coo<'a, I>,
-    layout: Buckets,
+    bucketing: Bucketing,
     /// For each thread and bucket, where its next entry lies once all are sorted.
     cursors: Vec<Vec<usize>>,
     starts: Vec<usize>,
@@ -73,13 +73,13 @@ pub(super) struct Sorter<'a, I, K> {
 
 impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
     /// Counts the buckets, and plans the bands.
-    pub fn new(coo: &'a Coo<'a, I>, layout: Buckets) -> Result<(Self, Vec<Band>)> {
-        let (threads, buckets) = (coo.device.pool(), layout.buckets(coo.height));
+    pub fn new(coo: &'a Coo<'a, I>, bucketing: Bucketing) -> Result<(Self, Vec<Band>)> {
+        let (threads, buckets) = (coo.device.pool(), bucketing.buckets(coo.height));
         let takers = threads.split(coo.len()).len();
         let counts = threads.each(0..takers, |taker| {
             let mut counts = zeroed_vec::<usize>(buckets)?;
             for stretch in (taker..coo.survey.row_bounds.len()).step_by(takers) {
-                for (bucket, run) in runs(coo, layout, stretch) {
+                for (bucket, run) in runs(coo, bucketing, stretch) {
                     counts[bucket] += run.len();
                 }
             }
@@ -92,7 +92,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
                 .iter_mut()
                 .fold(starts[bucket], |start, own| start + replace(&mut own[bucket], start));
         }
-        let bands = bands::plan(coo, layout, |room| {
+        let bands = bands::plan(coo, bucketing, |room| {
             let first_from = |entry| starts.partition_point(|&start| start < entry);
             Ok((0..coo.len())
                 .step_by(room)
@@ -101,7 +101,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
                 .collect())
         })?;
         Ok((
-            Self { coo, layout, cursors, starts, keys: zeroed_vec(bands::longest(&bands))? },
+            Self { coo, bucketing, cursors, starts, keys: zeroed_vec(bands::longest(&bands))? },
             bands,
         ))
     }
@@ -118,7 +118,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
                 let keys = keys.split_off_mut(..start(bucket + 1) - start(bucket));
                 sort_bucket(
                     threads,
-                    self.layout,
+                    self.bucketing,
                     keys.expect("the piece holds its buckets"),
                     &mut copy,
                 );
@@ -128,19 +128,19 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
             keys: &self.keys[..band.entries.len()],
             starts: &self.starts,
             before: band.entries.start,
-            layout: self.layout,
+            bucketing: self.bucketing,
         }
     }
 
     fn deal(&mut self, band: &Band) {
-        let (coo, layout, takers) = (self.coo, self.layout, self.cursors.len());
+        let (coo, bucketing, takers) = (self.coo, self.bucketing, self.cursors.len());
         let keys = Disjoint::new(&mut self.keys);
         coo.device.pool().each(self.cursors.iter_mut().enumerate(), |(taker, cursors)| {
             let cursors = &mut cursors[band.buckets.clone()];
-            let (first_bucket, first_entry, layout, keys) =
-                (band.buckets.start, band.entries.start, layout, keys);
+            let (first_bucket, first_entry, bucketing, keys) =
+                (band.buckets.start, band.entries.start, bucketing, keys);
             for &stretch in band.stretches.iter().filter(|&stretch| stretch % takers == taker) {
-                for (bucket, run) in runs(coo, layout, stretch) {
+                for (bucket, run) in runs(coo, bucketing, stretch) {
                     let Some(cursor) = cursors.get_mut(bucket.wrapping_sub(first_bucket)) else {
                         continue;
                     };
@@ -148,7 +148,7 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
                     // SAFETY: this thread counted the same entries, so its cursors stay in its own parts.
                     let keys = unsafe { keys.slice(start..start + run.len()) };
                     for (key, (position, row, column)) in keys.iter_mut().zip(coo.entries(run)) {
-                        *key = K::new(layout.place(row, column), position, layout);
+                        *key = K::new(bucketing.place(row, column), position, bucketing);
                     }
                 }
             }
@@ -156,17 +156,17 @@ impl<'a, I: Index, K: Key> Sorter<'a, I, K> {
     }
 }
 
-/// The runs of a stretch that go to one bucket. Moving a cursor once for each run is much faster
-/// than for each entry, when one waits for the last.
+/// Splits a stretch into runs of entries with the same bucket. Moving the bucket's cursor once for
+/// a run is much faster than once for each entry, where each store would wait for the one before.
 #[inline(always)]
 fn runs<'a, I: Index>(
     coo: &'a Coo<'_, I>,
-    layout: Buckets,
+    bucketing: Bucketing,
     stretch: usize,
 ) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
     let mut rest = stretch_span(stretch, coo.len());
     let mut buckets =
-        coo.entries(rest.clone()).map(move |(_, row, column)| layout.bucket(row, column));
+        coo.entries(rest.clone()).map(move |(_, row, column)| bucketing.bucket(row, column));
     let mut next = buckets.next();
     std::iter::from_fn(move || {
         let (bucket, start) = (next?, rest.start);
@@ -177,19 +177,19 @@ fn runs<'a, I: Index>(
     })
 }
 
-fn sort_bucket<K: Key>(threads: &Threads, layout: Buckets, keys: &mut [K], copy: &mut Vec<K>) {
+fn sort_bucket<K: Key>(threads: &Threads, bucketing: Bucketing, keys: &mut [K], copy: &mut Vec<K>) {
     match keys.len() {
         0..SHORTEST_DEALT_BUCKET => keys.sort_unstable(),
-        SHORTEST_DEALT_BUCKET..SHORTEST_SHARED_BUCKET => sort_by_piles(layout, keys, copy),
+        SHORTEST_DEALT_BUCKET..SHORTEST_SHARED_BUCKET => sort_by_piles(bucketing, keys, copy),
         _ => threads.install(|| keys.par_sort_unstable()),
     }
     keys.first_mut().into_iter().for_each(K::open_bucket);
 }
 
-/// Dealing the keys by the first byte of their place is cheaper than the comparisons it saves.
-fn sort_by_piles<K: Key>(layout: Buckets, keys: &mut [K], copy: &mut Vec<K>) {
-    let shift = layout.place_bits().saturating_sub(u8::BITS);
-    let pile = |key: K| usize::from((key.place(layout) >> shift) as u8);
+/// One pass of a radix sort on the top byte of the place, and then a comparison sort of each pile.
+fn sort_by_piles<K: Key>(bucketing: Bucketing, keys: &mut [K], copy: &mut Vec<K>) {
+    let shift = bucketing.place_bits().saturating_sub(u8::BITS);
+    let pile = |key: K| usize::from((key.place(bucketing) >> shift) as u8);
     let mut cursors = [0; 1 << u8::BITS];
     copy.clear();
     copy.extend_from_slice(keys);
@@ -206,11 +206,11 @@ fn sort_by_piles<K: Key>(layout: Buckets, keys: &mut [K], copy: &mut Vec<K>) {
 
 pub(super) struct SortedBand<'a, K> {
     keys: &'a [K],
-    /// Of all buckets.
+    /// Where each bucket of the whole matrix starts.
     starts: &'a [usize],
-    /// The entries of the earlier bands.
+    /// The number of entries in earlier bands.
     before: usize,
-    layout: Buckets,
+    bucketing: Bucketing,
 }
 
 impl<K: Key> Sorted for SortedBand<'_, K> {
@@ -220,7 +220,7 @@ impl<K: Key> Sorted for SortedBand<'_, K> {
 
     #[inline(always)]
     fn position(&self, k: usize) -> usize {
-        self.keys[k].position(self.layout)
+        self.keys[k].position(self.bucketing)
     }
 
     fn by_bucket(&self, entries: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
@@ -232,14 +232,14 @@ impl<K: Key> Sorted for SortedBand<'_, K> {
         })
     }
 
-    /// Reading them from the key spares two of three cache misses.
+    /// The key holds both, which saves two cache misses in the list's arrays.
     #[inline(always)]
     fn indices(&self, bucket: usize, k: usize) -> [usize; 2] {
-        self.layout.indices(bucket, self.keys[k].place(self.layout))
+        self.bucketing.indices(bucket, self.keys[k].place(self.bucketing))
     }
 
     #[inline(always)]
     fn is_repeat(&self, k: usize) -> bool {
-        self.keys[k].repeats(self.keys[k - 1], self.layout)
+        self.keys[k].repeats(self.keys[k - 1], self.bucketing)
     }
 }
