@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             a_long_wait_is_no_error,
         ],
     );
+    suite.launch_on_every_rank_count("comm");
     suite
         .tests("comm", named![collectives_work_at_every_small_size, a_panic_is_resumed_in_process]);
 

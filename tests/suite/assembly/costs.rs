@@ -112,31 +112,25 @@ fn a_refill_allocates_nothing_that_grows() {
     }
 }
 
-/// With cells in random order nearly every cell row waits in a stash, which the first refill makes.
+/// With cells in random order, a thread must set aside nearly all of its cell rows, unless the
+/// budget makes it work in small rounds. The first refill allocates the room for them.
 fn scratch_keeps_to_the_budget() {
     const BUDGET: usize = 200_000;
-    run_in_process(1, |comm| {
-        let own = Problem::<f32>::square(hexahedra([20; 3])).shuffled(comm);
-        let device = Device::host(comm)?.with_threads(2)?.with_scratch_budget(BUDGET);
-        let assembler = Assembler::new(comm, &own.cells()?, &device)?;
+    let comm = Comm::serial();
+    let cells = Problem::<f32>::square(hexahedra([20; 3])).shuffled(&comm).cells().unwrap();
+    let allocated_within = |budget| -> Result<usize> {
+        let device = Device::host(&comm)?.with_threads(2)?.with_scratch_budget(budget);
+        // Any of the threads may take any part of the work, so only their sum is repeatable.
+        let on_all_threads = || {
+            let pool = device.install(|| rayon::broadcast(|_| bytes_allocated()));
+            bytes_allocated() + pool.iter().sum::<usize>()
+        };
+        let assembler = Assembler::new(&comm, &cells, &device)?;
         let mut a = CrsMatrix::<f64>::zeros(assembler.graph())?;
-        let mut allocated = vec![0; own.0.len()];
-        assembler.assemble_with(
-            &mut a,
-            sparsemble::Fill::Overwrite,
-            &mut allocated,
-            || None,
-            |_, so_far, last: &mut Option<_>, _| {
-                let now = (std::thread::current().id(), bytes_allocated());
-                *so_far = last
-                    .replace(now)
-                    .filter(|last| last.0 == now.0 && now.1 - last.1 > 4096)
-                    .map_or(0, |last| now.1 - last.1);
-            },
-        )?;
-        let total: usize = allocated.iter().sum();
-        assert!(total > 0 && total < BUDGET, "{total}");
-        Ok(())
-    })
-    .unwrap();
+        let before = on_all_threads();
+        assembler.assemble(&mut a, |_, ke| ke.fill(1.0))?;
+        Ok(on_all_threads() - before)
+    };
+    let [limited, ample] = [BUDGET, 1 << 30].map(|budget| allocated_within(budget).unwrap());
+    assert!(limited < BUDGET && ample > 5 * BUDGET, "{limited} and {ample} bytes");
 }

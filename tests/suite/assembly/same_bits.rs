@@ -38,19 +38,23 @@ fn check<S: Scalar>(problem: &Problem<S>, comm: &Comm, device: &Device) -> Resul
     let largest_cell =
         problem.0.iter().map(|cell| cell.matrix.len() + cell.vector.len()).max().unwrap_or(0);
     let tiny = threaded.with_scratch_budget(16 * largest_cell * (problem.0.len() / 8).max(50));
+    let mut named = Entries::new();
+    problem.add_to(&mut named, &mut Values::new());
     for (own, cells, device) in [
         (&slab, slab.cells()?, device.with_threads(1)?),
         (&shuffled, shuffled.cells_with_ids()?, threaded),
         (&shuffled, shuffled.cells_with_ids()?, tiny),
     ] {
         let assembler = Assembler::new(comm, &cells, &device)?;
-        let mut named = Entries::new();
-        problem.add_to(&mut named, &mut Values::new());
-        assert_eq!(assembler.graph().global_entries(), named.len() as u64);
-        assert_same_graph(
-            assembler.graph(),
-            Assembler::new(comm, &cells, &device.to_host())?.graph(),
-        )?;
+        let graph = assembler.graph();
+        assert_eq!(graph.global_entries(), named.len() as u64);
+        // The builder finds rows and columns by other code than the assembler's.
+        let builder = CrsMatrixBuilder::rectangular(graph.row_map(), graph.domain_map());
+        assert_same_graph(graph, matrix_of(builder, comm, &named, &device.to_host())?.graph())?;
+        if device.is_cuda() {
+            // The builder was told the owners; a GPU must pick the same ones as the host.
+            assert_same_graph(graph, Assembler::new(comm, &cells, &device.to_host())?.graph())?;
+        }
         problem.check_refills(own, &assembler)?;
     }
     Ok(())

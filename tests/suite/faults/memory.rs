@@ -3,15 +3,16 @@
 use sparsemble::{Buffer, Comm, Device, ErrorKind, Result, Vector, run, run_in_process};
 
 use super::scene::Scene;
-use super::{CULPRIT, Call, RANKS, announce_fault, expect_prompt_failure, recover};
+use super::{CULPRIT, Call, RANKS, Ranks, announce_fault, expect_prompt_failure, recover};
 use crate::harness::{Need, Outcome, Refusal, Suite, child_arguments, launch_child_with};
 use crate::model::expect_shared;
 
 /// The scene's arrays have this many bytes or more, and most other allocations fewer.
 const ARRAY_BYTES: &str = "256";
 
-/// A solver's later allocations repeat its earlier ones.
-const MOST_REFUSALS: usize = 150;
+/// So many of a call's allocations are each refused. Later ones repeat these, as in a solver's
+/// iterations, and are sampled at doubling distances.
+const FIRST_REFUSALS: usize = 150;
 
 const UNHARMED: &str = "the call had all that it needed";
 const NOTHING_REFUSED: &str = "nothing was refused";
@@ -25,34 +26,33 @@ pub fn register(suite: &mut Suite) {
     suite.rare_test("faults::a_full_gpu_is_a_shared_error::cuda", &[Need::Mpi, Need::Gpu], || {
         launch_child_with(Some(RANKS), "full_gpu", &[]).expect_success();
     });
-    let needs_mpi =
-        |name: &str| ["BoomerAmg", "mpi", "Comm::close"].iter().any(|word| name.contains(word));
-    for Call { name, .. } in Call::all().filter(|call| !call.needs_gpu && !needs_mpi(call.name)) {
+    for Call { name, .. } in Call::all().filter(Call::runs_in_process) {
         suite.rare_test(&format!("faults::{name}::each_allocation"), &[], || refuse_each(name));
     }
 }
 
 /// Refuses the call's first array, or if it needs none the first allocation that it does need.
-pub fn launch_with_first_refusal(call: &str) -> Outcome {
-    let launch = |[bytes, after]: [&str; 2]| {
-        launch_child_with(Some(RANKS), "refusal", &[call, bytes, after])
-    };
+pub(super) fn launch_with_first_refusal(ranks: Ranks, call: &str) -> Outcome {
+    let launch = |[bytes, after]: [&str; 2]| ranks.launch("refusal", &[call, bytes, after]);
     let mut outcomes = [[ARRAY_BYTES, "0"], ["1", "0"], ["1", "1"]].into_iter().map(launch);
     outcomes.find(|outcome| !outcome.stdout.contains(UNHARMED)).expect("the call allocates")
 }
 
+/// It passes only on reaching a run in which the call needed fewer allocations, and succeeded.
 fn refuse_each(call: &str) {
-    for after in 0..MOST_REFUSALS {
-        let arguments = [call, ARRAY_BYTES, &after.to_string()];
-        let outcome = launch_child_with(None, "refusal_in_process", &arguments);
+    for after in (0..FIRST_REFUSALS).chain((0..16).map(|doublings| FIRST_REFUSALS << doublings)) {
+        let outcome = Ranks::InProcess.launch("refusal", &[call, ARRAY_BYTES, &after.to_string()]);
         if outcome.stdout.contains(NOTHING_REFUSED) {
             return drop(outcome.expect_success());
         }
-        // A few allocations only save time, and the call does without.
-        if !outcome.succeeded {
+        if outcome.succeeded {
+            // A few allocations only save time, and the call does without.
+            assert!(outcome.stdout.contains(UNHARMED), "allocation {after}: {outcome:#?}");
+        } else {
             expect_prompt_failure(outcome, "allocat");
         }
     }
+    panic!("{call} never ran to its end without a refusal");
 }
 
 fn refuse(comm: &Comm) -> Result<()> {

@@ -1,8 +1,9 @@
-//! Every public collective call under `mpirun`, while one rank of three does something wrong.
-//! The job must end at once: with the same error on every rank, or aborted with a message.
+//! Every public collective call, while one rank of three does something wrong. The job must end
+//! at once: with the same error on every rank, or aborted with a message.
 //!
-//! An abort costs a launch, so by default each call meets its bad input, a panic in any user's code
-//! that it runs, and one of the other faults. `--ignored` adds the rest.
+//! An abort under `mpirun` costs a launch. So by default each call meets its bad input there, and a
+//! panic in any user's code that it runs. It also meets one of the other faults, on in-process
+//! ranks unless it is among every few calls. `--ignored` adds every other pair under `mpirun`.
 
 mod client_calls;
 mod core_calls;
@@ -13,15 +14,19 @@ mod scene;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use scene::Scene;
-use sparsemble::{Comm, Device, Error, ErrorKind, Result, run};
+use sparsemble::{Comm, Device, Error, ErrorKind, Result, run, run_in_process};
 
-use crate::harness::{Need, Outcome, Suite, child_arguments, launch_child_with};
+use crate::harness::{Need, Outcome, Suite, child_arguments, launch_child_with, open};
 
 const RANKS: usize = 3;
 const CULPRIT: usize = 1;
 
 /// From the fault to the end of `mpirun`, on a busy machine.
 const LONGEST_ENDING: Duration = Duration::from_secs(20);
+
+/// One call in this many meets its fault under `mpirun`. It shares no factor with the number of
+/// faults that take turns, so each of them is met there.
+const CALLS_PER_LAUNCH: usize = 8;
 
 /// The calls that are aborted on a GPU too. They have work queued there while they communicate.
 const ABORTED_ON_GPU: [&str; 2] = ["Assembler::assemble", "CrsMatrix::apply"];
@@ -72,6 +77,11 @@ impl Call {
         Self::all().filter(|call| device.is_cuda() || !call.needs_gpu)
     }
 
+    fn runs_in_process(&self) -> bool {
+        let needs_mpi = ["BoomerAmg", "mpi", "Comm::close"];
+        !self.needs_gpu && !needs_mpi.iter().any(|word| self.name.contains(word))
+    }
+
     fn rejects(self, words: &'static str) -> Self {
         Self { rejects: Some(words), ..self }
     }
@@ -103,6 +113,7 @@ impl Call {
 
 pub fn register(suite: &mut Suite) {
     suite.child("fault", || run(play_fault));
+    suite.child("fault_in_process", || run_in_process(RANKS, play_fault).map(drop));
     suite.child("bad_inputs", || run(reject_bad_inputs));
     memory::register(suite);
     for (device, needs) in [("host", &[Need::Mpi][..]), ("cuda", &[Need::Mpi, Need::Gpu])] {
@@ -111,12 +122,22 @@ pub fn register(suite: &mut Suite) {
         });
     }
     for (turn, call) in Call::all().enumerate() {
+        let is_launched = turn % CALLS_PER_LAUNCH == 0 || !call.runs_in_process();
+        let allotted = match FAULTS[1 + turn % (FAULTS.len() - 1)] {
+            // A thread cannot be killed alone.
+            Killed if !is_launched => EarlyOk,
+            fault => fault,
+        };
         for fault in FAULTS {
             let Some(words) = call.last_words(fault) else { continue };
             let (name, label) = (call.name, format!("faults::{}::{fault:?}", call.name));
-            let test = move |device| move || expect_ending(device, name, fault, words);
+            let on = move |ranks, device| move || expect_ending(ranks, device, name, fault, words);
+            let test = |device| on(Ranks::Mpi, device);
             let is_special = fault == BadInput || (fault == Panic && call.runs_user_code);
-            if is_special || fault == FAULTS[1 + turn % (FAULTS.len() - 1)] {
+            if fault == allotted && !is_launched {
+                suite.test(&format!("{label}::in_process"), &[], on(Ranks::InProcess, "host"));
+            }
+            if is_special || (fault == allotted && is_launched) {
                 suite.test(&format!("{label}::host"), &[Need::Mpi], test("host"));
             } else {
                 suite.rare_test(&format!("{label}::host"), &[Need::Mpi], test("host"));
@@ -126,10 +147,6 @@ pub fn register(suite: &mut Suite) {
             }
         }
     }
-}
-
-fn open(comm: &Comm, device: &str) -> Result<Device> {
-    if device == "cuda" { Device::cuda(comm) } else { Device::host(comm) }
 }
 
 /// After each error, the same call must work on the same objects.
@@ -161,11 +178,26 @@ fn is_the_same_everywhere(comm: &Comm, error: &Error) -> bool {
     comm.broadcast(0, message.clone()) == message && error.is_shared()
 }
 
-fn expect_ending(device: &str, call: &str, fault: Fault, words: &str) {
-    let arguments = [device, call, &format!("{fault:?}")];
+#[derive(Clone, Copy)]
+enum Ranks {
+    Mpi,
+    InProcess,
+}
+
+impl Ranks {
+    /// Starts the child `name`, or its twin `name_in_process`.
+    fn launch(self, name: &str, arguments: &[&str]) -> Outcome {
+        match self {
+            Self::Mpi => launch_child_with(Some(RANKS), name, arguments),
+            Self::InProcess => launch_child_with(None, &format!("{name}_in_process"), arguments),
+        }
+    }
+}
+
+fn expect_ending(ranks: Ranks, device: &str, call: &str, fault: Fault, words: &str) {
     let outcome = match fault {
-        NoMemory => memory::launch_with_first_refusal(call),
-        _ => launch_child_with(Some(RANKS), "fault", &arguments),
+        NoMemory => memory::launch_with_first_refusal(ranks, call),
+        _ => ranks.launch("fault", &[device, call, &format!("{fault:?}")]),
     };
     expect_prompt_failure(outcome, words);
 }

@@ -2,21 +2,27 @@
 //!
 //! A case becomes the tests `group::case::host` and `group::case::cuda`, which run it on 1, 2, 3
 //! and 5 in-process ranks. A group also becomes `group::mpirun_N::host` and `::cuda`, which start
-//! this binary again under `mpirun` to run all of the group's cases.
+//! this binary again under `mpirun`; `launches` says which of these run, and how.
 //!
 //! A test whose [`Need`] is not met shows as ignored, or fails if `SPARSEMBLE_REQUIRE` names it.
+//! `options` lists what the binary accepts besides the options of `cargo test`.
 
 mod allocator;
+mod launches;
 mod needs;
+mod options;
 mod process;
 
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 pub use allocator::{Refusal, bytes_allocated, bytes_in_use};
-use libtest_mimic::{Arguments, Failed, Trial};
+use launches::Groups;
+use libtest_mimic::{Failed, Trial};
 pub use needs::Need;
+use options::Options;
 pub use process::{Outcome, TIME_LIMIT, launch, program};
 use sparsemble::{Comm, Device, Result};
 
@@ -39,6 +45,7 @@ type Child = Box<dyn Fn() -> Result<()>>;
 #[derive(Default)]
 pub struct Suite {
     trials: Vec<(Vec<Need>, Trial)>,
+    groups: Groups,
     children: Vec<(String, Child)>,
 }
 
@@ -62,13 +69,19 @@ impl Suite {
     /// Adds distributed cases that cannot run on in-process ranks.
     #[cfg(feature = "hypre")]
     pub fn mpi_cases(&mut self, group: &str, cases: &[(&'static str, Case)]) {
-        self.mpi_cases_on("host", &[], group, cases);
-        self.mpi_cases_on("cuda", &[Need::Gpu], group, cases);
+        self.groups.add(group, "host", cases);
+        self.groups.add(group, "cuda", cases);
+        self.launch_on_every_rank_count(group);
+    }
+
+    /// For a group whose subject is MPI itself. Others are launched on one rank count by default.
+    pub fn launch_on_every_rank_count(&mut self, group: &str) {
+        self.groups.on_every_count.insert(group.to_owned());
     }
 
     /// Adds a test that runs once and fails by panicking.
     pub fn test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
-        let trial = Trial::test(name, || within_time_limit(test));
+        let trial = timed_trial(name, test);
         self.trials.push((needs.to_vec(), trial));
     }
 
@@ -76,9 +89,8 @@ impl Suite {
     pub fn local_cases(&mut self, group: &str, cases: &[(&'static str, LocalCase)]) {
         for &(name, case) in cases {
             for (device, needs) in [("host", &[][..]), ("cuda", &[Need::Gpu])] {
-                let open = if device == "cuda" { Device::cuda } else { Device::host };
                 self.test(&format!("{group}::{name}::{device}"), needs, move || {
-                    sparsemble::run_in_process(1, |comm| case(&open(comm)?)).unwrap();
+                    sparsemble::run_in_process(1, |comm| case(&open(comm, device)?)).unwrap();
                 });
             }
         }
@@ -91,7 +103,7 @@ impl Suite {
 
     /// The same for a test that has needs.
     pub fn rare_test(&mut self, name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) {
-        let trial = Trial::test(name, || within_time_limit(test));
+        let trial = timed_trial(name, test);
         self.trials.push((needs.to_vec(), trial.with_ignored_flag(true)));
     }
 
@@ -114,73 +126,75 @@ impl Suite {
         group: &str,
         cases: &[(&'static str, Case)],
     ) {
-        let open = if device == "cuda" { Device::cuda } else { Device::host };
         for &(name, case) in cases {
             self.test(&format!("{group}::{name}::{device}"), needs, move || {
                 for ranks in
                     RANK_COUNTS.into_iter().filter(|&ranks| ranks <= most_in_process_ranks())
                 {
                     let outcome =
-                        sparsemble::run_in_process(ranks, |comm| case(comm, &open(comm)?));
+                        sparsemble::run_in_process(ranks, |comm| case(comm, &open(comm, device)?));
                     outcome.unwrap_or_else(|error| panic!("on {ranks} ranks: {error:?}"));
                 }
             });
         }
-        self.mpi_cases_on(device, needs, group, cases);
+        self.groups.add(group, device, cases);
     }
 
-    fn mpi_cases_on(
-        &mut self,
-        device: &str,
-        needs: &[Need],
-        group: &str,
-        cases: &[(&'static str, Case)],
-    ) {
-        let open = if device == "cuda" { Device::cuda } else { Device::host };
-        let (child, cases) = (format!("{group}::{device}"), cases.to_vec());
-        let last_words = format!("{} cases ran", cases.len());
-        for ranks in RANK_COUNTS {
-            let (child, last_words) = (child.clone(), last_words.clone());
-            let name = format!("{group}::mpirun_{ranks}::{device}");
-            self.test(&name, &[needs, &[Need::Mpi]].concat(), move || {
-                let output = launch_child(ranks, &child).expect_success();
-                assert_eq!(output.matches(&last_words).count(), ranks, "{output}");
-            });
-        }
-        self.child(&child, move || {
-            sparsemble::run(|comm| {
-                let device = open(comm)?;
-                for (name, case) in &cases {
-                    println!("rank {}: {name}", comm.rank());
-                    case(comm, &device)?;
-                }
-                println!("{last_words}");
-                Ok(())
-            })
-        });
-    }
-
-    pub fn main(self) -> ExitCode {
+    pub fn main(mut self) -> ExitCode {
         if let [_, flag, name, ..] = &env::args().collect::<Vec<_>>()[..]
             && flag == CHILD_FLAG
         {
-            let (_, job) =
-                self.children.iter().find(|child| child.0 == *name).expect("a known child");
-            return job()
+            let outcome = match self.children.iter().find(|child| child.0 == *name) {
+                Some((_, job)) => job(),
+                None if name == launches::CHILD => self.groups.run_as_child(),
+                None => panic!("there is no child `{name}`"),
+            };
+            return outcome
                 .inspect_err(|error| eprintln!("error: {error}"))
                 .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
         }
-        let trials = self.trials.into_iter().map(|(needs, trial)| {
-            let unmet: Vec<_> = needs.into_iter().filter(|need| !need.is_met()).collect();
-            match unmet.first().copied() {
-                None => trial,
-                Some(need) => {
-                    Trial::test(trial.name(), move || Err(format!("needs {need:?}").into()))
-                        .with_ignored_flag(!unmet.iter().all(|need| need.is_required()))
-                }
-            }
-        });
-        libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+        let options = Options::from_command_line();
+        self.trials.retain(|(needs, trial)| options.selects(trial, needs));
+        // They come after the in-process tests, which leave them the compiled kernels.
+        self.trials.extend(self.groups.trials(&options));
+        let trials = options.shard(self.trials).map(|(needs, trial)| unless_unmet(needs, trial));
+        let conclusion = libtest_mimic::run(&options.for_selected_tests(), trials.collect());
+        if options.shows_slowest {
+            print_slowest();
+        }
+        conclusion.exit_code()
+    }
+}
+
+/// Opens `"host"` or `"cuda"`.
+pub fn open(comm: &Comm, device: &str) -> Result<Device> {
+    if device == "cuda" { Device::cuda(comm) } else { Device::host(comm) }
+}
+
+fn unless_unmet(needs: Vec<Need>, trial: Trial) -> Trial {
+    let unmet: Vec<_> = needs.into_iter().filter(|need| !need.is_met()).collect();
+    let Some(&need) = unmet.first() else { return trial };
+    Trial::test(trial.name(), move || Err(format!("needs {need:?}").into()))
+        .with_ignored_flag(!unmet.iter().all(|need| need.is_required()))
+}
+
+static TIMES: Mutex<Vec<(Duration, String)>> = Mutex::new(Vec::new());
+
+fn timed_trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+    let label = name.to_owned();
+    Trial::test(name, || {
+        let start = Instant::now();
+        let outcome = within_time_limit(test);
+        TIMES.lock().unwrap().push((start.elapsed(), label));
+        outcome
+    })
+}
+
+fn print_slowest() {
+    let mut times = TIMES.lock().unwrap();
+    times.sort();
+    for (time, name) in times.iter().rev().take(20) {
+        println!("{:6.1} s  {name}", time.as_secs_f64());
     }
 }
 

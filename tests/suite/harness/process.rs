@@ -7,15 +7,16 @@ use std::time::Duration;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(240);
 
-/// Lets Open MPI run in containers, on few cores, and without a network, and abort a job
-/// without lingering. Other MPIs need nothing, and ignore these.
-const OPEN_MPI_SETTINGS: [(&str, &str); 7] = [
+/// Lets Open MPI run in containers, on few cores, and without a network, start a lone process
+/// without a daemon, and abort a job without lingering. Other MPIs need nothing, and ignore these.
+const OPEN_MPI_SETTINGS: [(&str, &str); 8] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
     ("OMPI_MCA_btl", "self,vader"),
     ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_ess_singleton_isolated", "1"),
     ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
 ];
 
@@ -64,6 +65,8 @@ pub fn launch(ranks: Option<usize>, program: &Path, arguments: &[&str]) -> Outco
     let mut command = Command::new("timeout");
     command.args(["--kill-after=10", &TIME_LIMIT.as_secs().to_string()]);
     command.envs(OPEN_MPI_SETTINGS).env("TMPDIR", scratch.path());
+    // Many programs panic on purpose, and a backtrace takes longer than the rest of their run.
+    command.env("RUST_BACKTRACE", "0");
     if let Some(ranks) = ranks {
         command.args(["mpirun", "-n", &ranks.to_string()]);
     }
