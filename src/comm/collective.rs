@@ -114,7 +114,7 @@ impl Comm {
         values
     }
 
-    /// Sends each list to the rank beside it, and returns the non-empty lists sent to this rank,
+    /// Sends each `(rank, list)` to that rank, and returns the non-empty lists sent to this rank,
     /// by source. No rank needs to know who will write to it. Collective.
     ///
     /// # Panics
@@ -144,7 +144,8 @@ impl Comm {
         let join = |a: [[u64; 2]; 2], b: [[u64; 2]; 2]| {
             [a[0].min(b[0]), [a[1][0].min(b[1][0]), a[1][1].max(b[1][1])]]
         };
-        // If this rank skipped a part of a call to get here, the abort will say why.
+        // A rank that failed may have skipped messages that others wait for. The job is then
+        // aborted, and the journal supplies the error for the message.
         let (step, mut summary) = (self.next_step("agree"), [[claim, [digest; 2]]]);
         self.0.transport.journal().note(error);
         self.reduce(step, &mut summary, join);

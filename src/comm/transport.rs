@@ -15,7 +15,7 @@ pub(crate) trait Transport: Send + Sync {
     /// This rank's record of its steps.
     fn journal(&self) -> MutexGuard<'_, Journal>;
 
-    /// Records that this rank has left, and frees what it holds. It may wait for other ranks.
+    /// Records that this rank will make no more calls, and frees what it holds. It may wait for other ranks.
     fn close(&self);
 
     /// Starts sending and receiving.

@@ -28,7 +28,7 @@ use crate::comm::Comm;
 use crate::error::{Result, ensure, error};
 
 const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
-/// Each host thread has a border with the others, as a rank has, so the default grows with them.
+/// Each host thread sets aside the rows that it shares with others, so the default grows with them.
 const SCRATCH_PER_HOST_THREAD: usize = 32 << 20;
 
 /// No program gains from more threads than this many a core, and thousands take long to start.
@@ -201,8 +201,8 @@ impl Device {
         self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
     }
 
-    /// What this process's buffers take on the GPU, and starts a new peak; `None` on the host.
-    /// Waits for the GPU.
+    /// The GPU memory that this process's buffers use; `None` on the host. Each call resets the
+    /// peak. Waits for the GPU.
     pub fn take_memory_use(&self) -> Result<Option<MemoryUse>> {
         let bytes = self.gpu().map(|gpu| gpu.take_memory_use()).transpose()?;
         Ok(bytes.map(|[now, peak]| MemoryUse { now, peak }))

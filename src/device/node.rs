@@ -57,8 +57,9 @@ impl NodeShare {
 
     /// Which of the node's `count` GPUs this rank takes.
     ///
-    /// Going by the launcher's numbers keeps different communicators apart. But a communicator of,
-    /// say, every eighth rank would then crowd onto one GPU, so it goes by its own numbers.
+    /// Usually that is the launcher's number for the rank, modulo `count`, which keeps different
+    /// communicators apart. If that would leave GPUs idle while ranks share one, as for a
+    /// communicator of every eighth rank, the rank's position in the communicator is used.
     pub fn gpu(&self, count: usize) -> usize {
         let used: BTreeSet<_> = self.launch_ranks.iter().map(|rank| rank % count).collect();
         let is_spread = used.len() == count.min(self.launch_ranks.len());

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 type Spare = Box<dyn Any + Send>;
 
-/// Idle objects of any type: their owner does not know the scalar that it will be used with.
+/// Idle scratch objects. They may have any type, because one plan serves every scalar type.
 #[derive(Clone, Default)]
 pub(crate) struct Spares(Arc<Mutex<Vec<Spare>>>);
 

@@ -14,7 +14,7 @@ use crate::error::{Result, error};
 /// Less work than this, counted in array elements, does not repay waking a thread.
 const GRAIN: usize = 1 << 14;
 
-/// The size of a heap in glibc's allocator.
+/// Up to this size, glibc may reuse memory and must clear it; above, it maps fresh zero pages.
 const MOST_REUSED_BYTES: usize = 64 << 20;
 
 /// The calling thread and a pool. The caller always takes the first part of the work, so that it
@@ -116,8 +116,8 @@ impl Threads {
         self.each(pieces, |(range, piece)| work(range, piece))
     }
 
-    /// A vector of zeros. Unless it is large, the allocator may clear it on one thread, and before huge
-    /// pages can be asked for, which can take longer than all threads then need to fill it.
+    /// A vector of zeros, cleared by all threads. The allocator would clear it on one thread and in
+    /// small pages, which can take longer than the work that follows.
     pub fn zeros<T: Pod + Send>(&self, len: usize) -> Result<Vec<T>> {
         if len.saturating_mul(size_of::<T>()) > MOST_REUSED_BYTES {
             return zeroed_vec(len);

@@ -13,7 +13,7 @@ use crate::primitives::group::{Groups, group};
 use crate::rows::Pattern;
 use crate::rows::edit::Action;
 
-/// Everything that was said about this rank's rows.
+/// All calls on this rank's rows: its own, and those that other ranks sent.
 pub(super) struct Sources<'a, V> {
     row_map: &'a Map,
     own: &'a [OpenRow<V>],
@@ -51,7 +51,7 @@ impl<'a, V: Payload> Sources<'a, V> {
         Ok(Self { row_map, own, received, calls, by_row, threads: device.pool() })
     }
 
-    /// The rank, column and effect of all that was said about a row: the owner's first.
+    /// The rank, column and effect of each call on a row. The owner's calls come first.
     fn row(&self, row: usize) -> impl Iterator<Item = (usize, GlobalOrdinal, Entry<V>)> {
         let rank = self.row_map.comm().rank();
         let own = self.own[row].iter().map(move |(column, entry)| (rank, column, entry));

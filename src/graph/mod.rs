@@ -30,6 +30,20 @@ use crate::rows::{Pattern, Transposed, entries};
 /// columns that ascend within a row. The *column map* gives their ids: first all that the rank
 /// owns in the *domain map*, in its order, then the ghosts by owner and id. A matrix takes
 /// vectors on the domain map to vectors on the *range map*.
+///
+/// ```
+/// use sparsemble::{Cells, Comm, CrsGraph, Device, Map};
+///
+/// // Two bars, 0-1 and 1-2, give the pattern   x x .
+/// //                                           x x x
+/// //                                           . x x
+/// let comm = Comm::serial();
+/// let (map, bars) = (Map::uniform(&comm, 3)?, Cells::uniform(2, vec![0, 1, 1, 2])?);
+/// let graph = CrsGraph::from_cells(&map, &map, &[&bars], &Device::host(&comm)?)?;
+/// assert_eq!(graph.offsets().to_vec()?, [0, 2, 5, 7]);
+/// assert_eq!(graph.columns().to_vec()?, [0, 1, 0, 1, 2, 1, 2]);
+/// # Ok::<(), sparsemble::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct CrsGraph(Arc<GraphData>);
 

@@ -11,7 +11,8 @@ use crate::rows::edit::Batch;
 /// Batches, each with the rank that made the calls, in rank order.
 pub(crate) type Received<V> = Vec<(usize, Batch<V>)>;
 
-/// Delivers all calls whose row has an owner. The result, not yet shared, reports any other.
+/// Delivers all calls whose row has an owner. A row without one is an error, which the caller
+/// must still share with the other ranks.
 /// Collective.
 pub(crate) fn send_to_owners<V: Pod>(
     operation: &str,
@@ -28,7 +29,7 @@ pub(crate) fn send_to_owners<V: Pod>(
         Err(unowned_row(operation, call.row, batch.columns[call.start], row_map.comm().rank()))
     });
     let received = exchange(row_map.comm(), batch.divide(&owners));
-    // Kernels index with these rows, so another rank's word is not enough.
+    // Kernels index with these rows, so they are checked again on arrival.
     let mut calls = received.iter().flat_map(|(_, batch)| &batch.calls);
     assert!(calls.all(|call| row_map.global_to_local(call.row).is_some()));
     (received, all_owned)
@@ -60,18 +61,18 @@ fn unowned_row(operation: &str, row: GlobalOrdinal, column: GlobalOrdinal, rank:
     )
 }
 
-/// `giver` aimed a value at an entry that the row's `owner` does not have.
+/// `sender` aimed a value at an entry that the row's `owner` does not have.
 pub(crate) fn missing_entry(
     operation: &str,
     (row, column): (GlobalOrdinal, GlobalOrdinal),
-    giver: usize,
+    sender: usize,
     owner: usize,
     cure: &str,
 ) -> Error {
-    let whose = if giver == owner { String::new() } else { format!(" on rank {owner}") };
+    let whose = if sender == owner { String::new() } else { format!(" on rank {owner}") };
     error!(
         MissingEntry,
-        "{operation}: rank {giver} has a value for row {row}, column {column}, but the graph{whose} has no such entry; {cure}"
+        "{operation}: rank {sender} has a value for row {row}, column {column}, but the graph{whose} has no such entry; {cure}"
     )
     .at_entry(row, column)
 }

@@ -1,8 +1,8 @@
 //! The life of a communicator, from its duplication until its neighbours have left it too.
 //!
 //! MPI reuses the context of a freed communicator, so one may be freed only when no journal is on
-//! its way. A drop cannot wait for that: ranks may drop their objects in any order. A session that
-//! was left therefore stays on a list, which later calls work off, and at last `MPI_Finalize`.
+//! its way. A drop cannot wait for that: ranks may drop their objects in any order. A dropped session
+//! therefore stays on a list. Later calls free those that are ready, and `MPI_Finalize` the rest.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;

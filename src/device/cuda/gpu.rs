@@ -54,7 +54,7 @@ impl Gpu {
         // SAFETY: `count` started the driver. The context and stream are never released.
         let gpu = unsafe {
             driver!(cuDeviceGet(&mut device, ordinal as c_int))?;
-            // Found later, the lack of a compiler would leak a stream for each attempt.
+            // Check for a compiler first, so that a failure does not leak the stream.
             Nvrtc::get(architecture(device)?)?;
             driver!(cuDevicePrimaryCtxRetain(&mut context, device))?;
             let _context = ContextGuard::enter(context)?;

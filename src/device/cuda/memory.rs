@@ -146,7 +146,7 @@ impl Gpu {
         })
     }
 
-    /// Waits, since the driver reads page-locked memory only when the stream gets there.
+    /// Waits for the copy, because the driver may read `from` as late as the stream runs it.
     ///
     /// # Safety
     /// As for [`zero`](Self::zero).
