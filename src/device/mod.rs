@@ -201,6 +201,25 @@ impl Device {
         self.gpu().map_or(Ok(()), |gpu| gpu.synchronize())
     }
 
+    /// Makes this device's later work wait for what `stream` has queued so far. The host does not
+    /// wait, and a host device does nothing.
+    ///
+    /// # Safety
+    /// `stream` must be null or a `CUstream` of the device's context.
+    pub unsafe fn follow(&self, stream: *mut c_void) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.gpu().map_or(Ok(()), |gpu| unsafe { gpu.order(stream, gpu.stream) })
+    }
+
+    /// The reverse of [`follow`](Self::follow): the later work of `stream` waits for this device's.
+    ///
+    /// # Safety
+    /// As for `follow`.
+    pub unsafe fn precede(&self, stream: *mut c_void) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.gpu().map_or(Ok(()), |gpu| unsafe { gpu.order(gpu.stream, stream) })
+    }
+
     /// The GPU memory that this process's buffers use; `None` on the host. Each call resets the
     /// peak. Waits for the GPU.
     pub fn take_memory_use(&self) -> Result<Option<MemoryUse>> {

@@ -100,6 +100,10 @@ functions! {
     cuCtxPushCurrent_v2(Handle);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamSynchronize(Handle);
+    cuStreamWaitEvent(Handle, Handle, c_uint);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventDestroy_v2(Handle);
+    cuEventRecord(Handle, Handle);
 
     cuMemAlloc_v2(*mut u64, usize);
     cuMemAllocFromPoolAsync(*mut u64, usize, Handle, Handle);

@@ -1,0 +1,227 @@
+//! Solvers. Methods, preconditioners and settings go by name, so a new one is a line here and no
+//! change of the interface.
+
+use std::any::Any;
+use std::ffi::{c_char, c_void};
+
+use sparsemble::solve::{
+    BlockJacobi, Identity, Jacobi, Operator, Options, Preconditioner, Progress, cg, gmres, minres,
+};
+use sparsemble::{CrsMatrix, Result, Vector};
+
+use crate::handle::{Content, Handle, Kept, MatrixHandle, SolverHandle, VectorHandle};
+use crate::scalar::{Value, with_scalar};
+use crate::status::{Status, ensure, give, guard, invalid, text};
+
+type Method<S> = fn(
+    &dyn Operator<S>,
+    &dyn Preconditioner<S>,
+    &Vector<S>,
+    &mut Vector<S>,
+    Options<'_>,
+) -> Result<Progress>;
+
+type Built<S> = Box<dyn Preconditioner<S>>;
+type Build<S> = fn(&CrsMatrix<S>, &Solver) -> Result<Built<S>>;
+
+fn method<S: Value>(name: &str) -> Result<Method<S>> {
+    find("method", name, &[("cg", cg as Method<S>), ("minres", minres), ("gmres", gmres)])
+}
+
+fn preconditioner<S: Value>(name: &str) -> Result<Build<S>> {
+    let known: &[(_, Build<S>)] = &[
+        ("none", |_, _| Ok(Box::new(Identity))),
+        ("jacobi", |a, solver| match &solver.method[..] {
+            "minres" => Ok(Box::new(Jacobi::absolute(a)?)),
+            _ => Ok(Box::new(Jacobi::new(a)?)),
+        }),
+        ("block-jacobi", |a, solver| Ok(Box::new(BlockJacobi::new(a, solver.block_size)?))),
+        #[cfg(feature = "hypre")]
+        ("hypre", |a, solver| {
+            Ok(Box::new(sparsemble::interop::BoomerAmg::with_components(a, solver.block_size)?))
+        }),
+    ];
+    find("preconditioner", name, known)
+}
+
+fn find<T: Copy>(what: &str, name: &str, known: &[(&str, T)]) -> Result<T> {
+    known.iter().find(|(known, _)| *known == name).map(|(_, found)| *found).ok_or_else(|| {
+        let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
+        invalid!("there is no {what} \"{name}\"; this build has {}", names.join(", "))
+    })
+}
+
+/// Is called on every rank after each iteration, with the method's running relative residual.
+pub type Monitor =
+    Option<unsafe extern "C" fn(context: *mut c_void, iterations: i64, residual: f64)>;
+
+struct Solver {
+    a: Kept,
+    method: String,
+    preconditioner: String,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    restart: Option<usize>,
+    block_size: usize,
+    keeps_preconditioner: bool,
+    monitor: (Monitor, *mut c_void),
+    /// A `Built`, and the matrix's count of changes when it was made.
+    built: Option<(Box<dyn Any>, u64)>,
+}
+
+impl Content for Solver {
+    const KIND: &'static str = "a solver";
+}
+
+impl Solver {
+    fn set(&mut self, name: &str, value: f64) -> Result<()> {
+        let whole = || {
+            ensure!(value >= 0.0 && value.fract() == 0.0, "\"{name}\" is {value}, but is a count");
+            Ok(value as usize)
+        };
+        match name {
+            "tolerance" => self.tolerance = Some(value),
+            "max_iterations" => self.max_iterations = Some(whole()?),
+            "restart" => self.restart = Some(whole()?),
+            "block_size" => (self.block_size, self.built) = (whole()?, None),
+            "keep_preconditioner" => self.keeps_preconditioner = value != 0.0,
+            _ => {
+                return Err(invalid!(
+                    "there is no setting \"{name}\"; there are tolerance, max_iterations, restart, \
+                     block_size and keep_preconditioner"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn options(&self) -> Options<'static> {
+        let mut options = Options::default();
+        options = self.tolerance.into_iter().fold(options, Options::tolerance);
+        options = self.max_iterations.into_iter().fold(options, Options::max_iterations);
+        options = self.restart.into_iter().fold(options, Options::restart);
+        let (Some(monitor), context) = self.monitor else { return options };
+        // SAFETY: the caller of `sparsemble_solver_monitor` vouches for both.
+        options.monitor(move |now| unsafe { monitor(context, now.iterations as i64, now.residual) })
+    }
+}
+
+/// A solver for the matrix `a`. The preconditioner is built in the first solve, and again after a
+/// call has changed the matrix.
+///
+///     method          "cg", "minres" or "gmres"
+///     preconditioner  "none", "jacobi", "block-jacobi", or in a build with that feature "hypre"
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sparsemble_solver_create(
+    a: MatrixHandle,
+    method: *const c_char,
+    preconditioner: *const c_char,
+    solver: Option<&mut SolverHandle>,
+) -> Status {
+    guard(|| {
+        let place = Handle::clear("solver", solver)?;
+        // SAFETY: the caller gives null or strings.
+        let names = unsafe { [text("method", method)?, text("preconditioner", preconditioner)?] };
+        with_scalar!(a.scalar(), |S| {
+            drop(a.read::<crate::matrix::Matrix<S>>("a")?);
+            self::method::<S>(names[0])?;
+            self::preconditioner::<S>(names[1])?;
+        });
+        let [method, preconditioner] = names.map(str::to_owned);
+        let solver = Solver {
+            a: a.keep("a")?,
+            method,
+            preconditioner,
+            tolerance: None,
+            max_iterations: None,
+            restart: None,
+            block_size: 1,
+            keeps_preconditioner: false,
+            monitor: (None, std::ptr::null_mut()),
+            built: None,
+        };
+        *place = Handle::new(a.comm("a")?, solver);
+        Ok(())
+    })
+}
+
+/// Changes a setting, which must be the same on every rank.
+///
+///     "tolerance"            the relative residual to reach; by default the root of epsilon
+///     "max_iterations"       10,000 by default
+///     "restart"              the vectors that GMRES keeps; 30 by default
+///     "block_size"           the consecutive unknowns of one node; 1 by default
+///     "keep_preconditioner"  unless zero, it is not built again when the matrix changes
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sparsemble_solver_set(
+    solver: SolverHandle,
+    name: *const c_char,
+    value: f64,
+) -> Status {
+    // SAFETY: the caller gives null or a string.
+    guard(|| solver.write::<Solver>("solver")?.set(unsafe { text("name", name) }?, value))
+}
+
+/// Sets the monitor, or with null takes it away.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sparsemble_solver_monitor(
+    solver: SolverHandle,
+    monitor: Monitor,
+    context: *mut c_void,
+) -> Status {
+    guard(|| {
+        solver.write::<Solver>("solver")?.monitor = (monitor, context);
+        Ok(())
+    })
+}
+
+/// Solves A x = b, starting from `x`. It succeeds only if the true residual is small, and then
+/// gives the iterations and |b - A x| / |b|. After a failure `x` is the last sound iterate.
+/// Collective.
+#[unsafe(no_mangle)]
+pub extern "C" fn sparsemble_solver_solve(
+    solver: SolverHandle,
+    b: VectorHandle,
+    x: VectorHandle,
+    iterations: Option<&mut i64>,
+    residual: Option<&mut f64>,
+) -> Status {
+    guard(|| {
+        let a = solver.read::<Solver>("solver").and_then(|solver| solver.a.0.keep("a"));
+        let scalar = a.as_ref().map_or(b.scalar(), |a| a.0.scalar());
+        let end = with_scalar!(scalar, |S| solve::<S>(&solver, &a, &b, &x))?;
+        give(iterations, end.iterations as i64);
+        give(residual, end.residual);
+        Ok(())
+    })
+}
+
+fn solve<S: Value>(
+    solver: &SolverHandle,
+    a: &Result<Kept>,
+    b: &VectorHandle,
+    x: &VectorHandle,
+) -> Result<Progress> {
+    let comm = solver.comm("solver")?;
+    let (mut solver, a, b, mut x) = solver.agree("solver", || {
+        let a = a.as_ref().map_err(Clone::clone)?.0.matrix::<S>("the solver's matrix")?;
+        Ok((solver.write::<Solver>("solver")?, a, b.read("b")?, x.write("x")?))
+    })?;
+    comm.assert_same((&solver.method, &solver.preconditioner));
+    let made_at = solver.built.as_ref().map(|(_, changes)| *changes);
+    let is_stale = made_at.is_none_or(|then| then != a.changes && !solver.keeps_preconditioner);
+    if comm.all_reduce(u8::from(is_stale), u8::max) == 1 {
+        // The old one's memory is free for the new.
+        solver.built = None;
+        let built = preconditioner::<S>(&solver.preconditioner)?(&a, &solver)?;
+        solver.built = Some((Box::new(built), a.changes));
+    }
+    let built = solver.built.as_ref().and_then(|(built, _)| built.downcast_ref::<Built<S>>());
+    let built = built.expect("it was built for this matrix");
+    method::<S>(&solver.method)?(&**a, &**built, &b, &mut x, solver.options())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn sparsemble_solver_destroy(solver: SolverHandle) {
+    solver.destroy();
+}
