@@ -165,7 +165,7 @@ impl Frame {
 
     /// A vector that reverses when the cell is turned inside out.
     #[inline(always)]
-    fn sense(&self) -> Point {
+    pub fn sense(&self) -> Point {
         match self.dimension {
             1 => self.tangents[0],
             2 => self.normal(),

@@ -31,6 +31,7 @@ mod lanes;
 mod mesh;
 mod quadrature;
 mod space;
+mod stress;
 mod table;
 
 pub use constraints::Constraints;
@@ -38,7 +39,7 @@ pub use element::{Element, Order, Shape};
 pub use field::Field;
 pub use forms::{Coefficient, Form, Material};
 pub(crate) use mesh::ElementBatch;
-pub use mesh::{Block, Group, Mesh, MeshBuilder, PeriodicLink, Place};
+pub use mesh::{Block, Group, Mesh, MeshBuilder, PeriodicLink, Place, SeamNode, Seams};
 pub use space::Space;
 
 /// A position or a vector in space. Meshes of lower dimension have three coordinates too.

@@ -4,13 +4,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::constraints::Eliminations;
 use super::element::MAX_NODES;
 use super::forms::{Integrand, Integrator, Parameters, Target, add_force, locate};
 use super::geometry::{Frame, gather_offsets};
 use super::mesh::Selection;
 use super::table::Table;
 use super::{Form, Mesh, Place, Point};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::{Assembler, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
 
 /// The Lagrange space of a mesh's own elements, with the graph and the plan to assemble on it.
@@ -25,6 +26,7 @@ pub struct Space {
     device: Device,
     components: usize,
     integrators: Arc<Integrators>,
+    eliminations: Arc<Eliminations>,
 }
 
 struct Integrators {
@@ -60,7 +62,8 @@ impl Space {
     fn new(mesh: &Mesh, components: usize, device: &Device) -> Result<Self> {
         let cells = Integrator::over_cells(mesh, components, device)?;
         let integrators = Arc::new(Integrators { cells, sides: Default::default() });
-        Ok(Self { mesh: mesh.clone(), device: device.clone(), components, integrators })
+        let (mesh, device) = (mesh.clone(), device.clone());
+        Ok(Self { mesh, device, components, integrators, eliminations: Arc::default() })
     }
 
     /// The mesh.
@@ -109,9 +112,27 @@ impl Space {
 
     /// Overwrites a matrix on this space's graph with that of a form. Collective.
     pub fn assemble(&self, a: &mut CrsMatrix<f64>, form: &Form) -> Result<()> {
+        const OPERATION: &str = "Space::assemble";
+        let (integrand, parameters) = self.resolve(OPERATION, form)?;
+        self.integrators.cells.integrate(
+            &self.mesh,
+            integrand,
+            &parameters,
+            Target::Overwrite(a),
+        )?;
+        self.check_integrals("the matrix", &parameters, || a.norm_frobenius())
+    }
+
+    /// A form's integrand and parameters, once all ranks are seen to have the same. Collective.
+    pub(super) fn resolve(
+        &self,
+        operation: &str,
+        form: &Form,
+    ) -> Result<(Integrand, Vec<Parameters>)> {
         let (integrand, parameters) =
             self.mesh.comm().agree(form.resolve(&self.mesh, self.components))?;
-        self.integrators.cells.integrate(&self.mesh, integrand, &parameters, Target::Overwrite(a))
+        self.mesh.check_same(operation, "the form", (integrand as u8, bits(&parameters)))?;
+        Ok((integrand, parameters))
     }
 
     /// Adds ∫ f · v over a place, for a constant `f` with one value for each component. Collective.
@@ -135,12 +156,8 @@ impl Space {
             self.mesh.select(place)
         };
         let selection = self.mesh.comm().agree(select())?;
-        self.add_constant(
-            Integrand::Load,
-            &selection,
-            [0, 1, 2].map(|c| f.get(c).copied().unwrap_or(0.0)),
-            b,
-        )
+        let force = [0, 1, 2].map(|c| f.get(c).copied().unwrap_or(0.0));
+        self.add_constant("Space::add_load", Integrand::Load, &selection, force, b)
     }
 
     /// Adds a pressure on facets. It pushes into the body; on an interior facet, against the
@@ -166,12 +183,8 @@ impl Space {
             );
             Ok(selection)
         };
-        self.add_constant(
-            Integrand::Pressure,
-            &self.mesh.comm().agree(select())?,
-            [pressure, 0.0, 0.0],
-            b,
-        )
+        let (selection, value) = (self.mesh.comm().agree(select())?, [pressure, 0.0, 0.0]);
+        self.add_constant("Space::add_pressure", Integrand::Pressure, &selection, value, b)
     }
 
     /// Like [`add_load`](Self::add_load), for an `f` that fills in its components at a position. It
@@ -183,6 +196,7 @@ impl Space {
         f: impl Fn(Point, &mut [f64]) + Sync,
     ) -> Result<()> {
         let selection = self.mesh.comm().agree(self.mesh.select(place.into()))?;
+        self.mesh.check_same("Space::add_varying_load", "the place", &selection)?;
         let (integrator, blocks) =
             (self.integrator(selection.dimension)?, self.mesh.blocks(selection.dimension));
         let tables: Vec<Table> = blocks
@@ -190,7 +204,7 @@ impl Space {
             .map(|block| Table::for_functions(block.element(), self.mesh.is_curved()))
             .collect();
         let (coordinates, components) = (self.mesh.coordinates(), self.components);
-        integrator.assembler.assemble_add(b, |cell, fe: &mut [f64]| {
+        integrator.assembler.assemble_add(&mut *b, |cell, fe: &mut [f64]| {
             let (block, index) = locate(blocks, cell);
             let (nodes, mark) = blocks[block].get(index);
             if selection.marks[mark] {
@@ -202,7 +216,8 @@ impl Space {
                     add_force(sample, sample.weight * frame.measure, force, fe);
                 }
             }
-        })
+        })?;
+        self.check_in_range("the load vector", b.norm_2()?, true)
     }
 
     /// Compiles all stock forms and loads on this space for CUDA, and discards the results. This
@@ -225,18 +240,59 @@ impl Space {
 
     fn add_constant(
         &self,
+        operation: &str,
         integrand: Integrand,
         on: &Selection,
         value: Parameters,
         b: &mut Vector<f64>,
     ) -> Result<()> {
+        let arguments = (integrand as u8, on, bits(&[value]));
+        self.mesh.check_same(operation, "the place or the load", arguments)?;
         // A closed surface has no boundary to load.
         if self.mesh.blocks(on.dimension).is_empty() {
             return Ok(());
         }
         let by_mark: Vec<Parameters> =
             on.marks.iter().map(|&inside| if inside { value } else { [0.0; 3] }).collect();
-        self.integrator(on.dimension)?.integrate(&self.mesh, integrand, &by_mark, Target::AddTo(b))
+        self.integrator(on.dimension)?.integrate(
+            &self.mesh,
+            integrand,
+            &by_mark,
+            Target::AddTo(b),
+        )?;
+        self.check_integrals("the load vector", &[value], || b.norm_2())
+    }
+
+    /// Fails if integrals with these parameters have overflowed or underflowed. That takes a pass
+    /// for their `norm`, which a mesh and parameters of ordinary sizes are spared. Collective.
+    fn check_integrals(
+        &self,
+        what: &str,
+        parameters: &[Parameters],
+        norm: impl FnOnce() -> Result<f64>,
+    ) -> Result<()> {
+        let numbers = parameters.as_flattened();
+        let is_ordinary = |&x: &f64| x == 0.0 || (1e-30..1e30).contains(&x.abs());
+        if numbers.iter().chain([&self.mesh.size()]).all(is_ordinary) {
+            return Ok(());
+        }
+        self.check_in_range(what, norm()?, numbers.iter().all(|&x| x == 0.0))
+    }
+
+    /// Collective.
+    fn check_in_range(&self, what: &str, norm: f64, may_vanish: bool) -> Result<()> {
+        if norm.is_normal() || (may_vanish && norm == 0.0) {
+            return Ok(());
+        }
+        self.mesh.comm().agree(Err(error!(
+            Overflow,
+            "{what} is out of the range of f64: its norm is {norm:e}; check the values given, or \
+             use other units"
+        )))
+    }
+
+    pub(super) fn eliminations(&self) -> &Eliminations {
+        &self.eliminations
     }
 
     /// Collective, the first time that a dimension is asked for.
@@ -250,6 +306,11 @@ impl Space {
         let integrator = self.integrators.cells.over_sides(&self.mesh, dimension)?;
         Ok(self.integrators.sides[dimension].get_or_init(|| integrator))
     }
+}
+
+fn bits(parameters: &[Parameters]) -> Vec<u64> {
+    // Adding zero turns -0.0 into 0.0.
+    parameters.as_flattened().iter().map(|x| (x + 0.0).to_bits()).collect()
 }
 
 impl fmt::Debug for Space {

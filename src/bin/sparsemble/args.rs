@@ -133,6 +133,10 @@ pub struct Problem {
     /// Elasticity: a pressure that pushes on facets
     #[arg(long, value_name = "GROUP=P", value_parser = on_group)]
     pub pressure: Vec<Setting>,
+    /// What it means where boundary facets lie against each other without sharing nodes [default: an
+    /// error]
+    #[arg(long)]
+    pub seams: Option<SeamChoice>,
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -141,7 +145,7 @@ pub struct Materials {
     /// The conductivity k, or the density in a mass matrix [default: 1]
     #[arg(long, value_name = "[GROUP=]K", allow_hyphen_values = true)]
     pub coefficient: Vec<Setting>,
-    /// Elasticity: Young's modulus and Poisson's ratio [default: 1,0.3]
+    /// Elasticity: Young's modulus and Poisson's ratio [default: 1,0.3 if none is given]
     #[arg(long, value_name = "[GROUP=]E,NU", allow_hyphen_values = true)]
     pub material: Vec<Setting>,
     /// Elasticity in two dimensions: a thin plate, rather than plane strain
@@ -188,6 +192,12 @@ pub enum FormChoice {
 pub enum Equation {
     Poisson,
     Elasticity,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum SeamChoice {
+    /// A crack, whose two sides are part of the boundary
+    Open,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

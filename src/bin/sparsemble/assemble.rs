@@ -1,7 +1,7 @@
 //! `sparsemble assemble`.
 
 use sparsemble::fem::{Form, Mesh, Space};
-use sparsemble::{CrsMatrix, Result, io};
+use sparsemble::{CrsMatrix, Error, ErrorKind, Result, io};
 
 use crate::args::Assemble;
 use crate::report::Report;
@@ -13,13 +13,20 @@ pub fn run(options: &Assemble, report: &mut Report) -> Result<()> {
     input::check_output(comm, options.output.as_deref(), &[&options.mesh])?;
     input::check_output_name(comm, options.output.as_deref(), io::FileKind::MatrixMarket)?;
     let mesh = input::mesh(&options.mesh, options.order, report)?;
+    options.materials.check_suit(&mesh)?;
     let (space, a) = matrix(&mesh, &form, report)?;
-    report.set("trace", a.diagonal()?.sum()?);
-    report.set("frobenius", a.norm_frobenius()?);
     // Summing in pieces keeps the rounding error of millions of terms small.
     let sum: f64 =
         comm.agree(a.values().host())?.chunks(4096).map(|piece| piece.iter().sum::<f64>()).sum();
-    report.set("sum", comm.all_reduce(sum, |a, b| a + b));
+    let (sum, trace) = (comm.all_reduce(sum, |a, b| a + b), a.diagonal()?.sum()?);
+    for (name, value) in [("trace", trace), ("frobenius", a.norm_frobenius()?), ("sum", sum)] {
+        if !value.is_finite() {
+            let message =
+                format!("the matrix's {name} is out of the range of f64; use other units");
+            return comm.agree(Err(Error::new(ErrorKind::Overflow, message)));
+        }
+        report.set(name, value);
+    }
     options.output.as_ref().map_or(Ok(()), |path| {
         report.phase("write", || io::write_matrix_by_label(path, &a, &space))
     })

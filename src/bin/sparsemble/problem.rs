@@ -1,9 +1,9 @@
 //! From options to forms, loads and fixed values.
 
-use sparsemble::fem::{Coefficient, Constraints, Form, Material, Place, Space};
+use sparsemble::fem::{Coefficient, Constraints, Form, Material, Mesh, Order, Place, Seams, Space};
 use sparsemble::{Result, Vector};
 
-use crate::args::{Equation, FormChoice, Materials, Problem};
+use crate::args::{Equation, FormChoice, Materials, Problem, SeamChoice};
 use crate::misuse;
 use crate::values::Setting;
 
@@ -15,7 +15,7 @@ pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
             ("--plane-stress", options.plane_stress),
         ];
         refuse(&given, "elasticity")?;
-        let values = coefficient(&options.coefficient, 1.0, |setting| {
+        let values = coefficient(&options.coefficient, Some(1.0), |setting| {
             Ok(numbers::<1>("--coefficient", setting)?[0])
         })?;
         return Ok(if choice == FormChoice::Mass {
@@ -33,22 +33,41 @@ pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
             .map(|solid| if options.plane_stress { solid.in_plane_stress() } else { solid })
     };
     let given = |setting: &Setting| material(numbers("--material", setting)?);
-    Ok(Form::Elasticity(coefficient(&options.material, material([1.0, 0.3])?, given)?))
+    // Beside a real material, the default would be a mistake by orders of magnitude.
+    let default = options.material.is_empty().then(|| material([1.0, 0.3])).transpose()?;
+    Ok(Form::Elasticity(coefficient(&options.material, default, given)?))
+}
+
+impl Materials {
+    /// Checks that the options apply to this mesh. Collective.
+    pub fn check_suit(&self, mesh: &Mesh) -> Result<()> {
+        let is_misplaced = self.plane_stress && mesh.dimension() != 2;
+        mesh.comm().agree(refuse(&[("--plane-stress", is_misplaced)], "two-dimensional meshes"))
+    }
+
+    /// Whether first-order cells of some material would be far too stiff.
+    pub fn may_lock(&self, mesh: &Mesh) -> bool {
+        const NEARLY_INCOMPRESSIBLE: f64 = 0.45;
+        let mut ratios = self.material.iter().filter_map(|setting| setting.numbers.get(1));
+        let can_lock = mesh.order() == Order::First && mesh.dimension() > 1 && !self.plane_stress;
+        can_lock && ratios.any(|&poisson| poisson >= NEARLY_INCOMPRESSIBLE)
+    }
 }
 
 /// A value without a group is the one for all cells that no group covers, wherever it stands among
 /// the options.
 fn coefficient<'a, T>(
     settings: &'a [Setting],
-    default: T,
+    default: Option<T>,
     value: impl Fn(&Setting) -> Result<T>,
 ) -> Result<Coefficient<'a, T>> {
-    let elsewhere =
-        settings.iter().rfind(|setting| setting.group.is_none()).map_or(Ok(default), &value)?;
+    let for_all = settings.iter().rfind(|setting| setting.group.is_none());
+    let elsewhere = for_all.map(&value).transpose()?.or(default);
     let mut on_groups = settings.iter().filter(|setting| setting.group.is_some());
-    on_groups.try_fold(Coefficient::from(elsewhere), |all, setting| {
-        Ok(all.with(setting.place(), value(setting)?))
-    })
+    on_groups.try_fold(
+        elsewhere.map_or_else(Coefficient::by_group, Coefficient::from),
+        |all, setting| Ok(all.with(setting.place(), value(setting)?)),
+    )
 }
 
 fn numbers<const N: usize>(option: &str, setting: &Setting) -> Result<[f64; N]> {
@@ -92,6 +111,18 @@ impl Problem {
             ));
         }
         form(FormChoice::Laplace, materials)
+    }
+
+    /// The mesh with its seams as `--seams` wants them. Collective.
+    pub fn settle_seams(&self, mesh: Mesh) -> Result<Mesh> {
+        match (self.seams, mesh.seam()) {
+            (Some(SeamChoice::Open), _) => Ok(mesh.with_seams(Seams::Open)),
+            (None, None) => Ok(mesh),
+            (None, Some(seam)) => mesh.comm().agree(Err(misuse(format!(
+                "{seam}; make the mesh conforming (in Gmsh, with BooleanFragments or Coherence), \
+                 or keep a crack with --seams open"
+            )))),
+        }
     }
 
     fn is_elastic(&self) -> bool {

@@ -40,6 +40,14 @@ pub fn run(options: &Solve, report: &mut Report) -> Result<()> {
 fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()> {
     let problem = &options.problem;
     let form = report.comm.agree(problem.form(&options.materials))?;
+    options.materials.check_suit(&mesh)?;
+    let mesh = problem.settle_seams(mesh)?;
+    if options.materials.may_lock(&mesh) {
+        report.note(
+            "first-order cells lock as Poisson's ratio nears 0.5, and come out too stiff; \
+             use --order 2",
+        );
+    }
     let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
     let (b, mut u) = report.phase("conditions", || {
         let (constraints, mut b) = (problem.constraints(&space)?, problem.loads(&space)?);
@@ -57,10 +65,8 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
         mesh.comm().all_reduce(mine, f64::max)
     };
     if let [(_, displacement), _, (_, von_mises)] = &fields[..] {
-        report.set(
-            "solution_max",
-            largest(displacement, |u| u.iter().map(|x| x * x).sum::<f64>().sqrt()),
-        );
+        let length = |u: &[f64]| u.iter().copied().fold(0.0, f64::hypot);
+        report.set("solution_max", largest(displacement, length));
         report.set("von_mises_max", largest(von_mises, |stress| stress[0]));
     } else {
         report.set("solution_max", largest(&fields[0].1, |u| u[0]));

@@ -1,5 +1,7 @@
 //! Coefficients that are constant on each group of cells.
 
+use std::collections::BTreeSet;
+
 use super::Parameters;
 use crate::Result;
 use crate::error::ensure;
@@ -9,17 +11,23 @@ use crate::fem::{Mesh, Place};
 /// `into`.
 #[derive(Clone, Debug)]
 pub struct Coefficient<'a, T> {
-    elsewhere: T,
+    elsewhere: Option<T>,
     places: Vec<(Place<'a>, T)>,
 }
 
 impl<T> From<T> for Coefficient<'_, T> {
     fn from(everywhere: T) -> Self {
-        Self { elsewhere: everywhere, places: Vec::new() }
+        Self { elsewhere: Some(everywhere), places: Vec::new() }
     }
 }
 
 impl<'a, T> Coefficient<'a, T> {
+    /// No value yet. The groups given to [`with`](Self::with) must cover all cells, so that a
+    /// forgotten one is an error.
+    pub fn by_group() -> Self {
+        Self { elsewhere: None, places: Vec::new() }
+    }
+
     /// With another value on a group of cells. Where groups overlap, the last one counts.
     pub fn with(mut self, place: impl Into<Place<'a>>, value: T) -> Self {
         self.places.push((place.into(), value));
@@ -32,8 +40,9 @@ impl<'a, T> Coefficient<'a, T> {
         mesh: &Mesh,
         parameters: impl Fn(&T) -> Result<Parameters>,
     ) -> Result<Vec<Parameters>> {
-        let count = if self.places.is_empty() { 1 } else { mesh.mark_count() };
-        let mut by_mark = vec![parameters(&self.elsewhere)?; count];
+        let count =
+            if self.places.is_empty() && self.elsewhere.is_some() { 1 } else { mesh.mark_count() };
+        let mut by_mark = vec![self.elsewhere.as_ref().map(&parameters).transpose()?; count];
         for (place, value) in &self.places {
             let (selection, value) = (mesh.select(*place)?, parameters(value)?);
             ensure!(
@@ -47,10 +56,25 @@ impl<'a, T> Coefficient<'a, T> {
                 .iter_mut()
                 .zip(selection.marks)
                 .filter(|(_, inside)| *inside)
-                .for_each(|(slot, _)| *slot = value);
+                .for_each(|(slot, _)| *slot = Some(value));
         }
-        Ok(by_mark)
+        check_all_cells_have(&by_mark, mesh)?;
+        Ok(by_mark.into_iter().map(Option::unwrap_or_default).collect())
     }
+}
+
+fn check_all_cells_have(by_mark: &[Option<Parameters>], mesh: &Mesh) -> Result<()> {
+    let mut bare = BTreeSet::new();
+    for mark in (0..by_mark.len()).filter(|&k| by_mark[k].is_none() && mesh.marks_of_cells()[k]) {
+        let group = mesh.groups_of(mark).next();
+        bare.insert(group.map_or("no group".to_owned(), |group| format!("group {group}")));
+    }
+    ensure!(
+        bare.is_empty(),
+        "the cells in {} have no material; give one for each group, or one for all other cells",
+        Vec::from_iter(bare).join(" and in ")
+    );
+    Ok(())
 }
 
 /// An isotropic, linearly elastic material. A plane mesh of it is in plane strain, and a line is a
@@ -65,6 +89,9 @@ pub struct Material {
 impl Material {
     /// From Young's modulus, which must be positive, and Poisson's ratio, between -1 and 0.5
     /// exclusive.
+    ///
+    /// First-order cells lock as the ratio nears 0.5, and come out far too stiff. From about 0.45,
+    /// use second order.
     pub fn new(young: f64, poisson: f64) -> Result<Self> {
         ensure!(
             young > 0.0 && young.is_finite(),

@@ -17,8 +17,8 @@ const OFF_CURVE: u64 = u64::MAX;
 /// An element's place along the curve, and in the input.
 pub(super) type Keyed = (u64, Origin);
 
-/// The bounds of the nodes that the elements of this dimension use.
-pub(super) fn bounds_of_cells(input: &MeshBuilder, dimension: usize) -> Bounds {
+/// The bounds of the nodes that the elements of this dimension use, and the number of other nodes.
+pub(super) fn survey_nodes(input: &MeshBuilder, dimension: usize) -> (Bounds, usize) {
     let used: Vec<_> = input.coordinates.iter().map(|_| AtomicBool::new(false)).collect();
     input.batches.par_iter().map(|batch| &batch.list).for_each(|list| {
         let indices = (0..list.len()).into_par_iter();
@@ -28,8 +28,9 @@ pub(super) fn bounds_of_cells(input: &MeshBuilder, dimension: usize) -> Bounds {
             flags.filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
         })
     });
+    let unused = used.iter().filter(|flag| !flag.load(Relaxed)).count();
     let points = input.coordinates.iter().zip(used);
-    Bounds::of(points.filter_map(|(&point, used)| used.into_inner().then_some(point)))
+    (Bounds::of(points.filter_map(|(&point, used)| used.into_inner().then_some(point))), unused)
 }
 
 /// The elements of this dimension in curve order, and then the others. A repeated cell appears

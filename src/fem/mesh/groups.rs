@@ -40,7 +40,8 @@ impl fmt::Display for Group {
 pub enum Place<'a> {
     /// All cells.
     Domain,
-    /// The facets that belong to one cell only.
+    /// The facets that belong to one cell only. On a mesh with seams it is an error, until
+    /// [`Mesh::with_seams`](super::Mesh::with_seams) says what they mean.
     Boundary,
     /// A group, by name, by number, or as `point:N`, `curve:N`, `surface:N` or `volume:N`. The
     /// words `domain` and `boundary` mean the two places above, unless a group has that name.
@@ -63,10 +64,12 @@ impl fmt::Display for Place<'_> {
     }
 }
 
-/// Stands for the set of groups that an element is in. Elements far outnumber such sets.
+/// The number of the set of groups that an element is in. A mesh has few distinct sets, so each
+/// element stores one number, and coefficients and places are tables indexed by it.
 pub(crate) type Mark = u32;
 
 /// The elements of one place: those of this dimension whose mark is flagged.
+#[derive(Hash)]
 pub(in crate::fem) struct Selection {
     pub dimension: usize,
     pub marks: Vec<bool>,
@@ -80,6 +83,8 @@ pub(in crate::fem) struct Groups {
     members: Vec<Vec<usize>>,
     position_of: FxHashMap<(usize, u32), usize>,
     mark_of: FxHashMap<Vec<usize>, Mark>,
+    /// How many elements in no group lie on no cell. On rank 0 only.
+    detached_without_group: u64,
 }
 
 impl Groups {
@@ -133,6 +138,7 @@ impl Groups {
 
     /// Notes that an element with this mark was left out of the mesh.
     pub fn detach(&mut self, mark: Mark) {
+        self.detached_without_group += u64::from(self.members[mark as usize].is_empty());
         for &position in
             self.members[mark as usize].iter().filter(|&&position| position != Self::BOUNDARY)
         {
@@ -140,11 +146,37 @@ impl Groups {
         }
     }
 
+    /// A sentence for each group that lost elements, in a mesh of this dimension.
+    pub fn notes_on_detached(&self, dimension: usize) -> Vec<String> {
+        let of_groups = self.list.iter().map(|group| (group.detached, format!("of group {group}")));
+        let all = of_groups.chain([(self.detached_without_group, "in no group".to_owned())]);
+        let note = |(count, which)| {
+            format!(
+                "left out {count} element(s) {which} that lie on no cell; \
+                 only elements of dimension {dimension} are cells"
+            )
+        };
+        all.filter(|&(count, _)| count > 0).map(note).collect()
+    }
+
+    pub fn is_boundary(&self, mark: Mark) -> bool {
+        self.members[mark as usize].last() == Some(&Self::BOUNDARY)
+    }
+
+    /// Replaces the words `domain` and `boundary` by those places, unless a group has that name.
+    pub fn resolve<'a>(&self, place: Place<'a>) -> Place<'a> {
+        match place {
+            Place::Group(name @ "domain") if self.matching(name).is_empty() => Place::Domain,
+            Place::Group(name @ "boundary") if self.matching(name).is_empty() => Place::Boundary,
+            _ => place,
+        }
+    }
+
     /// Finds a place on a mesh of this dimension.
     pub fn select(&self, place: Place, mesh_dimension: usize) -> Result<Selection> {
         let having =
             |position| self.members.iter().map(|members| members.contains(&position)).collect();
-        let name = match place {
+        let name = match self.resolve(place) {
             Place::Domain => {
                 return Ok(Selection {
                     dimension: mesh_dimension,
@@ -159,21 +191,19 @@ impl Groups {
             }
             Place::Group(name) => name,
         };
-        let position = match (&self.matching(name)[..], name) {
-            (&[position], _) => position,
-            ([], "domain") => return self.select(Place::Domain, mesh_dimension),
-            ([], "boundary") => return self.select(Place::Boundary, mesh_dimension),
-            ([], _) if self.list.is_empty() => {
+        let position = match &self.matching(name)[..] {
+            &[position] => position,
+            [] if self.list.is_empty() => {
                 return Err(error!(
                     InvalidInput,
                     "no group {name:?}: the mesh has only \"domain\" and \"boundary\""
                 ));
             }
-            ([], _) => {
+            [] => {
                 let known = self.describe(0..self.list.len());
                 return Err(error!(InvalidInput, "no group {name:?}: the mesh has {known}"));
             }
-            (several, _) => {
+            several => {
                 let known = self.describe(several.iter().copied());
                 return Err(error!(
                     InvalidInput,

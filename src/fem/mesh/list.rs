@@ -17,8 +17,8 @@ pub(super) struct ElementList {
 }
 
 impl ElementList {
-    /// Copies of elements of other lists. Each loop does little but load, so that its cache misses
-    /// overlap.
+    /// Copies of elements of other lists. Each array is filled in a short loop of its own, in which
+    /// the processor can wait for several cache misses at once.
     pub fn gather<'a>(
         sources: impl IndexedParallelIterator<Item = (&'a Self, usize)> + Clone,
     ) -> Self {
@@ -91,7 +91,8 @@ fn padded(nodes: &[LocalOrdinal], width: usize) -> impl Iterator<Item = LocalOrd
     (0..width).map(|k| nodes[k.min(nodes.len() - 1)])
 }
 
-/// The distinct vertices in ascending order, padded: the same for an element however it is turned.
+/// An element's distinct vertices in ascending order, padded with `LOCAL_SKIP`. Two copies of an
+/// element have the same key, in whatever order they list its vertices.
 #[inline]
 pub(super) fn vertex_key<const N: usize>(
     vertices: impl IntoIterator<Item = LocalOrdinal>,

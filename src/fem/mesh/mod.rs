@@ -1,35 +1,45 @@
 //! A mesh spread over the ranks.
 
-mod boundary;
 mod builder;
 mod cell_order;
+mod connection;
 mod curve;
+mod facets;
 mod groups;
 mod list;
 mod numbering;
+mod orientation;
 mod periodic;
 mod scatter;
+mod seams;
 mod sides;
 mod structured;
 mod whole;
 
 use std::fmt;
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
+use bytemuck::Pod;
+pub(super) use connection::Hinges;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
 use groups::{Groups, Mark};
+use orientation::CellCheck;
+pub(super) use orientation::VANISHING_JACOBIAN;
 pub use periodic::PeriodicLink;
+use rustc_hash::FxBuildHasher;
+use seams::FoundSeams;
+pub use seams::{SeamNode, Seams};
 use whole::Whole;
 
 use super::element::MAX_NODES;
-use super::geometry::{Bounds, Orientation, gather_offsets};
-use super::table::Table;
+use super::geometry::Bounds;
 use super::{Element, Order, Point, Shape};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::{Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
 
 /// This rank's cells, with the nodes that they touch. A node between ranks is on each of them.
@@ -40,6 +50,8 @@ use crate::{Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
 pub struct Mesh {
     comm: Comm,
     data: Arc<MeshData>,
+    /// What the program has said that the seams mean.
+    seams: Option<Seams>,
 }
 
 #[derive(Clone)]
@@ -49,6 +61,8 @@ struct MeshData {
     /// one.
     blocks: [Vec<Block>; 4],
     groups: Groups,
+    /// For each mark, whether a cell on any rank has it.
+    marks_of_cells: Vec<bool>,
     cell_count: u64,
     node_count: u64,
     bounds: Bounds,
@@ -63,6 +77,9 @@ struct Findings {
     notes: Vec<String>,
     /// On rank 0 only.
     periodic: Vec<PeriodicLink>,
+    seams: FoundSeams,
+    /// On rank 0 only.
+    hinges: Hinges,
 }
 
 #[derive(Clone, Default)]
@@ -123,8 +140,8 @@ impl Mesh {
     /// of it. Collective.
     ///
     /// With an `order` other than the elements' own, mid-side nodes are made or dropped. Inverted
-    /// cells are turned upright. `name` begins the message about a mesh that cannot be used, such
-    /// as one with a degenerate cell.
+    /// cells are turned upright. A cell that is flat, is folded or overlaps a neighbour is an error,
+    /// whose message begins with `name`.
     pub fn build(
         comm: &Comm,
         name: &str,
@@ -163,38 +180,56 @@ impl Mesh {
         all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block));
         let bounds = comm.all_reduce(Bounds::of(nodes.coordinates.iter().copied()), Bounds::union);
         let [cell_count, node_count] = counts;
+        let mut in_use = vec![0u8; groups.mark_count()];
+        let cells = blocks.iter().rfind(|blocks| !blocks.is_empty()).into_iter().flatten();
+        cells.flat_map(Block::marks).for_each(|&mark| in_use[mark as usize] = 1);
+        comm.all_reduce_each(&mut in_use, u8::max);
+        let marks_of_cells = in_use.into_iter().map(|flag| flag == 1).collect();
         let findings = Findings::default();
-        let data =
-            MeshData { nodes, blocks, groups, cell_count, node_count, bounds, curved, findings };
-        Self { comm: comm.clone(), data: Arc::new(data) }
+        let data = MeshData {
+            nodes,
+            blocks,
+            groups,
+            marks_of_cells,
+            cell_count,
+            node_count,
+            bounds,
+            curved,
+            findings,
+        };
+        Self { comm: comm.clone(), data: Arc::new(data), seams: None }
     }
 
-    fn with_findings(mut self, findings: Findings) -> Self {
+    /// Collective.
+    fn with_findings(mut self, mut findings: Findings) -> Self {
+        let seams = std::mem::take(&mut findings.seams);
         Arc::make_mut(&mut self.data).findings = findings;
+        self.set_seams(seams);
         self
     }
 
     /// The mesh with each node moved, which curves second-order cells. Collective.
     ///
-    /// It is an error to flatten a cell, fold it or turn it inside out.
+    /// It is an error to flatten a cell, fold it or turn it inside out. Sides that the map brings
+    /// together become a [seam](Self::with_seams).
     pub fn mapped(mut self, to: impl Fn(Point) -> Point) -> Result<Self> {
         let data = Arc::make_mut(&mut self.data);
         data.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
         let bounds = Bounds::of(data.nodes.coordinates.iter().copied());
         data.bounds = self.comm.all_reduce(bounds, Bounds::union);
+        data.findings.hinges.joints.iter_mut().for_each(|(_, point)| *point = to(*point));
         data.curved = true;
         self.comm.agree(self.cells().iter().try_for_each(|block| self.check_upright(block)))?;
+        self.renew_seams();
         Ok(self)
     }
 
     fn check_upright(&self, block: &Block) -> Result<()> {
-        let (table, space_dimension) =
-            (Table::for_gradients(block.element, self.data.curved), self.space_dimension());
-        let offsets = &mut [[0.0; 3]; MAX_NODES][..block.element.node_count()];
+        let check = CellCheck::new(block.element, self.data.curved, self.space_dimension());
+        let scratch = &mut [[0.0; 3]; MAX_NODES];
         for ((nodes, _), id) in block.iter().zip(&block.ids) {
-            gather_offsets(self.coordinates(), nodes, offsets);
             ensure!(
-                Orientation::of(&table, offsets, space_dimension) == Orientation::Upright,
+                check.is_inverted(self.coordinates(), nodes, scratch) == Ok(false),
                 "mapping the mesh leaves cell {id} at {:?} flat, folded or inside out",
                 self.coordinates()[nodes[0] as usize]
             );
@@ -260,7 +295,8 @@ impl Mesh {
         &self.data.groups.list
     }
 
-    /// What was left out of the input, in sentences for the user. The same on every rank.
+    /// Sentences for the user on what was left out of the input, and on seams and hinges. The same on every
+    /// rank.
     pub fn notes(&self) -> &[String] {
         &self.data.findings.notes
     }
@@ -278,18 +314,47 @@ impl Mesh {
     /// This rank's nodes in a place, ascending. A node that only another rank's elements put there
     /// is left out.
     pub fn nodes_in<'a>(&self, place: impl Into<Place<'a>>) -> Result<Vec<usize>> {
-        let selection = self.select(place.into())?;
+        Ok(self.nodes_of(&self.select(place.into())?))
+    }
+
+    pub(super) fn nodes_of(&self, selection: &Selection) -> Vec<usize> {
         let mut inside = vec![false; self.data.nodes.ids.len()];
         for (nodes, mark) in self.data.blocks[selection.dimension].iter().flat_map(Block::iter) {
             if selection.marks[mark] {
                 nodes.iter().for_each(|&node| inside[node as usize] = true);
             }
         }
-        Ok((0..inside.len()).filter(|&node| inside[node]).collect())
+        (0..inside.len()).filter(|&node| inside[node]).collect()
     }
 
     pub(super) fn select(&self, place: Place) -> Result<Selection> {
+        if matches!(self.data.groups.resolve(place), Place::Boundary) {
+            self.check_seams()?;
+        }
         self.data.groups.select(place, self.dimension())
+    }
+
+    /// Fails unless all ranks gave the same `arguments`, which `what` names. Collective.
+    pub(crate) fn check_same(
+        &self,
+        operation: &str,
+        what: &str,
+        arguments: impl Hash,
+    ) -> Result<()> {
+        let own = FxBuildHasher.hash_one(arguments);
+        let [least, most] = self.comm.all_reduce([own; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        if least == most {
+            return Ok(());
+        }
+        self.comm.agree(Err(error!(
+            InvalidInput,
+            "{operation}: the ranks differ in {what}; give every rank the same"
+        )))
+    }
+
+    /// All ranks' items on rank 0, in rank order, and none on the others. Collective.
+    pub(super) fn gather<T: Pod>(&self, items: Vec<T>) -> Vec<T> {
+        self.comm.exchange(vec![(0, items)]).into_iter().flat_map(|from| from.1).collect()
     }
 
     /// This rank's elements of a dimension: cells, or those of their sides that are on the boundary
@@ -308,6 +373,21 @@ impl Mesh {
 
     pub(super) fn bodies(&self) -> &[LocalOrdinal] {
         &self.data.nodes.bodies
+    }
+
+    /// Empty, except on rank 0.
+    pub(super) fn hinges(&self) -> &Hinges {
+        &self.data.findings.hinges
+    }
+
+    /// For each mark, whether a cell on any rank has it.
+    pub(super) fn marks_of_cells(&self) -> &[bool] {
+        &self.data.marks_of_cells
+    }
+
+    /// The longest side of the box around the mesh.
+    pub(super) fn size(&self) -> f64 {
+        self.data.bounds.size()
     }
 
     pub(super) fn is_curved(&self) -> bool {

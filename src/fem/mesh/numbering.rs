@@ -20,7 +20,8 @@ pub(super) fn number_by_appearance(
 ) -> Vec<usize> {
     const STRETCH: usize = 1 << 16;
     const RECENT: usize = 1 << 12;
-    // Most appearances closely follow another, and threads can weed those out.
+    // A node mostly appears again soon after it was last seen. Threads drop those repeats, which
+    // leaves little for the serial loop.
     let weed = |stretch: &[LocalOrdinal]| {
         let mut recent = [LOCAL_SKIP; RECENT];
         let is_fresh =

@@ -36,16 +36,16 @@ pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
     drop(whole);
 
     let nodes = Nodes {
-        coordinates: deal(comm, &mut nodes, |nodes| &mut nodes.coordinates),
-        ids: deal(comm, &mut nodes, |nodes| &mut nodes.ids),
-        labels: deal(comm, &mut nodes, |nodes| &mut nodes.labels),
-        bodies: deal(comm, &mut nodes, |nodes| &mut nodes.bodies),
+        coordinates: scatter_array(comm, &mut nodes, |nodes| &mut nodes.coordinates),
+        ids: scatter_array(comm, &mut nodes, |nodes| &mut nodes.ids),
+        labels: scatter_array(comm, &mut nodes, |nodes| &mut nodes.labels),
+        bodies: scatter_array(comm, &mut nodes, |nodes| &mut nodes.bodies),
     };
     let block = |(k, element): (usize, Element)| Block {
         element,
-        nodes: deal(comm, &mut blocks, |blocks| &mut blocks[k].nodes),
-        ids: deal(comm, &mut blocks, |blocks| &mut blocks[k].ids),
-        marks: deal(comm, &mut blocks, |blocks| &mut blocks[k].marks),
+        nodes: scatter_array(comm, &mut blocks, |blocks| &mut blocks[k].nodes),
+        ids: scatter_array(comm, &mut blocks, |blocks| &mut blocks[k].ids),
+        marks: scatter_array(comm, &mut blocks, |blocks| &mut blocks[k].marks),
     };
     let blocks = kinds.into_iter().enumerate().map(block).collect();
     Mesh::from_parts(
@@ -59,8 +59,8 @@ pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
     .with_findings(findings)
 }
 
-/// Sends one array of each part to the rank of that part.
-fn deal<P, T: Pod + Send>(
+/// Sends one array of each part from rank 0 to the rank of that part. Collective.
+fn scatter_array<P, T: Pod + Send>(
     comm: &Comm,
     parts: &mut [P],
     array: impl Fn(&mut P) -> &mut Vec<T>,

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::boundary::unpaired_facets;
+use super::facets::FacetOfCell;
 use super::groups::{Groups, Mark};
 use super::list::{ElementList, vertex_key};
 use crate::fem::{Element, Shape};
@@ -40,11 +40,12 @@ impl Side {
 }
 
 impl Sides {
-    /// Finds the boundary, and the parents of the `marked` sides. In those, `LOCAL_SKIP` stands for
-    /// a vertex that no cell has.
+    /// Finds the boundary among the `unpaired` facets, and the parents of the `marked` sides. In
+    /// those, `LOCAL_SKIP` stands for a vertex that no cell has.
     pub fn find(
         cells: &ElementList,
         node_count: usize,
+        unpaired: &[FacetOfCell],
         mut marked: Vec<Side>,
         groups: &mut Groups,
     ) -> Self {
@@ -55,7 +56,7 @@ impl Sides {
             let corners = cells.elements[cell].shape().facets()[number].iter();
             (cell, Side::new(corners.map(|&corner| cells.vertices(cell)[corner]), on_boundary))
         };
-        let facets: Vec<_> = unpaired_facets(cells).into_par_iter().map(facet).collect();
+        let facets: Vec<_> = unpaired.par_iter().copied().map(facet).collect();
         let all = facets.iter().map(|(_, facet)| facet).chain(&marked);
         let around = CellsAround::new(cells, node_count, all.flat_map(Side::vertices));
 

@@ -58,7 +58,7 @@ struct Lattice {
 }
 
 /// What one cube holds.
-struct Pattern {
+struct Cube {
     /// The ids of its cells' nodes, less that of the cube's first node.
     offsets: Vec<u64>,
     facets: Vec<Facet>,
@@ -146,7 +146,7 @@ impl Lattice {
             .collect()
     }
 
-    fn pattern(&self, parity: usize) -> Pattern {
+    fn pattern(&self, parity: usize) -> Cube {
         let shape = self.element.shape();
         let cells = cells_at_parity(shape, parity);
         let mut facets = Vec::new();
@@ -160,14 +160,14 @@ impl Lattice {
             }
         }
         let offsets = cells.iter().flat_map(|cell| self.offsets(self.element, cell)).collect();
-        Pattern { offsets, facets }
+        Cube { offsets, facets }
     }
 
     /// The cells and boundary facets of these cubes, with all nodes from their first to their last.
     fn slab(&self, cubes: Range<u64>, groups: &mut Groups) -> Result<(Nodes, Vec<Block>)> {
-        let patterns: [Pattern; 8] = std::array::from_fn(|parity| self.pattern(parity));
+        let patterns: [Cube; 8] = std::array::from_fn(|parity| self.pattern(parity));
         // All patterns have the same nodes, and as many facets of each kind.
-        let Pattern { offsets, facets } = &patterns[0];
+        let Cube { offsets, facets } = &patterns[0];
         let span = offsets.iter().max().map_or(0, |last| last + 1);
         let ids = if cubes.is_empty() {
             0..0
@@ -190,7 +190,7 @@ impl Lattice {
             let (position, first) =
                 (position_of(cube, self.cubes), self.first_node(cube) - ids.start);
             let parity: u64 = (0..3).map(|axis| (position[axis] % 2) << axis).sum();
-            let Pattern { offsets, facets } = &patterns[parity as usize];
+            let Cube { offsets, facets } = &patterns[parity as usize];
             let local = |offset: &u64| (first + offset) as LocalOrdinal;
             blocks[0].nodes.extend(offsets.iter().map(local));
             for (facet, number) in facets.iter().zip(cube * facets.len() as u64..) {

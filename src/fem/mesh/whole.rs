@@ -5,18 +5,20 @@ use rayon::prelude::*;
 
 use super::Findings;
 use super::builder::{MeshBuilder, Origin};
-use super::cell_order::{Keyed, along_curve, bounds_of_cells};
+use super::cell_order::{Keyed, along_curve, survey_nodes};
+use super::connection::{Hinges, bodies};
+use super::facets::{FacetOfCell, PlacedCells};
 use super::groups::Groups;
 use super::list::ElementList;
 use super::numbering::Numbering;
+use super::orientation::{Flaw, turn_upright};
 use super::periodic::links_on_cells;
+use super::seams::Search;
 use super::sides::{Side, Sides};
 use crate::error::{ensure, error};
-use crate::fem::element::MAX_NODES;
-use crate::fem::geometry::{Orientation, gather_offsets};
-use crate::fem::table::Table;
+use crate::fem::geometry::mean;
 use crate::fem::{Element, Order, Point};
-use crate::{LocalOrdinal, Result};
+use crate::{Error, LocalOrdinal, Result};
 
 /// Upright cells in curve order, on nodes numbered in the order that the cells first touch them.
 #[derive(Default)]
@@ -36,31 +38,53 @@ impl Whole {
         let kind = cell_kind(&input)?;
         let order = order.unwrap_or(kind.order());
         let curved = kind.order() == Order::Second && order == Order::Second;
-        let bounds = bounds_of_cells(&input, kind.dimension());
+        let (bounds, unused_nodes) = survey_nodes(&input, kind.dimension());
         let (origins, others) = along_curve(&mut input, kind.dimension(), &bounds);
         let mut groups = std::mem::take(&mut input.groups);
-        let cells = ElementList::gather(origins.par_iter().map(|&(_, cell)| input.element(cell)));
+        let cells = ElementList::gather(origins.par_iter().map(|&(_, at)| input.element(at)));
+        let name = |cell: usize| describe(&input, origins[cell].1);
 
         let mut nodes = Numbering::new(&input);
         let mut cells = nodes.number_cells(cells, order)?;
-        turn_upright(&mut cells, &nodes.coordinates, curved, bounds.space_dimension())
-            .map_err(|cell| degenerate(&input, origins[cell].1))?;
-        drop(origins);
+        let (coordinates, space_dimension) = (&nodes.coordinates, bounds.space_dimension());
+        turn_upright(&mut cells, coordinates, curved, space_dimension)
+            .map_err(|(cell, flaw)| flawed(&name(cell), flaw, coordinates))?;
+        let placed = PlacedCells::new(&cells, coordinates, curved, space_dimension);
 
         let side = |(_, origin): Keyed| {
             let (list, index) = input.element(origin);
             let vertices = list.vertices(index).iter().map(|&node| nodes.of_input[node as usize]);
             Side::new(vertices, list.marks[index])
         };
-        let (marked, node_count) =
-            (others.into_par_iter().map(side).collect(), nodes.coordinates.len());
-        let (sides, (bodies, labels)) = rayon::join(
-            || Sides::find(&cells, node_count, marked, &mut groups),
-            || rayon::join(|| bodies(&cells, node_count), || nodes.labels()),
+        let marked = others.into_par_iter().map(side).collect();
+        let (found, (bodies, labels)) = rayon::join(
+            || find_boundary(&placed, marked, &mut groups),
+            || rayon::join(|| bodies(&cells, coordinates.len()), || nodes.labels()),
         );
+        let (boundary, sides) = found.map_err(|pair| overlapping(&placed, pair, name))?;
+
         let (periodic, lost_pairs) = links_on_cells(&input, &nodes.of_input, &cells);
-        let findings =
-            Findings { notes: input.notes.iter().cloned().chain(lost_pairs).collect(), periodic };
+        let search = Search {
+            cells: &placed,
+            boundary: &boundary,
+            bounds,
+            bodies: &bodies,
+            id_of: &|node| node as _,
+            periodic: &periodic,
+        };
+        let (seams, hinges) = rayon::join(|| search.run(), || Hinges::find(&placed, &boundary));
+        let mut notes = [input.notes.clone(), groups.notes_on_detached(kind.dimension())].concat();
+        notes.extend(lost_pairs);
+        if unused_nodes > 0 {
+            notes.push(format!("left out {unused_nodes} node(s) that no cell uses"));
+        }
+        if kind.order() == Order::Second && order == Order::First {
+            notes.push("left out the mid-side nodes, since first order was asked for".to_owned());
+        }
+        notes.extend(hinges.joints.first().map(|(_, place)| {
+            format!("the mesh has a hinge at {place:?}, where cells share only a node or an edge")
+        }));
+        let findings = Findings { notes, periodic, seams, hinges };
         let coordinates = nodes.coordinates;
         Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings })
     }
@@ -90,67 +114,60 @@ fn cell_kind(input: &MeshBuilder) -> Result<Element> {
     Ok(kinds[0])
 }
 
-/// Mirrors the inverted cells. Fails with the first that is degenerate.
-fn turn_upright(
-    cells: &mut ElementList,
-    coordinates: &[Point],
-    curved: bool,
-    space_dimension: usize,
-) -> Result<(), usize> {
-    let mut kinds: [Option<(Table, Vec<usize>)>; Element::ALL.len()] = Default::default();
-    for kind in cells.kinds() {
-        let geometry = if curved { kind } else { Element::new(kind.shape(), Order::First) };
-        let mirror = kind.nodes_of(kind, kind.shape().mirror()).expect("cells are symmetric");
-        kinds[kind as usize] = Some((Table::for_gradients(geometry, curved), mirror));
-    }
-    let turn = |offsets: &mut [Point; MAX_NODES],
-                (cell, (&kind, nodes)): (_, (&Element, &mut [_]))| {
-        let (table, mirror) = kinds[kind as usize].as_ref().expect("the kind was listed");
-        let offsets = &mut offsets[..table.element.node_count()];
-        gather_offsets(coordinates, nodes, offsets);
-        let orientation = Orientation::of(table, offsets, space_dimension);
-        if orientation == Orientation::Inverted {
-            // Mirroring exchanges nodes in pairs.
-            let pairs = mirror.iter().enumerate().filter(|&(node, &image)| node < image);
-            pairs.for_each(|(node, &image)| nodes.swap(node, image));
-        }
-        (orientation == Orientation::Degenerate).then_some(cell)
-    };
-    let degenerate = cells.par_iter_mut().enumerate().map_with([[0.0; 3]; MAX_NODES], turn);
-    degenerate.filter_map(|cell| cell).min().map_or(Ok(()), Err)
-}
-
-fn degenerate(input: &MeshBuilder, [batch, index]: Origin) -> crate::Error {
+/// Names an element as the input has it.
+fn describe(input: &MeshBuilder, [batch, index]: Origin) -> String {
     let (batch, index) = (&input.batches[batch as usize], index as usize);
     let (tag, element) = (batch.tags[index], batch.list.elements[index]);
     let nodes: Vec<u64> =
         batch.list.nodes(index).iter().map(|&node| input.node_tags[node as usize]).collect();
-    error!(
-        InvalidInput,
-        "element {tag}, a {element} on nodes {nodes:?}, is degenerate: flat or folded over itself"
-    )
+    format!("element {tag}, a {element} on nodes {nodes:?},")
 }
 
-/// For each node, the lowest node that cells connect it to.
-fn bodies(cells: &ElementList, node_count: usize) -> Vec<LocalOrdinal> {
-    fn root(parents: &mut [LocalOrdinal], mut node: LocalOrdinal) -> LocalOrdinal {
-        while parents[node as usize] != node {
-            parents[node as usize] = parents[parents[node as usize] as usize];
-            node = parents[node as usize];
-        }
-        node
+fn flawed(cell: &str, flaw: Flaw, coordinates: &[Point]) -> Error {
+    match flaw {
+        Flaw::Degenerate => error!(
+            InvalidInput,
+            "{cell} is degenerate: flat or folded over itself; mesh that region again"
+        ),
+        Flaw::FoldedAt(node) => error!(
+            InvalidInput,
+            "{cell} is folded at its node at {:?}, where its Jacobian is negative: a corner is \
+             not convex, or a mid-side node is too far from the middle; refine or optimize the \
+             mesh there (in Gmsh, Mesh.HighOrderOptimize mends curved cells)",
+            coordinates[node as usize]
+        ),
     }
-    let mut parents: Vec<LocalOrdinal> = (0..node_count as LocalOrdinal).collect();
-    for nodes in (0..cells.len()).map(|cell| cells.nodes(cell)) {
-        let mut lowest = root(&mut parents, nodes[0]);
-        for &node in &nodes[1..] {
-            if parents[node as usize] == lowest {
-                continue;
-            }
-            let other = root(&mut parents, node);
-            parents[lowest.max(other) as usize] = lowest.min(other);
-            lowest = lowest.min(other);
-        }
+}
+
+/// The facets that belong to one cell only, and the sides of [`Sides::find`]. Fails with two cells
+/// that overlap.
+fn find_boundary(
+    cells: &PlacedCells,
+    marked: Vec<Side>,
+    groups: &mut Groups,
+) -> Result<(Vec<FacetOfCell>, Sides), [usize; 2]> {
+    let unmatched = cells.unmatched_facets();
+    let unpaired = unmatched.shared_by(|count| count % 2 == 1);
+    let sides = Sides::find(cells.list, cells.coordinates.len(), &unpaired, marked, groups);
+    let lone = sides.list.marks.iter().filter(|&&mark| groups.is_boundary(mark)).count();
+    if lone == unpaired.len() && cells.overlapping_pair(&unmatched).is_none() {
+        return Ok((unpaired, sides));
     }
-    (0..node_count as LocalOrdinal).map(|node| root(&mut parents, node)).collect()
+    // Some facet has three cells, or two on one side. Which of its copies are still unmatched
+    // depends on the threads, so look at all of them.
+    let all = cells.all_facets();
+    cells.overlapping_pair(&all).map_or_else(|| Ok((all.shared_by(|count| count == 1), sides)), Err)
+}
+
+fn overlapping(cells: &PlacedCells, [a, b]: [usize; 2], name: impl Fn(usize) -> String) -> Error {
+    let shared = cells.list.vertices(a).iter().filter(|node| cells.list.vertices(b).contains(node));
+    let points: Vec<Point> = shared.map(|&node| cells.coordinates[node as usize]).collect();
+    error!(
+        InvalidInput,
+        "{} and {} overlap: they lie on the same side of their common facet at {:?}; a node was \
+         moved too far or a region was meshed twice, so mesh that region again",
+        name(a),
+        name(b),
+        mean(points.into_iter())
+    )
 }

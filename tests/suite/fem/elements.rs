@@ -2,7 +2,6 @@
 
 use std::f64::consts::PI;
 
-use nalgebra::DMatrix;
 use sparsemble::fem::{Constraints, Element, Form, Material, Order, Place, Point, Space};
 use sparsemble::{Comm, Device, Result};
 
@@ -146,13 +145,7 @@ fn elasticity_has_exactly_the_rigid_body_modes(comm: &Comm, device: &Device) -> 
         let mesh = distorted_box(comm, element, 1, device)?;
         let space = Space::displacement(&mesh, device)?;
         let a = space.matrix(&Form::Elasticity(Material::new(1.0, 0.3)?.into()))?;
-        let (offsets, columns, values) =
-            (a.graph().offsets().host()?, a.graph().columns().host()?, a.values().host()?);
-        let mut dense = DMatrix::zeros(space.map().len(), space.map().len());
-        for (row, span) in offsets.windows(2).enumerate() {
-            (span[0] as usize..span[1] as usize)
-                .for_each(|k| dense[(row, columns[k] as usize)] = values[k]);
-        }
+        let dense = super::dense(&a)?;
         assert_eq!(dense, dense.transpose(), "{element} is not symmetric to the bit");
         let eigenvalues = dense.symmetric_eigenvalues();
         let rigid = [1, 3, 6][element.dimension() - 1];

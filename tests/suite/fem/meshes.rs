@@ -28,7 +28,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// The measure of a place.
-fn measure<'a>(space: &Space, place: impl Into<Place<'a>>) -> Result<f64> {
+pub fn measure<'a>(space: &Space, place: impl Into<Place<'a>>) -> Result<f64> {
     let mut b = space.vector()?;
     space.add_load(&mut b, place, &[1.0, 0.0, 0.0][..space.components()])?;
     b.sum()

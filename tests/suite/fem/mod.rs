@@ -1,11 +1,14 @@
 //! Meshes, elements and forms, against theory.
 
+mod command_line;
 mod elements;
 mod meshes;
 mod problems;
+mod soundness;
 
 use std::f64::consts::PI;
 
+use nalgebra::DMatrix;
 use sparsemble::fem::{Element, Mesh, Point, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
 use sparsemble::{Comm, CrsMatrix, Device, Result, Vector};
@@ -16,6 +19,8 @@ pub fn register(suite: &mut Suite) {
     elements::register(suite);
     meshes::register(suite);
     problems::register(suite);
+    soundness::register(suite);
+    command_line::register(suite);
 }
 
 /// Every element that can be a cell.
@@ -65,6 +70,18 @@ fn bump(x: Point, dimension: usize) -> f64 {
 
 fn solve(a: &CrsMatrix<f64>, b: &Vector<f64>, u: &mut Vector<f64>) -> Result<()> {
     cg(a, &Jacobi::new(a)?, b, u, Options::default().tolerance(1e-13)).map(drop)
+}
+
+/// A matrix that lies on one rank.
+fn dense(a: &CrsMatrix<f64>) -> Result<DMatrix<f64>> {
+    let (offsets, columns, values) =
+        (a.graph().offsets().host()?, a.graph().columns().host()?, a.values().host()?);
+    let mut dense = DMatrix::zeros(offsets.len() - 1, offsets.len() - 1);
+    for (row, span) in offsets.windows(2).enumerate() {
+        (span[0] as usize..span[1] as usize)
+            .for_each(|k| dense[(row, columns[k] as usize)] = values[k]);
+    }
+    Ok(dense)
 }
 
 /// uᵀ A u.

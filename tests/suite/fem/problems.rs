@@ -3,13 +3,14 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use sparsemble::fem::{
-    Coefficient, Constraints, Element, Form, Material, Mesh, Order, Place, Shape, Space,
+    Coefficient, Constraints, Element, Field, Form, Material, Mesh, Order, Place, Shape, Space,
 };
-use sparsemble::{Comm, Device, ErrorKind, Result};
+use sparsemble::{Comm, Device, ErrorKind, Result, io};
 
 use super::meshes::assert_refused;
 use super::{assert_near, energy, solve};
 use crate::harness::{Suite, named};
+use crate::io::Scratch;
 
 pub fn register(suite: &mut Suite) {
     suite.cases(
@@ -22,6 +23,11 @@ pub fn register(suite: &mut Suite) {
             gradients_on_a_surface_in_space_are_tangential,
             the_later_of_two_fixed_values_counts,
             free_bodies_are_reported_as_singular,
+            stress_is_averaged_within_each_material_only,
+            one_matrix_serves_many_loads_and_values,
+            a_matrix_that_cannot_serve_again_is_refused,
+            ranks_that_differ_are_found_out,
+            integrals_out_of_range_are_refused,
         ],
     );
 }
@@ -181,5 +187,114 @@ fn a_failed_call_fixes_nothing(comm: &Comm, device: &Device) -> Result<()> {
     assert_refused(fixed.fix(Place::Boundary, 0, |[x, ..]| 1.0 / x), "to inf");
     assert!(fixed.fix_nodes([0, usize::MAX], 0, |_| 1.0).is_err());
     assert_refused(fixed.check_holds_every_body(), "nothing is fixed");
+    Ok(())
+}
+
+fn stress_is_averaged_within_each_material_only(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = squares(comm, 4, false, device)?;
+    let space = Space::displacement(&mesh, device)?;
+    let (soft, stiff) = (Material::new(1.0, 0.0)?, Material::new(100.0, 0.0)?);
+    let three = Coefficient::by_group().with("surface:1", soft).with("surface:2", soft);
+    let three = three.with("surface:3", stiff);
+    // The squares' strains are 1, 3, 5 and 7.
+    let u = space.interpolate(|x, u| u[0] = x[0] * x[0])?;
+    assert_refused(space.stress(&three, &u), "the cells in group surface:4 have no material");
+    let stress = space.stress(&three.with("surface:4", soft), &u)?;
+    for (node, point) in mesh.coordinates().iter().enumerate() {
+        let expected = [1.0, 2.0, 500.0, 500.0, 7.0][point[0] as usize];
+        assert_near(stress.at(node)[0], expected, 1e-14, format!("{point:?}"));
+    }
+    Ok(())
+}
+
+/// Both ends of `squares`, each at a value or free.
+fn ends_at(space: &Space, values: [Option<f64>; 2]) -> Result<Constraints> {
+    let mut fixed = Constraints::new(space);
+    for (end, value) in ["curve:1", "curve:2"].into_iter().zip(values) {
+        value.map_or(Ok(()), |value| fixed.fix(end, 0, |_| value))?;
+    }
+    Ok(fixed)
+}
+
+fn one_matrix_serves_many_loads_and_values(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = squares(comm, 4, false, device)?;
+    let space = Space::scalar(&mesh, device)?;
+    let check = |a: &mut _, b: &mut _, ends, [start, slope]: [f64; 2]| -> Result<()> {
+        let mut u = ends_at(&space, ends)?.apply(a, b)?;
+        solve(a, b, &mut u)?;
+        let error = space.l2_error(&u, |x, u| u[0] = start + slope * x[0])?;
+        assert_near(error, 0.0, 1e-10, format!("{ends:?}"));
+        Ok(())
+    };
+    let matrix = |k: f64| space.matrix(&Form::Diffusion(k.into()));
+    let mut matrices = [(1.0, matrix(1.0)?), (2.0, matrix(2.0)?)];
+    for (start, flux) in [(0.0, 0.0), (1.0, 0.0), (1.0, 0.0), (1.0, 3.0), (-2.0, 1.0)] {
+        for (k, a) in &mut matrices {
+            let mut b = space.vector()?;
+            space.add_load(&mut b, "curve:2", &[flux])?;
+            // The second time, `b` has the fixed value in it already.
+            (0..2).try_for_each(|_| check(a, &mut b, [Some(start), None], [start, flux / *k]))?;
+        }
+    }
+    let a = &mut matrices[0].1;
+    check(a, &mut space.vector()?, [Some(1.0), Some(9.0)], [1.0, 2.0])?;
+    check(a, &mut space.vector()?, [Some(2.0), Some(6.0)], [2.0, 1.0])?;
+
+    // Two sets of constraints may also be applied to one system in turn.
+    space.assemble(a, &Form::Diffusion(3.0.into()))?;
+    let mut b = space.vector()?;
+    ends_at(&space, [Some(1.0), None])?.apply(a, &mut b)?;
+    check(a, &mut b, [None, Some(5.0)], [1.0, 1.0])
+}
+
+fn a_matrix_that_cannot_serve_again_is_refused(comm: &Comm, device: &Device) -> Result<()> {
+    let space = Space::scalar(&squares(comm, 4, false, device)?, device)?;
+    let (mut a, both) = (space.matrix(&Form::Mass(1.0.into()))?, ends_at(&space, [Some(1.0); 2])?);
+    both.apply(&mut a, &mut space.vector()?)?;
+    let one = ends_at(&space, [Some(1.0), None])?;
+    assert_refused(one.apply(&mut a, &mut space.vector()?), "these constraints do not fix");
+    a.scale(2.0)?;
+    assert_refused(both.apply(&mut a, &mut space.vector()?), "assemble the matrix again");
+    Ok(())
+}
+
+fn ranks_that_differ_are_found_out(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::unit_box(comm, Shape::Triangle, &[3, 3], Order::First)?;
+    let (space, scratch) = (Space::displacement(&mesh, device)?, Scratch::new());
+    let (odd, mut b) = (usize::from(comm.rank() == 1), space.vector()?);
+    let (place, value) = (["xmin", "xmax"][odd], [1.0, 2.0][odd]);
+    let (narrow, wide) = (Field::from_fn(&mesh, |_| [0.0]), Field::from_fn(&mesh, |_| [0.0; 2]));
+    let write = |fields: &[_]| io::write_vtu(scratch.path("u.vtu"), &mesh, fields, device);
+    let outcomes = [
+        space.add_load(&mut b, place, &[1.0, 0.0]),
+        space.add_load(&mut b, "xmin", &[value, 0.0]),
+        space.add_pressure(&mut b, place, 1.0),
+        space.add_varying_load(&mut b, place, |_, _| {}),
+        space.matrix(&Form::Mass(value.into())).map(drop),
+        Constraints::new(&space).fix(place, 0, |_| 0.0),
+        Constraints::new(&space).fix("xmin", odd, |_| 0.0),
+        write(&[(["u", "v"][odd], &narrow), (["v", "u"][odd], &narrow)]),
+        write(&[("u", [&narrow, &wide][odd])]),
+    ];
+    for outcome in outcomes {
+        if comm.size() == 1 { outcome? } else { assert_refused(outcome, "the ranks differ") }
+    }
+    Ok(())
+}
+
+fn integrals_out_of_range_are_refused(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::unit_box(comm, Shape::Line, &[20], Order::First)?;
+    let space = Space::scalar(&mesh.mapped(|x| x.map(|x| 1e10 * x))?, device)?;
+    let load = |f| space.add_load(&mut space.vector()?, Place::Domain, &[f]);
+    let outcomes = [
+        space.matrix(&Form::Mass(1e305.into())).map(drop),
+        space.matrix(&Form::Diffusion(1e-305.into())).map(drop),
+        load(1e305),
+        load(f64::NAN),
+        space.add_varying_load(&mut space.vector()?, Place::Domain, |_, f| f[0] = f64::NAN),
+    ];
+    outcomes.into_iter().for_each(|outcome| assert_refused(outcome, "out of the range"));
+    let huge = space.interpolate(|_, u| u[0] = 1e200)?;
+    assert_near(space.l2_error(&huge, |_, _| {})?, 1e205, 1e-14, "the norm");
     Ok(())
 }

@@ -9,6 +9,7 @@ mod output;
 
 use std::path::PathBuf;
 
+pub use output::array;
 use sparsemble::{Comm, Result};
 use tempfile::TempDir;
 

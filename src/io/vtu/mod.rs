@@ -1,5 +1,7 @@
 //! VTK's XML format for unstructured grids, which ParaView and meshio read.
 
+mod interfaces;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
@@ -7,6 +9,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytemuck::Pod;
+use interfaces::InterfacePoints;
 use rayon::prelude::*;
 
 use super::output::Output;
@@ -20,6 +23,9 @@ use crate::{Device, Result};
 /// Points are in the order of the mesh's [node labels](Mesh::node_labels). The cell array `group`
 /// has the lowest number of a group that each cell is in, or 0, and the field data give each named
 /// group's number and dimension.
+///
+/// Where a [stress](crate::fem::Space::stress) jumps between materials, a node has a point for each
+/// of them, so that no viewer blends their values. The further points follow all labelled ones.
 pub fn write_vtu(
     path: impl AsRef<Path>,
     mesh: &Mesh,
@@ -28,6 +34,10 @@ pub fn write_vtu(
 ) -> Result<()> {
     let (path, comm) = (path.as_ref(), mesh.comm());
     comm.agree(check_fields(mesh, fields))?;
+    let description: Vec<_> = (fields.iter())
+        .map(|(name, field)| (name, field.components(), &field.interfaces().material_of_mark))
+        .collect();
+    mesh.check_same("write_vtu", "the names, order or widths of the fields", description)?;
     let most_nodes = mesh.cells().iter().map(|block| block.element().node_count()).max();
     let largest_index =
         mesh.global_nodes().max(mesh.global_cells() * most_nodes.unwrap_or(0) as u64);
@@ -55,7 +65,7 @@ fn check_fields(mesh: &Mesh, fields: &[(&str, &Field)]) -> Result<()> {
     Ok(())
 }
 
-/// On rank 0: all points by label, and all cells, kind after kind and then by id.
+/// On rank 0: all points by label and then those of interfaces, and all cells, kind after kind and then by id.
 #[derive(Default)]
 struct Grid<'a, I> {
     points: Vec<f64>,
@@ -85,31 +95,44 @@ impl<'a, I: Number> Grid<'a, I> {
             }
             placed
         };
-        let field =
-            |&(name, f): &(_, &Field)| (name, f.components(), by_label(f.values(), f.components()));
-        let points = by_label(mesh.coordinates().as_flattened(), 3);
+        let interfaces = InterfacePoints::find(mesh, fields);
+        let field = |&(name, field): &(_, &Field)| {
+            let mut values = by_label(field.values(), field.components());
+            interfaces.add_values(&mut values, field.components(), |mark, node| {
+                field.seen_from(mark, node)
+            });
+            (name, field.components(), values)
+        };
+        let mut points = by_label(mesh.coordinates().as_flattened(), 3);
+        interfaces.add_values(&mut points, 3, |_, node| &mesh.coordinates()[node]);
         let mut grid =
             Self { points, fields: fields.iter().map(field).collect(), ..Self::default() };
-        grid.gather_cells(mesh, narrow, device);
+        grid.gather_cells(mesh, &interfaces, narrow, device);
         grid
     }
 
     /// Collective.
-    fn gather_cells(&mut self, mesh: &Mesh, narrow: impl Fn(u64) -> I + Sync, device: &Device) {
+    fn gather_cells(
+        &mut self,
+        mesh: &Mesh,
+        interfaces: &InterfacePoints,
+        narrow: impl Fn(u64) -> I + Sync,
+        device: &Device,
+    ) {
         let lowest_group = |mark| mesh.groups_of(mark).map(|group| group.number).min().unwrap_or(0);
         let group_of: Vec<u32> = (0..mesh.mark_count()).map(lowest_group).collect();
-        let labels = mesh.node_labels();
+        let point_of = interfaces.numbering();
         for block in mesh.cells() {
             let (vtk_type, order) = vtk_cell(block.element());
             let mut points = vec![I::default(); block.marks().len() * order.len()];
             let groups = device.install(|| {
                 let cells = points.par_chunks_exact_mut(order.len());
-                cells.zip(block.nodes().par_chunks_exact(block.element().node_count())).for_each(
-                    |(points, nodes)| {
-                        let label = |&k: &usize| narrow(labels[nodes[k] as usize]);
-                        points.iter_mut().zip(order).for_each(|(point, k)| *point = label(k));
-                    },
-                );
+                let nodes = block.nodes().par_chunks_exact(block.element().node_count());
+                cells.zip(nodes).zip(block.marks()).for_each(|((points, nodes), &mark)| {
+                    for (point, &k) in points.iter_mut().zip(order) {
+                        *point = narrow(point_of(mark as usize, nodes[k] as usize));
+                    }
+                });
                 block.marks().par_iter().map(|&mark| group_of[mark as usize]).collect()
             });
             let (start, before) = (self.connectivity.len(), self.groups.len());
@@ -157,7 +180,7 @@ impl<'a, I: Number> Grid<'a, I> {
     }
 }
 
-/// Copies nothing for the first part, which is mostly the only one.
+/// Moves the first part instead of copying it, since most meshes have only one.
 fn append<T>(all: &mut Vec<T>, part: Vec<T>) {
     if all.is_empty() { *all = part } else { all.extend(part) }
 }
@@ -236,8 +259,9 @@ fn write_array<T: Number>(
     writeln!(file, "</DataArray>")
 }
 
-/// The number of bytes and then the bytes, as one stream. Three bytes make four letters, so threads
-/// can encode multiples of three apart.
+/// Encodes the number of bytes and then the bytes, as one stream. Three bytes make four letters, so
+/// threads can encode separate pieces whose lengths are multiples of three. The 8-byte count takes
+/// the first byte of the data along, to be such a piece.
 fn write_base64(file: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     const TASK_TRIPLES: usize = 1 << 14;
     const ROUND_TRIPLES: usize = 1 << 19;

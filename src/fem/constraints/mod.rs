@@ -1,0 +1,120 @@
+//! Fixed values at nodes.
+
+mod elimination;
+mod rigidity;
+
+use std::collections::BTreeMap;
+
+pub(super) use elimination::Eliminations;
+use elimination::FixedValues;
+
+use super::{Place, Point, Space};
+use crate::error::ensure;
+use crate::{CrsMatrix, Result, Vector};
+
+/// Values to hold a space's unknowns at. Where two calls fix the same unknown, the later one
+/// counts, and a call that fails fixes nothing.
+///
+/// All ranks must make the same calls; those that are not marked collective do not communicate.
+#[derive(Clone)]
+pub struct Constraints {
+    space: Space,
+    calls: u64,
+    fixed: Vec<Fixed>,
+}
+
+#[derive(Clone, Copy)]
+struct Fixed {
+    node: usize,
+    component: usize,
+    call: u64,
+    value: f64,
+}
+
+impl Constraints {
+    /// Nothing fixed yet.
+    pub fn new(space: &Space) -> Self {
+        Self { space: space.clone(), calls: 0, fixed: Vec::new() }
+    }
+
+    /// Holds one component at the nodes of a place, at a value that may depend on the position.
+    /// Collective.
+    pub fn fix<'a>(
+        &mut self,
+        place: impl Into<Place<'a>>,
+        component: usize,
+        value: impl Fn(Point) -> f64,
+    ) -> Result<()> {
+        let mesh = self.space.mesh().clone();
+        let selection = mesh.comm().agree(mesh.select(place.into()))?;
+        mesh.check_same("Constraints::fix", "the place or the component", (&selection, component))?;
+        let before = (self.calls, self.fixed.len());
+        let outcome = self.fix_nodes(mesh.nodes_of(&selection), component, value);
+        mesh.comm().agree(outcome).inspect_err(|_| {
+            self.calls = before.0;
+            self.fixed.truncate(before.1);
+        })
+    }
+
+    /// The same at some of this rank's nodes, given by their positions in
+    /// [`Mesh::coordinates`](super::Mesh).
+    pub fn fix_nodes(
+        &mut self,
+        nodes: impl IntoIterator<Item = usize>,
+        component: usize,
+        value: impl Fn(Point) -> f64,
+    ) -> Result<()> {
+        let (components, coordinates) = (self.space.components(), self.space.mesh().coordinates());
+        ensure!(
+            component < components,
+            "cannot fix component {component}: the unknown has {components}, from 0"
+        );
+        self.calls += 1;
+        let (call, count) = (self.calls, coordinates.len());
+        let fix = |node: usize| {
+            ensure!(node < count, "cannot fix node {node}: this rank has {count}");
+            let (point, value) = (coordinates[node], value(coordinates[node]));
+            ensure!(value.is_finite(), "cannot fix the node at {point:?} to {value}");
+            Ok(Fixed { node, component, call, value })
+        };
+        self.fixed.extend(nodes.into_iter().map(fix).collect::<Result<Vec<_>>>()?);
+        Ok(())
+    }
+
+    /// Checks that no part of the mesh is free to shift by a constant, to move rigidly or to turn
+    /// about a hinge, any of which makes a diffusion or an elasticity matrix singular. Collective.
+    pub fn check_holds_every_body(&self) -> Result<()> {
+        let mesh = self.space.mesh();
+        mesh.comm().agree(mesh.check_seams())?;
+        let fixed = self.fixed.iter().map(|fixed| (fixed.node, fixed.component));
+        rigidity::check(mesh, self.space.components(), fixed)
+    }
+
+    /// Eliminates the fixed unknowns from `a` and `b`, keeping symmetry. Returns a vector with the
+    /// fixed values and zeros elsewhere, to start an iteration from. Collective.
+    ///
+    /// To solve for another load or other values, call it again with the same `a` and a new `b`.
+    /// That `b` must hold the loads alone, so do not add them to one that has been through this call.
+    pub fn apply(&self, a: &mut CrsMatrix<f64>, b: &mut Vector<f64>) -> Result<Vector<f64>> {
+        let mesh = self.space.mesh();
+        mesh.comm().agree(mesh.check_seams())?;
+        elimination::eliminate(&self.space, self.owned_values(), a, b)
+    }
+
+    /// For each fixed unknown that this rank owns, the value of the last call that fixed it on any
+    /// rank. Collective.
+    fn owned_values(&self) -> FixedValues {
+        let map = self.space.map();
+        let id = |fixed: &Fixed| self.space.unknowns_at(fixed.node).start + fixed.component as u64;
+        let ids: Vec<u64> = self.fixed.iter().map(id).collect();
+        let mut by_owner: BTreeMap<usize, Vec<[u64; 3]>> = BTreeMap::new();
+        for ((fixed, &id), owner) in self.fixed.iter().zip(&ids).zip(map.owners(&ids)) {
+            let owner = owner.expect("every node is on a cell");
+            by_owner.entry(owner).or_default().push([id, fixed.call, fixed.value.to_bits()]);
+        }
+        let received = map.comm().exchange(by_owner.into_iter().collect());
+        let mut all: Vec<_> = received.into_iter().flat_map(|from| from.1).collect();
+        all.sort_by_key(|&[_, call, _]| call);
+        all.into_iter().map(|[id, _, bits]| (id, f64::from_bits(bits))).collect()
+    }
+}
