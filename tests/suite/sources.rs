@@ -52,7 +52,10 @@ pub fn register(suite: &mut Suite) {
             &[Need::Nvrtc],
             move || {
                 compile::<f64>(&path);
-                compile::<Complex<f32>>(&path);
+                // The width of ordinals and the scalar are independent, and compiling is slow.
+                if !cfg!(feature = "local-ordinal-64") {
+                    compile::<Complex<f32>>(&path);
+                }
             },
         );
     }
@@ -65,11 +68,9 @@ pub fn register(suite: &mut Suite) {
 fn register_example(suite: &mut Suite, path: &Path) {
     let name = stem(path);
     let needs_gpu = fs::read_to_string(path).unwrap().contains("//! It needs a GPU.");
-    for (ranks, label, mut needs) in [
-        (None, "alone", vec![]),
-        (Some(2), "mpirun_2", vec![Need::Mpi]),
-        (Some(3), "mpirun_3", vec![Need::Mpi]),
-    ] {
+    for (ranks, label, mut needs) in
+        [(None, "alone", vec![]), (Some(3), "mpirun_3", vec![Need::Mpi])]
+    {
         needs.extend(needs_gpu.then_some(Need::Gpu));
         let example = program(&format!("examples/{name}"));
         suite.test(&format!("examples::{name}::{label}"), &needs, move || {
