@@ -33,6 +33,14 @@ __device__ __forceinline__ Complex<Real> add(Complex<Real> a, Complex<Real> b) {
     return {add(a.re, b.re), add(a.im, b.im)};
 }
 
+// The same for a product.
+__device__ __forceinline__ float multiply(float a, float b) { return __fmul_rn(a, b); }
+__device__ __forceinline__ double multiply(double a, double b) { return __dmul_rn(a, b); }
+template <class Real>
+__device__ __forceinline__ Complex<Real> multiply(Complex<Real> a, Complex<Real> b) {
+    return {add(multiply(a.re, b.re), -multiply(a.im, b.im)), add(multiply(a.re, b.im), multiply(a.im, b.re))};
+}
+
 template <class Real>
 __device__ __forceinline__ Real conjugate(Real a) { return a; }
 template <class Real>

@@ -9,6 +9,7 @@
 
 mod assembly;
 mod comm;
+mod constraints;
 pub mod cuda;
 mod device;
 mod error;
@@ -34,13 +35,14 @@ pub use assembly::{
 pub use comm::{Comm, Traffic, run, run_in_process};
 #[cfg(any(feature = "mpi", docsrs))]
 pub use comm::{MpiComm, MpiHandle};
+pub use constraints::{
+    AffineConstraints, AffineConstraintsBuilder, AffineLifting, Condenser, Dirichlet, Lifting,
+};
 pub use device::{Buffer, Device, MemoryUse};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};
 pub use map::{Import, Map};
-pub use matrix::{
-    CrsMatrix, CrsMatrixBuilder, Dirichlet, HostRows, Lifting, Op, RowEdit, RowEditor,
-};
+pub use matrix::{CrsMatrix, CrsMatrixBuilder, HostRows, Op, RowEdit, RowEditor};
 pub use num_complex::Complex;
 pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
 pub use primitives::indexed::CombineMode;

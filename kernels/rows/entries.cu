@@ -1,4 +1,4 @@
-// Passes over a matrix that treat each row by itself. A thread owns a row, except in scaling.
+// Passes over a matrix that treat each row by itself. A thread owns a row, unless a kernel says otherwise.
 #include "common.cuh"
 
 extern "C" __global__ void find_diagonal(Pattern pattern, MapView row_map, MapView column_map, LocalOrdinal* positions) {
@@ -29,6 +29,7 @@ extern "C" __global__ void replace_diagonal(Pattern pattern, const LocalOrdinal*
 
 constexpr int lanes_per_scaled_row = 8;
 
+// A group of lanes owns a row.
 template <class Factor>
 __device__ void scale(Pattern pattern, Scalar* values, Factor factor) {
     const Offset row = thread_index() / lanes_per_scaled_row;
@@ -49,40 +50,60 @@ extern "C" __global__ void scale_columns(Pattern pattern, Scalar* values, const 
     });
 }
 
-struct Constraints {
+struct Marks {
     const unsigned char *rows, *columns;
-    // Null unless marked rows keep their diagonal entry.
+    // Null unless the diagonal entries of marked rows are to be flagged.
     const LocalOrdinal* diagonal;
 };
+static_assert(sizeof(Marks) == 24, "`Marks` must match `MarksView` in Rust");
 
-extern "C" __global__ void count_eliminated(Pattern pattern, Constraints marked, Offset* counts) {
+// Set in the position of a marked row's diagonal entry.
+constexpr Offset on_diagonal = Offset(1) << 63;
+
+extern "C" __global__ void count_marked(Pattern pattern, Marks marks, Offset* counts) {
     const Offset row = thread_index();
     if (row >= pattern.rows) return;
     Offset count = 0;
     for (Offset entry = pattern.offsets[row]; entry < pattern.offsets[row + 1]; ++entry) {
-        count += marked.columns[pattern.columns[entry]] != 0;
+        count += marks.rows[row] || marks.columns[pattern.columns[entry]];
     }
-    counts[row] = marked.rows[row] ? marked.diagonal != nullptr : count;
+    counts[row] = count;
 }
 
-extern "C" __global__ void eliminate(Pattern pattern, Scalar* values, Constraints marked, const Offset* taken_offsets,
-                                     LocalOrdinal* taken_columns, Scalar* taken_values) {
+extern "C" __global__ void list_marked(Pattern pattern, Marks marks, const Offset* marked_offsets,
+                                       LocalOrdinal* marked_columns, Offset* positions) {
     const Offset row = thread_index();
     if (row >= pattern.rows) return;
-    Offset place = taken_offsets[row];
-    if (!marked.rows[row] && place == taken_offsets[row + 1]) return;
-
-    for (Offset entry = pattern.offsets[row]; entry < pattern.offsets[row + 1]; ++entry) {
+    const Offset start = pattern.offsets[row], end_of_list = marked_offsets[row + 1];
+    for (Offset entry = start, place = marked_offsets[row]; place < end_of_list; ++entry) {
         const LocalOrdinal column = pattern.columns[entry];
-        if (!marked.rows[row]) {
-            if (!marked.columns[column]) continue;
-            taken_columns[place] = column, taken_values[place++] = values[entry];
-            values[entry] = 0;
-        } else if (marked.diagonal && entry == pattern.offsets[row] + marked.diagonal[row]) {
-            if (values[entry] == Scalar(0)) values[entry] = 1;
-            taken_columns[place] = column, taken_values[place] = -values[entry];
-        } else {
-            values[entry] = 0;
-        }
+        if (!marks.rows[row] && !marks.columns[column]) continue;
+        const bool is_flagged = marks.rows[row] && marks.diagonal && entry == start + marks.diagonal[row];
+        marked_columns[place] = column;
+        positions[place++] = is_flagged ? entry | on_diagonal : entry;
     }
+}
+
+__device__ Scalar kept(Scalar diagonal) { return diagonal == Scalar(0) ? Scalar(1) : diagonal; }
+
+// A thread owns one listed entry.
+extern "C" __global__ void take(const Offset* __restrict__ positions, Offset count, int keeps_diagonal,
+                                Scalar new_diagonal, Scalar* __restrict__ values, Scalar* __restrict__ taken) {
+    const Offset k = thread_index();
+    if (k >= count) return;
+    const Offset position = positions[k];
+    Scalar& value = values[position & ~on_diagonal];
+    const Scalar old = value;
+    taken[k] = old;
+    value = !(position & on_diagonal) ? Scalar(0) : keeps_diagonal ? kept(old) : new_diagonal;
+}
+
+// A thread owns one listed row, in all columns of the vectors, which have `length` values in all.
+extern "C" __global__ void scale_by_diagonal(Pattern pattern, const LocalOrdinal* diagonal, const Scalar* values,
+                                             const LocalOrdinal* rows, Offset count, const Scalar* x, Scalar* y,
+                                             Offset length) {
+    if (thread_index() >= count) return;
+    const Offset row = rows[thread_index()];
+    const Scalar factor = kept(values[pattern.offsets[row] + diagonal[row]]);
+    for (Offset k = row; k < length; k += pattern.rows) y[k] = multiply(factor, x[k]);
 }

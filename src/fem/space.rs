@@ -12,7 +12,7 @@ use super::mesh::Selection;
 use super::table::Table;
 use super::{Form, Mesh, Place, Point};
 use crate::error::{ensure, error};
-use crate::{Assembler, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
+use crate::{Assembler, Cells, CrsGraph, CrsMatrix, Device, GlobalOrdinal, Map, Result, Vector};
 
 /// The Lagrange space of a mesh's own elements, with the graph and the plan to assemble on it.
 ///
@@ -64,6 +64,34 @@ impl Space {
         let integrators = Arc::new(Integrators { cells, sides: Default::default() });
         let (mesh, device) = (mesh.clone(), device.clone());
         Ok(Self { mesh, device, components, integrators, eliminations: Arc::default() })
+    }
+
+    /// The same space, whose matrices are on a larger graph with the same maps, such as that of a
+    /// [`Condenser`](crate::Condenser). Vectors fit both spaces. Collective.
+    pub fn on(&self, graph: &CrsGraph) -> Result<Self> {
+        let check = || {
+            ensure!(
+                [graph.row_map(), graph.domain_map()].iter().all(|map| map.is_same_as(self.map()))
+                    && graph.offsets().is_on(&self.device),
+                "Space::on: the graph is not on the space's map and device; build it on those"
+            );
+            Ok(())
+        };
+        self.mesh.comm().agree(check())?;
+        let cells = self.integrators.cells.on(&self.mesh, self.mesh.dimension(), graph)?;
+        Ok(self.with_integrator(cells))
+    }
+
+    /// The same space on a new graph, with the entries of the mesh's cells and of `others`, such as
+    /// this step's contact pairs. Returns their assembler too. Vectors fit both spaces. Collective.
+    pub fn with_cells(&self, others: &Cells) -> Result<(Self, Assembler)> {
+        let (cells, others) = self.integrators.cells.with_cells(&self.mesh, others)?;
+        Ok((self.with_integrator(cells), others))
+    }
+
+    fn with_integrator(&self, cells: Integrator) -> Self {
+        let integrators = Arc::new(Integrators { cells, sides: Default::default() });
+        Self { integrators, ..self.clone() }
     }
 
     /// The mesh.
@@ -303,7 +331,8 @@ impl Space {
         if let Some(made) = self.integrators.sides[dimension].get() {
             return Ok(made);
         }
-        let integrator = self.integrators.cells.over_sides(&self.mesh, dimension)?;
+        let integrator =
+            self.integrators.cells.on(&self.mesh, dimension, self.assembler().graph())?;
         Ok(self.integrators.sides[dimension].get_or_init(|| integrator))
     }
 }

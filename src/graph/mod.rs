@@ -2,6 +2,7 @@
 
 mod builder;
 mod columns;
+mod enlarge;
 mod merge;
 mod open;
 mod open_row;

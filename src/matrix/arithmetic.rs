@@ -146,7 +146,7 @@ impl<S: Scalar> CrsMatrix<S> {
         self.largest(added.map(|()| sums))
     }
 
-    pub(super) fn check_has_diagonal(&self, operation: &str, rows: &[LocalOrdinal]) -> Result<()> {
+    pub(crate) fn check_has_diagonal(&self, operation: &str, rows: &[LocalOrdinal]) -> Result<()> {
         let positions = indexed::take(self.device(), self.graph.diagonal_offsets()?, rows)?;
         let Some(k) = positions.iter().position(|&position| position == NO_DIAGONAL) else {
             return Ok(());

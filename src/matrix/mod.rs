@@ -3,7 +3,6 @@
 mod apply;
 mod arithmetic;
 mod builder;
-mod dirichlet;
 mod edit;
 mod edit_on_device;
 mod host_rows;
@@ -14,7 +13,6 @@ use std::fmt;
 
 pub use apply::Op;
 pub use builder::CrsMatrixBuilder;
-pub use dirichlet::{Dirichlet, Lifting};
 pub use edit::{RowEdit, RowEditor};
 pub use edit_on_device::MatrixView;
 pub use host_rows::HostRows;

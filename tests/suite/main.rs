@@ -7,6 +7,7 @@ mod model;
 mod assembly;
 mod cli;
 mod comm;
+mod constraints;
 mod corpus;
 mod faults;
 mod fem;
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
     vector::register(&mut suite);
     matrix::register(&mut suite);
     assembly::register(&mut suite);
+    constraints::register(&mut suite);
     triplets::register(&mut suite);
     solve::register(&mut suite);
     interop::register(&mut suite);

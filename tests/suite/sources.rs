@@ -23,6 +23,7 @@ const FLOORS: &[&str] = &[
     "vector",
     "graph",
     "matrix",
+    "constraints",
     "assembly",
     "cuda",
     "solve",

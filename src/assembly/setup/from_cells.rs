@@ -3,7 +3,7 @@
 use super::incidence::Incidence;
 use super::split::Split;
 use super::{blocks, union};
-use crate::assembly::Cells;
+use crate::assembly::{Assembler, Cells};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::graph::{ColumnSpace, CrsGraph, Parts};
@@ -20,29 +20,56 @@ impl CrsGraph {
         device: &Device,
     ) -> Result<Self> {
         const OPERATION: &str = "CrsGraph::from_cells";
-        let comm = row_map.comm();
-        let most = comm.all_reduce(sets.len(), usize::max);
-        let check = || {
-            ensure!(
-                most > 0 && sets.len() == most,
-                "{OPERATION}: rank {} gives {} sets of cells; all ranks must give the same number, and at least one, if empty",
-                comm.rank(),
-                sets.len()
-            );
-            check_maps(OPERATION, row_map, domain_map)
-        };
-        comm.agree(check())?;
-        let splits =
-            sets.iter().map(|cells| Split::new(OPERATION, cells, row_map, domain_map, device));
-        Ok(graph_of(
-            OPERATION,
-            &mut splits.collect::<Result<Vec<_>>>()?,
-            row_map,
-            domain_map,
-            device,
-        )?
-        .0)
+        let mut splits = split_sets(OPERATION, row_map, domain_map, sets, device)?;
+        Ok(graph_of(OPERATION, &mut splits, row_map, domain_map, device)?.0)
     }
+}
+
+impl Assembler {
+    /// Builds the graph of one or more sets of cells on given maps, and an assembler on it for each
+    /// set, in one set-up. All ranks give the same number of sets. Collective.
+    ///
+    /// This is for a pattern that changes, as with a mesh's cells and this step's contact pairs.
+    /// The maps stay, and so do the vectors on them.
+    pub fn on_maps(
+        row_map: &Map,
+        domain_map: &Map,
+        sets: &[&Cells],
+        device: &Device,
+    ) -> Result<Vec<Self>> {
+        const OPERATION: &str = "Assembler::on_maps";
+        let mut splits = split_sets(OPERATION, row_map, domain_map, sets, device)?;
+        let (graph, incidences) = graph_of(OPERATION, &mut splits, row_map, domain_map, device)?;
+        let mut incidences = incidences.into_iter();
+        let plan = |split: &Split| {
+            let own = incidences.by_ref().take(split.sets().count()).collect();
+            Self::plan(OPERATION, graph.clone(), split, Ok(own))
+        };
+        splits.iter().map(plan).collect()
+    }
+}
+
+/// Checks the maps and the number of sets, and splits each set. Collective.
+fn split_sets(
+    operation: &str,
+    row_map: &Map,
+    domain_map: &Map,
+    sets: &[&Cells],
+    device: &Device,
+) -> Result<Vec<Split>> {
+    let comm = row_map.comm();
+    let most = comm.all_reduce(sets.len(), usize::max);
+    let check = || {
+        ensure!(
+            most > 0 && sets.len() == most,
+            "{operation}: rank {} gives {} sets of cells; all ranks must give the same number, and at least one, if empty",
+            comm.rank(),
+            sets.len()
+        );
+        check_maps(operation, row_map, domain_map)
+    };
+    comm.agree(check())?;
+    sets.iter().map(|cells| Split::new(operation, cells, row_map, domain_map, device)).collect()
 }
 
 pub(in crate::assembly) fn check_maps(

@@ -12,7 +12,9 @@ pub(super) use host::add_force;
 use super::table::Table;
 use super::{Block, Mesh};
 use crate::error::ensure;
-use crate::{Assembler, Cell, CellFunction, Cells, CrsMatrix, Device, Fill, Result, Vector};
+use crate::{
+    Assembler, Cell, CellFunction, Cells, CrsGraph, CrsMatrix, Device, Fill, Result, Vector,
+};
 
 /// A bilinear form.
 #[derive(Clone, Debug)]
@@ -101,14 +103,27 @@ impl Integrator {
         Ok(Self::new(mesh.dimension(), components, assembler, on_gpu))
     }
 
-    /// Over the cells' sides of this dimension, on the same graph. Collective.
-    pub fn over_sides(&self, mesh: &Mesh, dimension: usize) -> Result<Self> {
-        let (comm, blocks) = (mesh.comm(), mesh.blocks(dimension));
-        let sides = comm.agree(unknowns(mesh, blocks, self.components))?;
-        let assembler = Assembler::on(self.assembler.graph(), &sides)?;
-        let on_gpu =
-            comm.agree(self.on_gpu.as_ref().map(|cells| cells.with_blocks(blocks)).transpose())?;
-        Ok(Self::new(dimension, self.components, assembler, on_gpu))
+    /// Over the elements of this dimension, on a graph that has their entries. Collective.
+    pub fn on(&self, mesh: &Mesh, dimension: usize, graph: &CrsGraph) -> Result<Self> {
+        let elements =
+            mesh.comm().agree(unknowns(mesh, mesh.blocks(dimension), self.components))?;
+        self.with_assembler(mesh, dimension, Assembler::on(graph, &elements)?)
+    }
+
+    /// Over the cells, on a new graph that has the entries of `others` too. Returns their
+    /// assembler as well. Collective.
+    pub fn with_cells(&self, mesh: &Mesh, others: &Cells) -> Result<(Self, Assembler)> {
+        let cells = mesh.comm().agree(unknowns(mesh, mesh.cells(), self.components))?;
+        let (map, device) = (self.assembler.graph().row_map(), self.assembler.graph().device());
+        let assemblers = Assembler::on_maps(map, map, &[&cells, others], device)?;
+        let [own, others] = assemblers.try_into().expect("one for each set");
+        Ok((self.with_assembler(mesh, self.dimension, own)?, others))
+    }
+
+    /// Collective.
+    fn with_assembler(&self, mesh: &Mesh, dimension: usize, assembler: Assembler) -> Result<Self> {
+        let on_gpu = self.on_gpu.as_ref().map(|cells| cells.with_blocks(mesh.blocks(dimension)));
+        Ok(Self::new(dimension, self.components, assembler, mesh.comm().agree(on_gpu.transpose())?))
     }
 
     fn new(

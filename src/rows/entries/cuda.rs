@@ -1,5 +1,7 @@
-use super::{Constraints, Factors};
-use crate::device::cuda::{Grid, KernelArg, kernel_file};
+use bytemuck::{Pod, Zeroable};
+
+use super::{Diagonal, Factors, Marks, ScaledRows};
+use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -10,6 +12,10 @@ use crate::scalar::Scalar;
 
 /// As in `entries.cu`.
 const LANES_PER_SCALED_ROW: usize = 8;
+
+fn program<S: Scalar>() -> Program<'static> {
+    kernel_file!("rows/entries.cu").scalar::<S>()
+}
 
 /// Launches a kernel of `entries.cu` with `lanes` threads a row and the pattern as first argument.
 ///
@@ -25,13 +31,28 @@ unsafe fn launch<S: Scalar>(
     let (view, grid) = (pattern.view(), Grid::covering(pattern.rows() * lanes));
     let arguments = [&[&view as &dyn KernelArg], arguments].concat();
     // SAFETY: the pattern is valid; the rest is the caller's promise.
-    unsafe { kernel_file!("rows/entries.cu").scalar::<S>().launch(device, entry, grid, &arguments) }
+    unsafe { program::<S>().launch(device, entry, grid, &arguments) }
 }
 
-/// `Constraints` in `entries.cu`.
-fn view(constraints: Constraints<'_>) -> [u64; 3] {
-    let diagonal = constraints.diagonal.map_or(0, |positions| positions.address(0));
-    [constraints.rows.address(0), constraints.columns.address(0), diagonal]
+/// `Marks` in `entries.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct MarksView {
+    rows: u64,
+    columns: u64,
+    diagonal: u64,
+}
+
+const _: () = assert!(size_of::<MarksView>() == 24);
+
+impl MarksView {
+    fn new(marks: Marks<'_>, pattern: &Pattern) -> Self {
+        Self {
+            rows: marks.rows.of_len(pattern.rows()).address(0),
+            columns: marks.columns.of_len(pattern.width).address(0),
+            diagonal: marks.diagonal.map_or(0, |positions| positions.address(0)),
+        }
+    }
 }
 
 pub fn find_diagonal(
@@ -102,29 +123,60 @@ pub fn scale<S: Scalar>(
     unsafe { launch::<S>(device, entry, pattern, LANES_PER_SCALED_ROW, arguments) }
 }
 
-pub fn count_eliminated(
+pub fn count_marked(
     device: &Device,
     pattern: &Pattern,
-    constraints: Constraints<'_>,
+    marks: Marks<'_>,
 ) -> Result<Buffer<Offset>> {
-    let counts = Buffer::zeros(pattern.rows() + 1, device)?;
+    let (marks, counts) =
+        (MarksView::new(marks, pattern), Buffer::zeros(pattern.rows() + 1, device)?);
     // SAFETY: a mark for each row and column, and a count for each row.
-    unsafe {
-        launch::<f64>(device, "count_eliminated", pattern, 1, &[&view(constraints), &counts])
-    }?;
+    unsafe { launch::<f64>(device, "count_marked", pattern, 1, &[&marks, &counts]) }?;
     Ok(counts)
 }
 
-pub fn eliminate<S: Scalar>(
+pub fn list_marked(
     device: &Device,
     pattern: &Pattern,
-    values: &mut Buffer<S>,
-    constraints: Constraints<'_>,
-    taken: &mut Pattern,
-    taken_values: &mut Buffer<S>,
-) -> Result<()> {
+    marks: Marks<'_>,
+    marked: &mut Pattern,
+) -> Result<Buffer<Offset>> {
+    let positions = Buffer::for_overwrite(marked.entries(), device)?;
     let arguments: [&dyn KernelArg; _] =
-        [values, &view(constraints), &taken.offsets, &taken.columns, taken_values];
-    // SAFETY: `taken` has the room that `count_eliminated` asked for.
-    unsafe { launch::<S>(device, "eliminate", pattern, 1, &arguments) }
+        [&MarksView::new(marks, pattern), &marked.offsets, &marked.columns, &positions];
+    // SAFETY: `marked` has the room that `count_marked` asked for.
+    unsafe { launch::<f64>(device, "list_marked", pattern, 1, &arguments) }?;
+    Ok(positions)
+}
+
+pub fn take<S: Scalar>(
+    device: &Device,
+    positions: &Buffer<Offset>,
+    diagonal: Diagonal<S>,
+    values: &mut Buffer<S>,
+    taken: &mut Buffer<S>,
+) -> Result<()> {
+    let (keeps, replacement) = match diagonal {
+        Diagonal::Keep => (1i32, S::zero()),
+        Diagonal::Set(value) => (0, value),
+    };
+    let count = positions.len();
+    let arguments: [&dyn KernelArg; _] =
+        [positions, &count, &keeps, &replacement, values, taken.of_len(count)];
+    // SAFETY: the positions were listed for the pattern of `values`.
+    unsafe { program::<S>().launch(device, "take", Grid::covering(count), &arguments) }
+}
+
+pub fn scale_by_diagonal<S: Scalar>(
+    device: &Device,
+    pattern: &Pattern,
+    ScaledRows { rows, diagonal, values }: ScaledRows<'_, S>,
+    x: &Buffer<S>,
+    y: &mut Buffer<S>,
+) -> Result<()> {
+    let (count, len) = (rows.len(), x.len());
+    let arguments: [&dyn KernelArg; _] =
+        [&pattern.view(), diagonal, values, rows, &count, x, y.of_len(len), &len];
+    // SAFETY: the rows are valid and have a diagonal entry, and the kernel stays below `len`.
+    unsafe { program::<S>().launch(device, "scale_by_diagonal", Grid::covering(count), &arguments) }
 }

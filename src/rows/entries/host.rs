@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::{Constraints, Factors, NO_DIAGONAL};
+use super::{Diagonal, Factors, Marks, NO_DIAGONAL, ON_DIAGONAL, ScaledRows};
 use crate::device::{Buffer, Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -89,52 +89,90 @@ pub fn scale<S: Scalar>(
     Ok(())
 }
 
-pub fn count_eliminated(
+/// The positions in `row` of its entries that lie in a marked row or column.
+fn marked_in<'a>(
+    pattern: &'a Pattern,
+    marks: Marks<'a>,
+    row: usize,
+) -> impl Iterator<Item = usize> {
+    let (is_whole, column_marks) = (marks.rows.on_host()[row] != 0, marks.columns.on_host());
+    let columns = pattern.row(row);
+    (0..columns.len()).filter(move |&k| is_whole || column_marks[columns[k] as usize] != 0)
+}
+
+pub fn count_marked(
     device: &Device,
     pattern: &Pattern,
-    constraints: Constraints<'_>,
+    marks: Marks<'_>,
 ) -> Result<Buffer<Offset>> {
-    let (rows, columns) = (constraints.rows.on_host(), constraints.columns.on_host());
-    tabulate(device, pattern.rows() + 1, |row| match rows.get(row) {
-        None => 0,
-        Some(0) => pattern.row(row).iter().filter(|&&column| columns[column as usize] != 0).count()
-            as Offset,
-        Some(_) => constraints.diagonal.is_some().into(),
+    tabulate(device, pattern.rows() + 1, |row| {
+        if row < pattern.rows() { marked_in(pattern, marks, row).count() as Offset } else { 0 }
     })
 }
 
-pub fn eliminate<S: Scalar>(
+pub fn list_marked(
     device: &Device,
     pattern: &Pattern,
-    values: &mut Buffer<S>,
-    constraints: Constraints<'_>,
-    taken: &mut Pattern,
-    taken_values: &mut Buffer<S>,
-) -> Result<()> {
-    let (is_row_marked, is_column_marked) =
-        (constraints.rows.on_host(), constraints.columns.on_host());
-    let offsets = taken.offsets.on_host();
-    let taken =
-        (Disjoint::new(taken.columns.on_host_mut()), Disjoint::new(taken_values.on_host_mut()));
-    pattern.each_row(device.pool(), values.on_host_mut(), |row, values| {
-        let (columns, span) = (pattern.row(row), offsets[row] as usize..offsets[row + 1] as usize);
-        // SAFETY: each row is visited once, and has its own span.
-        let (taken_columns, taken_values) =
-            unsafe { (taken.0.slice(span.clone()), taken.1.slice(span)) };
-        if is_row_marked[row] == 0 {
-            let marked = (0..columns.len()).filter(|&k| is_column_marked[columns[k] as usize] != 0);
-            for (place, k) in marked.take(taken_columns.len()).enumerate() {
-                (taken_columns[place], taken_values[place]) = (columns[k], values[k]);
-                values[k] = S::zero();
-            }
-        } else if let Some(positions) = constraints.diagonal {
-            let k = positions.on_host()[row] as usize;
-            let kept = if values[k].is_zero() { S::one() } else { values[k] };
-            values.fill(S::zero());
-            (values[k], taken_columns[0], taken_values[0]) = (kept, columns[k], -kept);
-        } else {
-            values.fill(S::zero());
+    marks: Marks<'_>,
+    marked: &mut Pattern,
+) -> Result<Buffer<Offset>> {
+    let mut positions = zeroed_vec(marked.entries())?;
+    marked.each_row(device.pool(), &mut positions, |row, positions| {
+        let diagonal = marks.diagonal.filter(|_| marks.rows.on_host()[row] != 0);
+        let diagonal = diagonal.map(|diagonal| diagonal.on_host()[row] as usize);
+        for (position, k) in positions.iter_mut().zip(marked_in(pattern, marks, row)) {
+            let flag = if diagonal == Some(k) { ON_DIAGONAL } else { 0 };
+            *position = (pattern.span(row).start + k) as Offset | flag;
         }
     });
+    let columns = pattern.columns.on_host();
+    device.pool().each_mut(marked.columns.on_host_mut(), |range, marked| {
+        for (column, position) in marked.iter_mut().zip(&positions[range]) {
+            *column = columns[(position & !ON_DIAGONAL) as usize];
+        }
+    });
+    Ok(positions.into())
+}
+
+fn kept<S: Scalar>(diagonal: S) -> S {
+    if diagonal.is_zero() { S::one() } else { diagonal }
+}
+
+pub fn take<S: Scalar>(
+    device: &Device,
+    positions: &Buffer<Offset>,
+    diagonal: Diagonal<S>,
+    values: &mut Buffer<S>,
+    taken: &mut Buffer<S>,
+) -> Result<()> {
+    let (positions, values) = (positions.on_host(), Disjoint::new(values.on_host_mut()));
+    device.pool().each_mut(taken.on_host_mut(), move |range, taken| {
+        for (taken, &position) in taken.iter_mut().zip(&positions[range]) {
+            let entry = (position & !ON_DIAGONAL) as usize;
+            // SAFETY: no entry is listed twice.
+            let value = unsafe { &mut values.slice(entry..entry + 1)[0] };
+            *taken = *value;
+            *value = match diagonal {
+                _ if position & ON_DIAGONAL == 0 => S::zero(),
+                Diagonal::Keep => kept(*taken),
+                Diagonal::Set(value) => value,
+            };
+        }
+    });
+    Ok(())
+}
+
+pub fn scale_by_diagonal<S: Scalar>(
+    _: &Device,
+    pattern: &Pattern,
+    ScaledRows { rows, diagonal, values }: ScaledRows<'_, S>,
+    x: &Buffer<S>,
+    y: &mut Buffer<S>,
+) -> Result<()> {
+    let (x, y) = (x.on_host(), y.on_host_mut());
+    for row in rows.on_host().iter().map(|&row| row as usize) {
+        let factor = kept(values.on_host()[pattern.span(row)][diagonal.on_host()[row] as usize]);
+        (row..x.len()).step_by(pattern.rows()).for_each(|k| y[k] = factor * x[k]);
+    }
     Ok(())
 }

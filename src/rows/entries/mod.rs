@@ -21,12 +21,33 @@ pub(crate) enum Factors<'a, S> {
     Columns(&'a Buffer<S>, &'a Buffer<S>),
 }
 
-/// Marks on the rows and columns to clear. With `diagonal`, marked rows keep that entry.
+/// Which rows and local columns are marked. With `diagonal`, the positions of the rows' diagonal
+/// entries, those of marked rows get special treatment.
 #[derive(Clone, Copy)]
-pub(crate) struct Constraints<'a> {
+pub(crate) struct Marks<'a> {
     pub rows: &'a Buffer<u8>,
     pub columns: &'a Buffer<u8>,
     pub diagonal: Option<&'a Buffer<LocalOrdinal>>,
+}
+
+/// Set in the position of a marked row's diagonal entry. As in `entries.cu`.
+const ON_DIAGONAL: Offset = 1 << 63;
+
+/// What [`take`] leaves in the diagonal entry of a marked row.
+#[derive(Clone, Copy)]
+pub(crate) enum Diagonal<S> {
+    /// Its value, or one if that is zero.
+    Keep,
+    Set(S),
+}
+
+/// Some rows of a matrix, each of which has a diagonal entry.
+#[derive(Clone, Copy)]
+pub(crate) struct ScaledRows<'a, S> {
+    pub rows: &'a Buffer<LocalOrdinal>,
+    /// The position of the diagonal entry in every row of the matrix.
+    pub diagonal: &'a Buffer<LocalOrdinal>,
+    pub values: &'a Buffer<S>,
 }
 
 back_ends! {
@@ -46,13 +67,20 @@ back_ends! {
 
     fn scale<S: Scalar>(device, pattern: &Pattern, values: &mut Buffer<S>, factors: Factors<'_, S>) -> Result<()>;
 
-    /// How many entries [`eliminate`] takes from each row, and a spare item.
-    fn count_eliminated(device, pattern: &Pattern, constraints: Constraints<'_>) -> Result<Buffer<Offset>>;
+    /// How many entries of each row lie in a marked row or column, and a spare item.
+    fn count_marked(device, pattern: &Pattern, marks: Marks<'_>) -> Result<Buffer<Offset>>;
 
-    /// Zeroes the marked rows and columns. What unmarked rows had in marked columns goes to
-    /// `taken`, as does minus each kept diagonal entry, which becomes one if it was zero.
-    fn eliminate<S: Scalar>(
-        device, pattern: &Pattern, values: &mut Buffer<S>, constraints: Constraints<'_>,
-        taken: &mut Pattern, taken_values: &mut Buffer<S>,
+    /// Writes the columns of those entries to `marked`, whose offsets come from their counts.
+    /// Returns their positions in `pattern`, for [`take`].
+    fn list_marked(device, pattern: &Pattern, marks: Marks<'_>, marked: &mut Pattern) -> Result<Buffer<Offset>>;
+
+    /// Copies the listed entries to `taken`, and zeroes them but for the `diagonal`.
+    fn take<S: Scalar>(
+        device, positions: &Buffer<Offset>, diagonal: Diagonal<S>, values: &mut Buffer<S>, taken: &mut Buffer<S>,
+    ) -> Result<()>;
+
+    /// `y = d x` in the listed rows of each column, where `d` is what [`Diagonal::Keep`] leaves.
+    fn scale_by_diagonal<S: Scalar>(
+        device, pattern: &Pattern, rows: ScaledRows<'_, S>, x: &Buffer<S>, y: &mut Buffer<S>,
     ) -> Result<()>;
 }

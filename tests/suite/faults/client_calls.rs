@@ -94,6 +94,13 @@ fn spaces() -> Vec<Call> {
     vec![
         call("Space::scalar", |s| Space::scalar(s.space.mesh(), s.device).map(drop)),
         call("Space::displacement", |s| Space::displacement(s.space.mesh(), s.device).map(drop)),
+        call("Space::on", |s| s.space.on(s.role.pick(&s.stiffness, &s.a).graph()).map(drop))
+            .rejects("is not on"),
+        call("Space::with_cells", |s| {
+            let pair = sparsemble::Cells::uniform(2, vec![0, s.role.pick(50, u64::MAX / 2)])?;
+            s.space.with_cells(&pair).map(drop)
+        })
+        .rejects("no rank owns"),
         call("Space::vector", |s| s.space.vector()),
         call("Space::matrix", |s| s.space.matrix(&Form::Mass(s.role.pick(1.0, f64::NAN).into())))
             .rejects("finite"),

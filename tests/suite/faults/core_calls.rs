@@ -2,9 +2,9 @@
 
 use sparsemble::cuda::Program;
 use sparsemble::{
-    Assembler, Buffer, CellFunction, CellValues, Cells, CombineMode::Add, CooAssembler, CrsGraph,
-    CrsGraphBuilder, CrsMatrix, CrsMatrixBuilder, Device, Dirichlet, Error, ErrorKind, Fill,
-    Import, Map, Op, Result, RowEdit, Vector,
+    AffineConstraintsBuilder, Assembler, Buffer, CellFunction, CellValues, Cells, CombineMode::Add,
+    Condenser, CooAssembler, CrsGraph, CrsGraphBuilder, CrsMatrix, CrsMatrixBuilder, Device,
+    Dirichlet, Error, ErrorKind, Fill, Import, Map, Op, Result, RowEdit, Vector,
 };
 
 use super::scene::{BARS, NOBODYS, Scene};
@@ -213,6 +213,40 @@ fn boundaries() -> Vec<Call> {
         .rejects("is not on"),
         call("Lifting::apply", |s| s.lifting.apply(s.role.pick(&s.x, &s.other_x), &mut s.y))
             .rejects("is not on"),
+        call("Dirichlet::zero_rows", |s| {
+            s.fixed.zero_rows(s.role.pick(&mut s.a, &mut s.other_a), 1.0)
+        })
+        .rejects("is not on"),
+        call("AffineConstraintsBuilder::close", |s| {
+            let mut open = AffineConstraintsBuilder::new(&s.map);
+            open.constrain(s.first + 1, &[(s.some_id(), 1.0)], 0.0);
+            open.close(s.device)
+        })
+        .rejects("no rank owns"),
+        call("AffineConstraints::with_values", |s| s.ties.with_values(s.role.pick(&[1.0], &[])))
+            .rejects("give one for each"),
+        call("AffineConstraints::distribute", |s| {
+            s.ties.distribute(s.role.pick(&mut s.x, &mut s.other_x))
+        })
+        .rejects("is not on"),
+        call("AffineConstraints::condense", |s| {
+            s.ties.condense(s.role.pick(&mut s.x, &mut s.other_x))
+        })
+        .rejects("is not on"),
+        call("Condenser::new", |s| Condenser::new(&s.ties, s.some_a().graph()))
+            .rejects("is not on"),
+        call("Condenser::for_block", |s| {
+            Condenser::for_block(None, Some(&s.ties), s.some_a().graph())
+        })
+        .rejects("is not on"),
+        call("Condenser::condense", |s| s.condenser.condense(s.role.pick(&mut s.tied, &mut s.a)))
+            .rejects("another graph"),
+        call("AffineLifting::apply", |s| {
+            s.tied_lifting.apply(&s.ties, s.role.pick(&mut s.y, &mut s.other_x))
+        })
+        .rejects("is not on"),
+        call("AffineLifting::reactions", |s| s.tied_lifting.reactions(s.some_x(), &s.y))
+            .rejects("is not on"),
     ]
 }
 
@@ -233,6 +267,11 @@ fn assembly() -> Vec<Call> {
             Assembler::new(s.comm, s.role.pick(&s.cells, &twins), s.device)
         })
         .rejects("two cells with id 0"),
+        call("Assembler::on_maps", |s| {
+            let bar = Cells::uniform(2, vec![s.some_id(), s.first + 2])?;
+            Assembler::on_maps(&s.map, &s.map, &[&s.cells, &bar], s.device)
+        })
+        .rejects("no rank owns"),
         call("Assembler::on", |s| {
             let long_bar = Cells::uniform(2, vec![s.first, s.first + 2])?;
             Assembler::on(s.a.graph(), s.role.pick(&s.cells, &long_bar))

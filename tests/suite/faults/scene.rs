@@ -6,8 +6,8 @@ use std::thread::{self, ThreadId};
 use sparsemble::fem::{Form, Mesh, Order, Shape, Space};
 use sparsemble::io::MatrixMarket;
 use sparsemble::{
-    Assembler, CellValues, Cells, Comm, CooAssembler, CrsMatrix, Device, Dirichlet, Import,
-    Lifting, Map, Result, Vector,
+    AffineConstraints, AffineConstraintsBuilder, AffineLifting, Assembler, CellValues, Cells, Comm,
+    Condenser, CooAssembler, CrsMatrix, Device, Dirichlet, Import, Lifting, Map, Result, Vector,
 };
 use tempfile::TempDir;
 
@@ -46,6 +46,11 @@ pub struct Scene<'a> {
     pub cell_values: CellValues<f64>,
     pub fixed: Dirichlet,
     pub lifting: Lifting<f64>,
+    /// Each rank ties one node to its first. `tied` is `a` with room for that.
+    pub ties: AffineConstraints<f64>,
+    pub condenser: Condenser<f64>,
+    pub tied: CrsMatrix<f64>,
+    pub tied_lifting: AffineLifting<f64>,
     /// Displacements of a square, and a system for them.
     pub space: &'a Space,
     pub stiffness: CrsMatrix<f64>,
@@ -108,6 +113,11 @@ impl Scene<'_> {
         let x = Vector::from_fn(&map, device, |id| id as f64)?;
         let touched = Map::from_ids(comm, (first..=first + BARS as u64).collect())?;
         let fixed = Dirichlet::new(&map, &[first], device)?;
+        let mut ties = AffineConstraintsBuilder::new(&map);
+        ties.constrain(first + 1, &[(first, 1.0)], 0.5);
+        let ties = ties.close(device)?;
+        let condenser = Condenser::new(&ties, graph)?;
+        let tied = a.copy_onto(condenser.graph())?;
 
         let mesh = Mesh::unit_box(comm, Shape::Quadrilateral, &[6, 6], Order::First)?;
         let space = Space::displacement(&mesh, device)?;
@@ -122,6 +132,7 @@ impl Scene<'_> {
             import: Import::new(&map, &touched, device)?,
             cell_values: CellValues::new(&cells, &map, device)?,
             lifting: fixed.eliminate(&mut a.try_clone()?)?,
+            tied_lifting: condenser.condense(&mut tied.try_clone()?)?,
             space: &space,
             u: space.vector()?,
             matrix_file: MatrixMarket::from_matrix(&a)?,
@@ -137,6 +148,9 @@ impl Scene<'_> {
             a,
             x,
             fixed,
+            ties,
+            condenser,
+            tied,
             stiffness,
         };
         sparsemble::io::write_matrix(scene.path("a.mtx"), &scene.a)?;

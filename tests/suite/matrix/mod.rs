@@ -1,7 +1,6 @@
 //! Graphs and matrices.
 
 mod algebra;
-mod dirichlet;
 mod embedding;
 mod errors;
 mod long_rows;
@@ -10,7 +9,6 @@ mod user_kernels;
 
 pub fn register(suite: &mut crate::harness::Suite) {
     algebra::register(suite);
-    dirichlet::register(suite);
     embedding::register(suite);
     errors::register(suite);
     long_rows::register(suite);

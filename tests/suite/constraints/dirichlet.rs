@@ -5,19 +5,7 @@ use sparsemble::{
     Comm, CrsMatrixBuilder, Device, Dirichlet, ErrorKind, Map, Result, SKIP, Scalar, Vector,
 };
 
-use crate::harness::Suite;
 use crate::model::*;
-
-pub fn register(suite: &mut Suite) {
-    suite.cases(
-        "dirichlet",
-        all_scalars![
-            one_elimination_lifts_many_values,
-            blocks_lose_rows_or_columns,
-            a_missing_diagonal_changes_nothing
-        ],
-    );
-}
 
 /// Each rank names some of `fixed`, whoever owns them, and all name the first.
 fn constrain(map: &Map, fixed: &[u64], device: &Device) -> Result<Dirichlet> {
@@ -34,7 +22,7 @@ fn lifted<S: Scalar>(entries: &Entries<S>, fixed: &[u64], row: u64, value: impl 
             .sum()
 }
 
-fn one_elimination_lifts_many_values<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+pub fn one_elimination_lifts_many_values<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     let mut rng = Rng::with_seed(30);
     let ids = scattered_ids(&mut rng, 40);
     let (map, fixed, mut entries) = (
@@ -86,7 +74,7 @@ fn one_elimination_lifts_many_values<S: Scalar>(comm: &Comm, device: &Device) ->
     Ok(())
 }
 
-fn blocks_lose_rows_or_columns<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+pub fn blocks_lose_rows_or_columns<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     let mut rng = Rng::with_seed(31);
     let (rows, columns) = (scattered_ids(&mut rng, 15), scattered_ids(&mut rng, 40));
     let (row_map, domain_map) =
@@ -115,7 +103,23 @@ fn blocks_lose_rows_or_columns<S: Scalar>(comm: &Comm, device: &Device) -> Resul
     Ok(())
 }
 
-fn a_missing_diagonal_changes_nothing<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+pub fn zeroed_rows_get_their_diagonal<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let mut rng = Rng::with_seed(32);
+    let ids = scattered_ids(&mut rng, 30);
+    let (map, fixed) = (random_map(comm, &mut rng, &ids)?, &ids[..9]);
+    let mut entries = random_entries::<S>(&mut rng, &ids, &ids, 200);
+    entries.extend(fixed.iter().map(|&id| ((id, id), whole_at::<S>(id))));
+    let mut a = matrix_of(CrsMatrixBuilder::new(&map), comm, &entries, device)?;
+    let diagonal = S::from_parts(2.5, -1.0);
+    constrain(&map, fixed, device)?.zero_rows(&mut a, diagonal)?;
+    for (&(row, column), value) in entries.iter_mut().filter(|entry| fixed.contains(&entry.0.0)) {
+        *value = if row == column { diagonal } else { S::zero() };
+    }
+    assert_eq!(all_entries(&a)?, entries);
+    Ok(())
+}
+
+pub fn a_missing_diagonal_changes_nothing<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     let (map, entries) = (
         Map::uniform(comm, 3)?,
         Entries::from([(0, 0), (0, 2), (2, 0)].map(|place| (place, S::one()))),

@@ -1,0 +1,227 @@
+//! Applying constraints to matrices and right-hand sides.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::contributions::contributions;
+use super::set::ConstrainedSet;
+use super::sums::Sums;
+use super::taken::{Sides, TakenEntries, comm_of, set_constrained_rows};
+use super::{AffineConstraints, Closed, each_column};
+use crate::device::{Lease, Spares};
+use crate::error::{Result, ensure, error};
+use crate::graph::CrsGraph;
+use crate::matrix::{CrsMatrix, Op};
+use crate::primitives::indexed;
+use crate::rows::entries::{Diagonal, NO_DIAGONAL};
+use crate::scalar::Scalar;
+use crate::vector::Vector;
+
+/// The plan for turning matrices `A` into `Cᴴ A C` in place, for [`AffineConstraints`]
+/// `x = C x + g`. Clones share it.
+///
+/// The work is that of the constrained rows and columns, and stays on the device. The result has
+/// the same bits on any ranks and on both devices.
+#[derive(Clone)]
+pub struct Condenser<S>(Arc<Plan<S>>);
+
+struct Plan<S> {
+    graph: CrsGraph,
+    rows: Option<Arc<Closed<S>>>,
+    columns: Option<Arc<Closed<S>>>,
+    is_square: bool,
+    taken: TakenEntries,
+    /// From the taken entries to the masters'. `None` if there is nothing to add on any rank.
+    to_masters: Option<Sums<S>>,
+    spares: Spares,
+}
+
+/// What condensing took out of one matrix, for any number of right-hand sides and solutions.
+pub struct AffineLifting<S: Scalar> {
+    plan: Arc<Plan<S>>,
+    taken: Lease<CrsMatrix<S>>,
+}
+
+impl<S: Scalar> Condenser<S> {
+    /// Plans for square matrices with the entries of `graph`, whose maps are that of the
+    /// constraints. Collective.
+    pub fn new(constraints: &AffineConstraints<S>, graph: &CrsGraph) -> Result<Self> {
+        Self::plan("Condenser::new", [Some(constraints); 2], true, graph)
+    }
+
+    /// Plans for a block off the diagonal of a system, whose rows and columns each have their own
+    /// constraints, or none. Its constrained rows and columns become zero. Collective.
+    pub fn for_block(
+        rows: Option<&AffineConstraints<S>>,
+        columns: Option<&AffineConstraints<S>>,
+        graph: &CrsGraph,
+    ) -> Result<Self> {
+        Self::plan("Condenser::for_block", [rows, columns], false, graph)
+    }
+
+    fn plan(
+        operation: &str,
+        constraints: [Option<&AffineConstraints<S>>; 2],
+        is_square: bool,
+        graph: &CrsGraph,
+    ) -> Result<Self> {
+        let comm = comm_of(graph);
+        let [rows, columns] = constraints.map(|side| side.map(|side| &*side.closed));
+        let [row_set, column_set] = [rows, columns].map(|side| side.map(|side| &side.set));
+        let sides = Sides { rows: row_set, columns: column_set, has_diagonal: is_square };
+        comm.assert_same((is_square, rows.is_some(), columns.is_some()));
+        comm.agree(sides.check(operation, graph))?;
+        let mut graph = match row_set.filter(|_| is_square) {
+            Some(set) => with_diagonal(operation, set, graph)?,
+            None => graph.clone(),
+        };
+        let (mut taken, mut to_masters) = (TakenEntries::find(sides, &graph)?, None);
+
+        if [rows, columns].iter().flatten().any(|side| side.has_masters) {
+            let [rows, columns] =
+                [rows, columns].map(|side| side.map(|side| (&side.set, &side.masters)));
+            let pieces = contributions(operation, &taken.graph, rows, columns)?;
+            let entries: Vec<_> = pieces.iter().flat_map(|piece| &piece.entries).copied().collect();
+            let (larger, targets) = graph.with_entries(operation, &entries)?;
+            let sums = targets.into_iter().zip(pieces.iter().flat_map(|piece| piece.terms.iter()));
+            to_masters = Some(Sums::new(comm, taken.graph.columns().len(), sums, graph.device())?);
+            // The new entries are all between free unknowns, so the taken ones keep their order.
+            if larger.global_entries() > graph.global_entries() {
+                (taken, graph) = (TakenEntries::find(sides, &larger)?, larger);
+            }
+        }
+        let [rows, columns] = constraints.map(|side| side.map(|side| side.closed.clone()));
+        let spares = Spares::default();
+        Ok(Self(Arc::new(Plan { graph, rows, columns, is_square, taken, to_masters, spares })))
+    }
+
+    /// The graph of the matrices that this condenses: the given one, with room for the masters'
+    /// entries and the constrained unknowns' diagonal. If it had that room, it is the same graph.
+    pub fn graph(&self) -> &CrsGraph {
+        &self.0.graph
+    }
+
+    /// Condenses a matrix on [`graph`](Self::graph). Call it once after each refill. Collective.
+    ///
+    /// The constrained rows and columns become zero. In a square matrix their diagonal keeps its
+    /// value, and with it the matrix's scale, or becomes one if it was zero.
+    pub fn condense(&self, a: &mut CrsMatrix<S>) -> Result<AffineLifting<S>> {
+        let (plan, comm) = (&self.0, comm_of(self.graph()));
+        let checked = plan.graph.check_is("Condenser::condense", "the matrix", a.graph());
+        let room = checked.and_then(|()| plan.spares.lease(|_| true, || plan.taken.matrix()));
+        let mut taken = comm.agree(room)?;
+        comm.agree(plan.taken.take(a, Diagonal::Keep, &mut taken))?;
+        if let Some(to_masters) = &plan.to_masters {
+            to_masters.add(&taken.values, &mut a.values)?;
+        }
+        Ok(AffineLifting { plan: plan.clone(), taken })
+    }
+}
+
+/// `graph`, with a diagonal entry in each constrained row. Collective.
+fn with_diagonal(operation: &str, set: &ConstrainedSet, graph: &CrsGraph) -> Result<CrsGraph> {
+    let positions =
+        graph.diagonal_offsets().and_then(|all| indexed::take(&set.device, all, &set.locals));
+    let positions = comm_of(graph).agree(positions)?;
+    let lacking = (0..positions.len()).filter(|&slot| positions[slot] == NO_DIAGONAL);
+    let entries: Vec<_> = lacking.map(|slot| (set.locals[slot], set.id_in(slot))).collect();
+    if comm_of(graph).all(entries.is_empty()) {
+        return Ok(graph.clone());
+    }
+    Ok(graph.with_entries(operation, &entries)?.0)
+}
+
+impl<S: Scalar> AffineLifting<S> {
+    /// Turns a right-hand side `b` of the unconstrained system into `Cᴴ (b - A g)`, that of the
+    /// condensed one. Collective.
+    ///
+    /// `constraints` give `g`. They are those that the condenser was planned for, or come from
+    /// them by [`with_values`](AffineConstraints::with_values) or
+    /// [`homogeneous`](AffineConstraints::homogeneous).
+    ///
+    /// For a block `B` they are its columns' constraints, and the call only subtracts `Cᴴ B g` from
+    /// `b`. The block on the diagonal condenses `b` itself, before or after.
+    pub fn apply(&self, constraints: &AffineConstraints<S>, b: &mut Vector<S>) -> Result<()> {
+        const OPERATION: &str = "AffineLifting::apply";
+        let (plan, graph, comm) = (&self.plan, &self.plan.graph, comm_of(&self.plan.graph));
+        let check = || {
+            ensure!(
+                plan.columns.as_ref().is_some_and(|own| Arc::ptr_eq(own, &constraints.closed)),
+                "{OPERATION}: these are not the constraints of the matrix's columns; \
+                 change values with `with_values`, or plan a new `Condenser`"
+            );
+            let range = ("the range map", graph.range_map());
+            b.check_fits(OPERATION, "b", range, b.columns(), graph.device())?;
+            let rows = plan.rows.as_ref();
+            rows.map_or(Ok(()), |rows| rows.set.check_vector(OPERATION, "b", b, b.columns()))
+        };
+        comm.agree(check())?;
+        comm.assert_same(constraints.values.is_some());
+        each_column(b, |b| match (&constraints.values, plan.rows.as_deref()) {
+            (None, _) if plan.is_square => constraints.condense(b),
+            (None, _) => Ok(()),
+            (Some(g), None) => self.subtract_product(g, b),
+            (Some(g), Some(rows)) if plan.is_square => {
+                self.subtract_product(g, b)?;
+                rows.add_to_masters(b)?;
+                comm.agree(set_constrained_rows(&rows.set, &self.taken, g, b))
+            }
+            (Some(g), Some(rows)) => {
+                let mut share = comm.agree(Vector::zeros(b.map(), b.device()))?;
+                self.subtract_product(g, &mut share)?;
+                rows.add_to_masters(&mut share)?;
+                comm.agree(rows.set.zero(&mut share).and_then(|()| b.axpy(S::one(), &share)))
+            }
+        })
+    }
+
+    /// The force that each constraint exerts, at its unknown, and zero at the free ones. `x` is the
+    /// distributed solution, and `b` the right-hand side as it was before [`apply`](Self::apply).
+    /// Collective.
+    ///
+    /// It is the constraint's Lagrange multiplier: `(A x - b)` at the unknown, plus what the
+    /// unknowns that follow it pass on. So a fixed master bears the force on its whole group.
+    pub fn reactions(&self, x: &Vector<S>, b: &Vector<S>) -> Result<Vector<S>> {
+        const OPERATION: &str = "AffineLifting::reactions";
+        let comm = comm_of(&self.plan.graph);
+        let prepare = || {
+            let rows =
+                self.plan.rows.as_deref().filter(|_| self.plan.is_square).ok_or_else(|| {
+                    error!(
+                        InvalidInput,
+                        "{OPERATION}: the matrix is a block off the diagonal; \
+                     subtract its product from `b`, and ask the block on the diagonal"
+                    )
+                })?;
+            rows.set.check_vector(OPERATION, "x", x, b.columns())?;
+            rows.set.check_vector(OPERATION, "b", b, b.columns())?;
+            Ok((rows, b.try_clone()?))
+        };
+        let (Closed { set, chains, .. }, mut forces) = comm.agree(prepare())?;
+        comm.agree(self.taken.apply_general(Op::Plain, S::one(), x, -S::one(), &mut forces))?;
+        each_column(&mut forces, |forces| {
+            let mut by_slot = comm.agree(set.pack(forces))?;
+            chains.pass_on_forces(set, &mut by_slot)?;
+            comm.agree(forces.fill(S::zero()).and_then(|()| set.unpack(&by_slot, forces)))
+        })?;
+        Ok(forces)
+    }
+
+    /// Collective.
+    fn subtract_product(&self, g: &Vector<S>, b: &mut Vector<S>) -> Result<()> {
+        let product = self.taken.apply_general(Op::Plain, -S::one(), g, S::one(), b);
+        comm_of(&self.plan.graph).agree(product)
+    }
+}
+
+impl<S> fmt::Debug for Condenser<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Condenser on {:?}", self.0.graph)
+    }
+}
+
+impl<S: Scalar> fmt::Debug for AffineLifting<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AffineLifting of {:?}", self.plan.graph)
+    }
+}
