@@ -63,7 +63,7 @@ mod manual {
     }
 
     pages! {
-        architecture cli concepts guarantees large performance porting running solvers
+        architecture cli concepts constraints guarantees large performance porting running solvers
         #[cfg(feature = "io")] fem
         #[cfg(feature = "io")] files
         #[cfg(feature = "hypre")] interop

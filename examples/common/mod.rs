@@ -16,7 +16,8 @@ pub struct Mesh {
 
 /// A quadrature point, with the value and gradient of each basis function there.
 pub struct Point {
-    offset: [f64; 2],
+    /// Its place in the square, from 0 to 1.
+    pub offset: [f64; 2],
     pub weight: f64,
     pub values: Vec<f64>,
     pub gradients: Vec<[f64; 2]>,

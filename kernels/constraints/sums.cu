@@ -15,6 +15,9 @@ struct Level {
 };
 static_assert(sizeof(Level) == 40, "`Level` must match `LevelView` in Rust");
 
+// The terms whose loads are in flight together. Most sums have no more.
+constexpr int batch = 4;
+
 extern "C" __global__ void add_runs(Level level, const Scalar* __restrict__ weights, const Scalar* __restrict__ own,
                                     Offset own_count, const Scalar* __restrict__ received, Scalar* __restrict__ into,
                                     Scalar* __restrict__ partial_sums) {
@@ -27,12 +30,22 @@ extern "C" __global__ void add_runs(Level level, const Scalar* __restrict__ weig
     const Scalar before = finishes ? *place : Scalar(0);
 
     Scalar sum = 0;
-    const LocalOrdinal end = level.starts[run + 1];
-#pragma unroll 4
-    for (LocalOrdinal k = level.starts[run]; k < end; ++k) {
-        const Term term = level.terms[k];
-        const Scalar* const source = term.source < own_count ? own + term.source : received + (term.source - own_count);
-        sum = add(sum, multiply(weights[term.weight], *source));
+    const Offset end = level.starts[run + 1];
+    for (Offset first = level.starts[run]; first < end; first += batch) {
+        // Places past the end repeat the last term, so that no load waits for a branch.
+        Term terms[batch];
+        Scalar products[batch];
+#pragma unroll
+        for (int k = 0; k < batch; ++k) terms[k] = level.terms[lesser(first + k, end - 1)];
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+            const LocalOrdinal source = terms[k].source;
+            products[k] = multiply(weights[terms[k].weight], *(source < own_count ? own + source : received + (source - own_count)));
+        }
+#pragma unroll
+        for (int k = 0; k < batch; ++k) {
+            if (first + k < end) sum = add(sum, products[k]);
+        }
     }
     *place = finishes ? add(before, sum) : sum;
 }

@@ -86,16 +86,30 @@ extern "C" __global__ void list_marked(Pattern pattern, Marks marks, const Offse
 
 __device__ Scalar kept(Scalar diagonal) { return diagonal == Scalar(0) ? Scalar(1) : diagonal; }
 
-// A thread owns one listed entry.
+constexpr int taken_per_thread = 4;
+
+// A thread owns a few listed entries, a block apart. It loads them all before it stores any, since
+// one load in flight per thread does not saturate the memory.
 extern "C" __global__ void take(const Offset* __restrict__ positions, Offset count, int keeps_diagonal,
                                 Scalar new_diagonal, Scalar* __restrict__ values, Scalar* __restrict__ taken) {
-    const Offset k = thread_index();
-    if (k >= count) return;
-    const Offset position = positions[k];
-    Scalar& value = values[position & ~on_diagonal];
-    const Scalar old = value;
-    taken[k] = old;
-    value = !(position & on_diagonal) ? Scalar(0) : keeps_diagonal ? kept(old) : new_diagonal;
+    const Offset first = Offset(blockIdx.x) * block_size * taken_per_thread + threadIdx.x;
+    Offset position[taken_per_thread];
+    Scalar old[taken_per_thread];
+#pragma unroll
+    for (int k = 0; k < taken_per_thread; ++k) {
+        if (first + k * block_size < count) position[k] = positions[first + k * block_size];
+    }
+#pragma unroll
+    for (int k = 0; k < taken_per_thread; ++k) {
+        if (first + k * block_size < count) old[k] = values[position[k] & ~on_diagonal];
+    }
+#pragma unroll
+    for (int k = 0; k < taken_per_thread; ++k) {
+        if (first + k * block_size >= count) return;
+        const Scalar diagonal = keeps_diagonal ? kept(old[k]) : new_diagonal;
+        taken[first + k * block_size] = old[k];
+        values[position[k] & ~on_diagonal] = position[k] & on_diagonal ? diagonal : Scalar(0);
+    }
 }
 
 // A thread owns one listed row, in all columns of the vectors, which have `length` values in all.

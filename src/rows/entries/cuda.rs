@@ -12,6 +12,7 @@ use crate::scalar::Scalar;
 
 /// As in `entries.cu`.
 const LANES_PER_SCALED_ROW: usize = 8;
+const TAKEN_PER_THREAD: usize = 4;
 
 fn program<S: Scalar>() -> Program<'static> {
     kernel_file!("rows/entries.cu").scalar::<S>()
@@ -163,8 +164,9 @@ pub fn take<S: Scalar>(
     let count = positions.len();
     let arguments: [&dyn KernelArg; _] =
         [positions, &count, &keeps, &replacement, values, taken.of_len(count)];
+    let grid = Grid::covering(count.div_ceil(TAKEN_PER_THREAD));
     // SAFETY: the positions were listed for the pattern of `values`.
-    unsafe { program::<S>().launch(device, "take", Grid::covering(count), &arguments) }
+    unsafe { program::<S>().launch(device, "take", grid, &arguments) }
 }
 
 pub fn scale_by_diagonal<S: Scalar>(
