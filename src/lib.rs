@@ -13,6 +13,8 @@ mod constraints;
 pub mod cuda;
 mod device;
 mod error;
+// Some internals of meshes serve only the file formats.
+#[cfg_attr(not(feature = "io"), allow(dead_code, unused_imports))]
 pub mod fem;
 mod graph;
 pub mod interop;

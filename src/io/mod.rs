@@ -28,6 +28,7 @@ use std::path::Path;
 
 use bytemuck::Pod;
 
+use crate::error::error;
 use crate::fem::{Mesh, Order};
 use crate::{Comm, Device, Result};
 
@@ -49,16 +50,29 @@ pub fn read_mesh_or_matrix(
 ) -> Result<Contents> {
     let path = path.as_ref();
     let bytes = on_first_rank(comm, || device.install(|| source::read_file(path)))?;
-    let is_matrix = match scanner::Scanner::new(path, &bytes).next_word() {
-        Some(b'%') => true,
-        Some(b'$') => false,
-        // It is neither, and the name decides which reader says so.
-        _ => kind::format_extension(path) == "mtx",
-    };
+    let is_matrix = on_first_rank(comm, || is_matrix(path, &bytes))?;
     if comm.broadcast(0, vec![u8::from(is_matrix)])[0] != 0 {
         MatrixMarket::parse(comm, path, bytes).map(Contents::Matrix)
     } else {
         gmsh::parse(comm, path, bytes, order, device).map(Contents::Mesh)
+    }
+}
+
+fn is_matrix(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let mut text = scanner::Scanner::new(path, bytes);
+    // Where the first character does not tell, the name picks the reader that reports the error.
+    match (text.next_word(), &*kind::format_extension(path)) {
+        (Some(b'$'), _) => Ok(false),
+        (Some(b'%'), _) | (_, "mtx") => Ok(true),
+        (_, "msh") => Ok(false),
+        _ => {
+            let found = text.expected("$MeshFormat or %%MatrixMarket");
+            Err(error!(
+                InvalidInput,
+                "{found}; only Gmsh and Matrix Market files are read, plain or gzip, so unpack an \
+                 archive or convert another format first"
+            ))
+        }
     }
 }
 

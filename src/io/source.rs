@@ -9,12 +9,14 @@ use flate2::bufread::MultiGzDecoder;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::error::error;
+use crate::error::{ensure, error};
 
 /// A file's contents, decompressed if they are gzip, and without a byte-order mark.
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
     let failure = |why| error!(Io, "cannot read {}: {why}", path.display());
-    read_bytes(path).and_then(decompress).map(transcode).map_err(failure)
+    let bytes = read_bytes(path).and_then(decompress).map(transcode).map_err(failure)?;
+    ensure!(!bytes.is_empty(), "{} is empty; did the program that wrote it fail?", path.display());
+    Ok(bytes)
 }
 
 /// The threads of the current pool share the reading of a large file.

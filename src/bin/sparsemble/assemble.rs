@@ -14,6 +14,9 @@ pub fn run(options: &Assemble, report: &mut Report) -> Result<()> {
     input::check_output_name(comm, options.output.as_deref(), io::FileKind::MatrixMarket)?;
     let mesh = input::mesh(&options.mesh, options.order, report)?;
     options.materials.check_suit(&mesh)?;
+    if !mesh.periodic_links().is_empty() {
+        report.note("left the periodic sides untied, since `assemble` applies no constraints");
+    }
     let (space, a) = matrix(&mesh, &form, report)?;
     // Summing in pieces keeps the rounding error of millions of terms small.
     let sum: f64 =

@@ -1,5 +1,7 @@
 //! `sparsemble inspect`.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use sparsemble::Result;
 use sparsemble::fem::Mesh;
@@ -49,8 +51,9 @@ fn describe_mesh(mesh: &Mesh, report: &mut Report) {
         json!({ "element": block.element().to_string(), "cells": count })
     });
     report.set("elements", kinds.collect::<Value>());
-    let periodic_pairs = mesh.periodic_links().iter().map(|link| link.pairs.len());
-    report.set("periodic_pairs", periodic_pairs.sum::<usize>());
+    // A node on the rim of a periodic side is in the links of its curves and points too.
+    let pairs = mesh.periodic_links().iter().flat_map(|link| &link.pairs);
+    report.set("periodic_pairs", pairs.collect::<HashSet<_>>().len());
     let (mut named, mut unnamed) = (Vec::new(), Vec::new());
     let mut groups: Vec<_> = mesh.groups().iter().collect();
     groups.sort_by_key(|group| (group.dimension, group.number));

@@ -48,6 +48,9 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
              use --order 2",
         );
     }
+    if !mesh.periodic_links().is_empty() {
+        report.note("left the periodic sides untied: they are solved as ordinary boundaries");
+    }
     let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
     let (b, mut u) = report.phase("conditions", || {
         let (constraints, mut b) = (problem.constraints(&space)?, problem.loads(&space)?);

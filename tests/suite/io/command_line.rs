@@ -19,6 +19,8 @@ pub fn register(suite: &mut Suite) {
         named![
             unsigned_integers_and_latin_1_names_are_read,
             every_command_prints_the_notes,
+            periodic_sides_are_mentioned,
+            an_empty_or_foreign_file_is_called_so,
             an_open_descriptor_is_appended_to,
             a_wrong_extension_destroys_nothing,
             a_dangling_link_is_followed,
@@ -79,6 +81,23 @@ fn every_command_prints_the_notes() {
         assert!(ALONE.run(command, &mesh, "").expect_success().contains(note));
         assert_eq!(ALONE.json(command, "box:tri:2", "")["notes"], Value::Array(Vec::new()));
     }
+}
+
+fn periodic_sides_are_mentioned() {
+    let scratch = Scratch::new();
+    let ring = scratch.file("ring.msh", include_str!("../../cases/ring.msh"));
+    assert_eq!(ALONE.json("inspect", &ring, "")["periodic_pairs"], 1);
+    for (command, options) in [("assemble", ""), ("solve", "--fix pin")] {
+        assert!(ALONE.json(command, &ring, options)["notes"].to_string().contains("periodic"));
+    }
+}
+
+fn an_empty_or_foreign_file_is_called_so() {
+    let scratch = Scratch::new();
+    ALONE.run("inspect", &scratch.file("a.mtx", ""), "").expect_failure(&["a.mtx is empty"]);
+    ALONE
+        .run("inspect", &scratch.file("a.tar", "a/a.mtx\0\0"), "")
+        .expect_failure(&["$MeshFormat or %%MatrixMarket", "unpack an archive"]);
 }
 
 fn an_open_descriptor_is_appended_to() {

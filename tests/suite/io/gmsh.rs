@@ -167,7 +167,7 @@ fn bad_files_get_place_and_cause(comm: &Comm, device: &Device) -> Result<()> {
         (VERSION_4_1.replace("1 4 1 2", "1 4 1 4000000000000"), "expected another node's tag"),
         (VERSION_4_1.replace("4.1", "3"), "line 2: MSH version 3"),
         ("solid cube\n".to_owned(), "line 1: expected $MeshFormat"),
-        (String::new(), "the file ends"),
+        (String::new(), "is empty"),
     ];
     let scratch = Scratch::new();
     for (file, cause) in cases {

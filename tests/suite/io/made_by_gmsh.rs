@@ -62,6 +62,10 @@ fn hybrid_meshes_solve(runner: Runner) {
         assert!(mesh.cells().iter().any(|block| block.element().to_string() == pyramid));
         let results = runner.json("solve", &path, &format!("--fix bottom {load}"));
         assert_near(number(&results["solution_max"]), highest, 1e-8, pyramid);
+        let pulled = "--problem elasticity --material 10,0 --fix bottom --traction top=0,0,3";
+        let results = runner.json("solve", &path, pulled);
+        assert_near(number(&results["solution_max"]), 0.6, 1e-8, pyramid);
+        assert_near(number(&results["von_mises_max"]), 3.0, 1e-7, pyramid);
     }
 }
 
