@@ -1,8 +1,8 @@
 //! Hanging nodes: Laplace's equation on an L-shaped domain, with squares refined towards the corner.
 //!
-//! The solution is u = r^(2/3) sin(2θ/3), whose gradient is infinite at the corner. With N unknowns,
-//! equal squares give an error of N^(-1/3) in the energy norm. Squares that shrink as r^(2/3) share
-//! the error equally, and recover the optimal N^(-1/2).
+//! The solution is u = r^(2/3) sin(2θ/3), whose gradient is infinite at the corner. N equal squares
+//! give an error of N^(-1/3) in the energy norm. Squares that shrink as r^(2/3) share the error
+//! equally, and recover the optimal N^(-1/2).
 
 mod common;
 
@@ -87,7 +87,7 @@ fn constrain_edge(
     }
 }
 
-/// The number of nodes, and the error in the energy norm.
+/// The number of squares, and the error in the energy norm.
 fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64; 2]> {
     let mut all = Vec::new();
     for origin in [[0, 0], [0, UNIT], [UNIT, UNIT]] {
@@ -138,7 +138,7 @@ fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64
             energy += point.weight * h * h * dot(error, error);
         }
     }
-    Ok([nodes.len() as f64, comm.all_reduce(energy, |a, b| a + b).sqrt()])
+    Ok([all.len() as f64, comm.all_reduce(energy, |a, b| a + b).sqrt()])
 }
 
 fn main() -> Result<()> {
@@ -151,7 +151,7 @@ fn main() -> Result<()> {
             assert!((rate - expected).abs() < 0.02, "the rate on {name} squares is {rate}");
             if comm.rank() == 0 {
                 println!(
-                    "adaptive on {device}, {name} squares: {many} nodes, error {fine:.1e}, rate {rate:.3}"
+                    "adaptive on {device}, {name} squares: N = {many}, error {fine:.1e}, rate {rate:.3}"
                 );
             }
         }
