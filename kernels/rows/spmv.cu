@@ -79,8 +79,8 @@ __device__ __forceinline__ Scalar sum_products(const Matrix& matrix, Offset star
 __device__ __forceinline__ void update(Scalar& y, Scalar product, Scalar beta) { y = beta == Scalar(0) ? product : product + beta * y; }
 
 // y = alpha A x + beta y, for `count` rows from `first_row` on and a range of columns.
-extern "C" __global__ void multiply(Matrix matrix, Offset first_row, Offset count, Columns columns, Scalar alpha, Strided x,
-                                    Scalar beta, Strided y) {
+extern "C" __global__ void multiply_range(Matrix matrix, Offset first_row, Offset count, Columns columns, Scalar alpha, Strided x,
+                                          Scalar beta, Strided y) {
     const Offset k = thread_index() / LANES, *offsets = matrix.offsets + first_row;
     const Scalar share = sum_products<LANES>(matrix, offsets[lesser(k, count)], offsets[lesser(k + 1, count)], columns, x);
     const Scalar product = alpha * sum_lanes<LANES>(share);

@@ -46,7 +46,7 @@ pub fn multiply<S: Scalar>(
     product.check(&x, &y);
     let (program, lanes) = program(product.matrix, PRODUCTS_PER_LANE);
     let (entry, lanes, which, count) = match &product.rows {
-        Rows::Range(rows) => ("multiply", lanes, rows.start as u64, rows.len()),
+        Rows::Range(rows) => ("multiply_range", lanes, rows.start as u64, rows.len()),
         Rows::Listed(rows) => ("multiply_listed", WARP, rows.address(0), rows.len()),
     };
     let strided = |buffer: &Buffer<S>, start: usize, stride: usize| {
