@@ -34,10 +34,17 @@ const FLOORS: &[&str] = &[
 ];
 
 /// From here on, modules use only the public API, and the macros that build errors.
-const FIRST_CLIENT: &str = "solve";
+const FIRST_CLIENT: &str = "fem";
 
 pub fn register(suite: &mut Suite) {
-    suite.tests("sources", named![imports_run_one_way, every_collective_call_meets_the_faults]);
+    suite.tests(
+        "sources",
+        named![
+            imports_run_one_way,
+            every_form_of_import_is_seen,
+            every_collective_call_meets_the_faults
+        ],
+    );
     suite.test(
         "sources::a_compile_error_shows_the_users_line",
         &[Need::Nvrtc],
@@ -111,26 +118,91 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 fn imports_run_one_way() {
     let floor = |name: &str| FLOORS.iter().position(|&floor| floor == name);
-    let words = floor("scalar").unwrap();
+    let root = fs::read_to_string("src/lib.rs").unwrap();
+    let root_words = words(&root);
+    let exports: Vec<_> = root_words
+        .split(|&word| word == ";")
+        .filter_map(|item| item.strip_prefix(&["pub", "use"]))
+        .collect();
+    assert!(exports.iter().any(|path| path[0] == "matrix" && path.contains(&"CrsMatrix")));
+
     for path in
         files_under(Path::new("src"), "rs").into_iter().filter(|path| !path.ends_with("lib.rs"))
     {
-        let module = stem(Path::new(path.iter().nth(1).unwrap()));
+        let (file, module) = (path.display(), stem(Path::new(path.iter().nth(1).unwrap())));
         let own = floor(&module).unwrap_or_else(|| panic!("`{module}` has no floor"));
         let text = fs::read_to_string(&path).unwrap();
-        let code =
-            text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<String>();
-        assert!(module == "comm" || !code.contains("mpi::"), "{} names mpi", path.display());
-        for name in code.split("crate::").skip(1).map(first_word) {
-            let Some(used) = floor(name).filter(|&used| used > words) else { continue };
-            let is_public = name == "local" || Some(used) >= floor("cuda");
-            assert!(
-                used <= own && (is_public || Some(own) < floor(FIRST_CLIENT)),
-                "{} imports `{name}`",
-                path.display()
-            );
+        let code = words(&text);
+        let names_mpi = code.windows(2).any(|pair| matches!(pair, ["mpi", ":"] | ["use", "mpi"]));
+        assert!(module == "comm" || !names_mpi, "{file} names mpi");
+        if module == "bin" {
+            continue; // It is a crate of its own, so the compiler holds it to the public API.
+        }
+        let depth = path.iter().count() - 1 - usize::from(path.ends_with("mod.rs"));
+        for name in names_from_root(&code, depth) {
+            assert!(!["*", "as", "self"].contains(&name), "{file} imports the whole crate");
+            let exported = exports.iter().find(|path| path.contains(&name));
+            let Some(used) = floor(name).or(exported.and_then(|path| floor(path[0]))) else {
+                continue;
+            };
+            let is_public = floor(name).is_none() || root.contains(&format!("pub mod {name};"));
+            let is_allowed = used <= own && (is_public || Some(own) < floor(FIRST_CLIENT));
+            assert!(is_allowed || Some(used) <= floor("scalar"), "{file} imports `{name}`");
         }
     }
+}
+
+fn every_form_of_import_is_seen() {
+    let code = words(
+        "use crate::a::X; // crate::comment
+         use crate::{b::{self, Y}, C as D,
+             e::*};
+         pub(crate) fn f() { crate::g::h(); super::i(); super::super::j::k(); }
+         use super::super::{l, m::N};
+         use super::{o, super::p};
+         use crate::{{q, r}, *};
+         use crate as all;",
+    );
+    assert_eq!(
+        names_from_root(&code, 2),
+        ["a", "b", "C", "e", "g", "j", "l", "m", "p", "q", "r", "*", "as"]
+    );
+}
+
+/// The identifiers and single signs of Rust code, without comments and attributes.
+fn words(text: &str) -> Vec<&str> {
+    let lines = text.lines().map(|line| line.split("//").next().unwrap_or(line).trim());
+    let mut words = Vec::new();
+    for mut rest in lines.filter(|line| !(line.starts_with('#') && line.ends_with(']'))) {
+        while let Some(first) = rest.chars().next() {
+            let (word, after) = rest.split_at(first_word(rest).len().max(first.len_utf8()));
+            words.push(word);
+            rest = after.trim_start();
+        }
+    }
+    words
+}
+
+/// What the paths in a module, `depth` levels below the crate root, take from that root.
+fn names_from_root<'a>(code: &[&'a str], depth: usize) -> Vec<&'a str> {
+    // `level` is how far below the root the current path leads, as long as it has only climbed.
+    // `groups` has the level at each open brace.
+    let (mut names, mut groups, mut level) = (Vec::new(), Vec::new(), None);
+    for &word in code {
+        match word {
+            ":" => {}
+            "crate" => level = Some(0),
+            "super" => level = level.unwrap_or(depth).checked_sub(1),
+            "{" => groups.push(level),
+            "," => level = groups.last().copied().flatten(),
+            "}" => level = groups.pop().and(None),
+            _ => {
+                // `pub(crate)` names nothing.
+                names.extend((level.take() == Some(0) && word != ")").then_some(word));
+            }
+        }
+    }
+    names
 }
 
 fn every_collective_call_meets_the_faults() {
