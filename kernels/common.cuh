@@ -18,6 +18,7 @@ struct Pattern {
 
     __device__ LocalOrdinal length(Offset row) const { return LocalOrdinal(offsets[row + 1] - offsets[row]); }
 };
+static_assert(sizeof(Pattern) == 24, "`Pattern` must match `PatternView` in Rust");
 
 template <class T>
 __device__ __forceinline__ T lesser(T a, T b) { return b < a ? b : a; }

@@ -24,6 +24,18 @@ extern "C" __global__ void reciprocal(Scalar* y, Offset length) {
     if (const Offset k = thread_index(); k < length) y[k] = inverse(y[k]);
 }
 
+extern "C" __global__ void reciprocal_of_nonzeros(Scalar* y, Offset length) {
+    if (const Offset k = thread_index(); k < length && modulus(y[k]) != 0) y[k] = inverse(y[k]);
+}
+
+extern "C" __global__ void zero_within(Scalar* y, Offset length, double factor, const double* bounds) {
+    if (const Offset k = thread_index(); k < length && modulus(y[k]) <= factor * bounds[k]) y[k] = Scalar(0);
+}
+
+extern "C" __global__ void moduli(double* y, Offset length, const Scalar* x) {
+    if (const Offset k = thread_index(); k < length) y[k] = modulus(x[k]);
+}
+
 extern "C" __global__ void copy(Scalar* y, Offset length, const Scalar* x) {
     if (const Offset k = thread_index(); k < length) y[k] = x[k];
 }
@@ -96,6 +108,7 @@ constexpr int pairs_at_once = 4;
 struct Pairs {
     const Scalar* arrays[pairs_at_once][2];
 };
+static_assert(sizeof(Pairs) == 16 * pairs_at_once, "`Pairs` must match `Pairs` in Rust");
 
 // The dot products from number `first` on, of `count` in all. An array that is in several pairs
 // comes from memory once and then from the cache.

@@ -3,6 +3,8 @@
 
 constexpr int ids_per_thread = 4;
 
+static_assert(sizeof(MapView) == 64, "`MapView` must match `IdsView` in Rust");
+
 extern "C" __global__ void localize(MapView map, const GlobalOrdinal* ids, Offset length, LocalOrdinal* locals) {
     for_own_items<ids_per_thread>(ids, length, [&](Offset k, GlobalOrdinal id) { locals[k] = map.global_to_local(id); });
 }

@@ -9,6 +9,10 @@ struct Call {
     Offset row, start, end, action;
 };
 
+static_assert(sizeof(Call) == 32, "`Call` must match `Call` in Rust");
+static_assert(sizeof(MatrixView<>) == 256, "`MatrixView<>` must match `RawMatrixView` in Rust");
+static_assert(sizeof(sparsemble::VectorView<>) == 80, "`sparsemble::VectorView<>` must match `RawVectorView` in Rust");
+
 class RowWriter {
   public:
     __device__ RowWriter(const MatrixView<>& matrix, LocalOrdinal row) : matrix_(matrix), row_(row), entries_(matrix.row(row)) {}

@@ -42,6 +42,10 @@ struct Strided {
     __device__ Scalar& operator[](Offset k) const { return values[k * stride]; }
 };
 
+static_assert(sizeof(Matrix) == 40, "`Matrix` must match `MatrixArgument` in Rust");
+static_assert(sizeof(Columns) == 16, "`Columns` must match `ColumnsArgument` in Rust");
+static_assert(sizeof(Strided) == 16, "`Strided` must match `StridedArgument` in Rust");
+
 // This thread's share of the sum over the entries `start` to `end`. The warp's rows must adjoin. It
 // multiplies their entries as one list, so that its loads coalesce and no lane idles in a short row;
 // then each row adds up its own. The whole warp must call it.
@@ -103,4 +107,38 @@ extern "C" __global__ void sum_moduli(Matrix matrix, Offset first_row, Offset co
     for (Offset entry = start + threadIdx.x % LANES; entry < end; entry += LANES) sum += modulus(matrix.value(entry));
     sum = sum_lanes<LANES>(sum);
     if (k < count && threadIdx.x % LANES == 0) sums[k] = sum;
+}
+
+// The sum of a row's terms, which are not negative. Each is rounded down to a whole fraction of the
+// largest, so that their order changes no bit. The whole warp must call it.
+template <class Term>
+__device__ double sum_in_any_order(Offset start, Offset end, Term term) {
+    constexpr double parts_of_largest = 1 << 30, least_normal = 2.2250738585072014e-308;
+    const Offset first = start + threadIdx.x % LANES;
+    double largest = least_normal;
+    for (Offset entry = first; entry < end; entry += LANES) largest = fmax(largest, term(entry));
+    for (int distance = 1; distance < LANES; distance *= 2) largest = fmax(largest, __shfl_xor_sync(~0u, largest, distance));
+    long long parts = 0;
+    for (Offset entry = first; entry < end; entry += LANES) parts += (long long)(term(entry) / largest * parts_of_largest);
+    return double(sum_lanes<LANES>(parts)) / parts_of_largest * largest;
+}
+
+// The sum of |a|, for each of `count` rows.
+extern "C" __global__ void row_sizes(Matrix matrix, Offset count, double* sizes) {
+    const Offset k = thread_index() / LANES;
+    const Offset start = matrix.offsets[lesser(k, count)], end = matrix.offsets[lesser(k + 1, count)];
+    const double sum = sum_in_any_order(start, end, [&](Offset entry) { return double(modulus(matrix.value(entry))); });
+    if (k < count && threadIdx.x % LANES == 0) sizes[k] = sum;
+}
+
+// (1 + sqrt(length)) times the sum of |a| |x|, for each of `count` rows.
+extern "C" __global__ void rounding_errors(Matrix matrix, Offset count, const Scalar* owned, Offset first_ghost, const Scalar* ghosts,
+                                           double* errors) {
+    const Offset k = thread_index() / LANES;
+    const Offset start = matrix.offsets[lesser(k, count)], end = matrix.offsets[lesser(k + 1, count)];
+    const double sum = sum_in_any_order(start, end, [&](Offset entry) {
+        const Offset column = matrix.columns[entry];
+        return double(modulus(matrix.value(entry))) * modulus(column < first_ghost ? owned[column] : ghosts[column - first_ghost]);
+    });
+    if (k < count && threadIdx.x % LANES == 0) errors[k] = (1 + sqrt(double(end - start))) * sum;
 }

@@ -9,9 +9,9 @@ use crate::primitives::ids::IdList;
 const NOBODY: usize = usize::MAX;
 
 pub(super) enum Directory {
-    /// Every rank holds one range, and all know them: start, end and rank, in ascending order.
+    /// Each rank's ids are one range. Every rank has the list: start, end and rank, ascending.
     Ranges(Vec<[u64; 3]>),
-    /// The lowest holder of each id whose hash points to this rank.
+    /// A distributed hash table. This rank's part gives the owner of each id that hashes to it.
     Hashed(FxHashMap<GlobalOrdinal, usize>),
 }
 
@@ -104,7 +104,7 @@ fn find_range(disjoint: &[[u64; 3]], id: GlobalOrdinal) -> Option<&[u64; 3]> {
 /// Sends each id to the rank that keeps its entry. Returns the route, the order of sending, and
 /// the ids that arrived here.
 fn send_home(comm: &Comm, ids: &[GlobalOrdinal]) -> (Route, Vec<usize>, Vec<GlobalOrdinal>) {
-    // Runs of ids share a home, so that a rank with few runs writes to few ranks.
+    // Neighbouring ids hash to the same rank, so that a rank with few runs of ids sends few messages.
     const RUN: u64 = 1024;
     let home = |id: &GlobalOrdinal| {
         (xxhash_rust::xxh3::xxh3_64(&(id / RUN).to_le_bytes()) % comm.size() as u64) as usize

@@ -24,7 +24,7 @@ pub(crate) struct Side {
     pub map: Map,
     /// The local ordinal of each item that leaves from, or arrives at, this side.
     positions: Buffer<LocalOrdinal>,
-    /// The way from this side to the other.
+    /// The messages that go from this side to the other.
     pub link: Link,
 }
 
@@ -109,7 +109,8 @@ impl Import {
         Ok(self.link(direction).send(self.pack(direction, values, width)?))
     }
 
-    /// What [`send`](Self::send) does that can fail.
+    /// Fills the send buffer. It is separate from [`send`](Self::send) so that ranks can agree on a
+    /// failure before any message leaves.
     pub(crate) fn pack<S: Scalar>(
         &self,
         direction: Direction,
@@ -149,7 +150,7 @@ impl Import {
         };
         match direction {
             Direction::Forward => unpack(0..to.positions.len()),
-            // Several ranks may name one id, but each names it once.
+            // An id may arrive from several ranks, but only once from each.
             Direction::Reverse => from.link.route.sources().try_for_each(|(_, part)| unpack(part)),
         }
     }

@@ -34,7 +34,7 @@ struct MapData {
     comm: Comm,
     ids: IdList,
     global_len: u64,
-    /// A hash of every rank's ids, so that sameness needs no communication.
+    /// A hash of every rank's ids, so that maps can be compared without communication.
     fingerprint: u128,
     is_one_to_one: bool,
     directory: OnceLock<Directory>,
@@ -183,7 +183,8 @@ impl Map {
         Ok(self.0.directory.get_or_init(|| Directory::new(comm, &self.0.ids).0).owners(comm, ids))
     }
 
-    /// Ranks with different maps would send ids to ranks that do not hold them. Collective.
+    /// Checks that all ranks pass the same map. Otherwise ids would go to ranks that do not hold
+    /// them. Collective.
     pub(crate) fn agree_on_map(&self, operation: &str) -> Result<()> {
         let [least, greatest] = self.comm().extremes(self.0.fingerprint);
         if least == greatest {
@@ -206,7 +207,7 @@ impl Map {
         Self::contiguous(self.comm(), self.len())
     }
 
-    /// What any rank's `ids` are called in [`renumbered`](Self::renumbered). Collective.
+    /// The numbers that `ids`, which any rank may own, have in [`renumbered`](Self::renumbered). Collective.
     pub fn renumber(&self, ids: &[GlobalOrdinal]) -> Result<Vec<GlobalOrdinal>> {
         let (request, renumbered) = (self.request("Map::renumber", ids)?, self.renumbered()?);
         let answers: Vec<_> =
@@ -225,7 +226,7 @@ impl Map {
         &self.0.ids
     }
 
-    /// Tells the owners of `ids` that this rank has named them. Collective.
+    /// Sends each of `ids` to its owner, which looks up its local ordinal. Collective.
     pub(crate) fn request(&self, operation: &str, ids: &[GlobalOrdinal]) -> Result<Request> {
         let rank = self.comm().rank();
         self.request_or(operation, ids, |k| {
@@ -237,7 +238,8 @@ impl Map {
         })
     }
 
-    /// As [`request`](Self::request), with the error for the position of an unowned id.
+    /// As [`request`](Self::request), with a closure that makes the error for an id that no
+    /// rank owns, given its position.
     pub(crate) fn request_or(
         &self,
         operation: &str,
@@ -250,7 +252,7 @@ impl Map {
         let owners = self.comm().agree(owners)?;
         let (route, order) = Route::sorting(self.comm(), &owners);
         let asked = route.deliver(&order.iter().map(|&k| ids[k]).collect::<Vec<_>>());
-        // Kernels index with these, so another rank's word is not enough.
+        // Kernels index with these ordinals, so they are checked here and not taken on trust.
         let local = |id| self.0.ids.get(id).expect("an id is sent to its owner");
         Ok(Request { locals: asked.into_iter().map(local).collect(), owners, route, order })
     }
@@ -271,7 +273,7 @@ impl Map {
         Ok(())
     }
 
-    /// Checks that `operand` is on this map, which the operation knows as `role`.
+    /// Checks that `operand` is on this map. `role` is the map's name in the message.
     pub(crate) fn check_is(
         &self,
         operation: &str,

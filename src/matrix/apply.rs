@@ -85,7 +85,7 @@ impl<S: Scalar> CrsMatrix<S> {
         })
     }
 
-    /// The owned columns go first, while the ghosts travel.
+    /// Multiplies by the owned columns while the ghost values are in transit, then by the ghosts.
     fn multiply(&self, alpha: S, x: &Vector<S>, beta: S, y: &mut Vector<S>) -> Result<()> {
         let (graph, matrix, width) = (&self.graph, self.operand(), x.columns());
         let (rows, owned) = (graph.row_map().len(), graph.domain_map().len());
@@ -112,7 +112,7 @@ impl<S: Scalar> CrsMatrix<S> {
         )
     }
 
-    /// The ghost columns go first, and travel while the owned ones are done.
+    /// Computes the ghost columns' sums first, and the owned ones while those are in transit.
     fn multiply_transposed(
         &self,
         conjugate: bool,
@@ -175,7 +175,7 @@ impl<S: Scalar> CrsMatrix<S> {
 enum ColumnOrder {
     /// One after the other.
     Vector,
-    /// Interleaved, as they travel.
+    /// Interleaved, as in messages between ranks.
     Packed,
 }
 

@@ -1,7 +1,9 @@
 //! Operations on a matrix's values that keep its graph.
 
+use std::ops::Deref;
+
 use super::CrsMatrix;
-use crate::device::Buffer;
+use crate::device::{Buffer, Channel};
 use crate::error::{Result, error};
 use crate::map::Direction;
 use crate::ordinal::LocalOrdinal;
@@ -57,15 +59,16 @@ impl<S: Scalar> CrsMatrix<S> {
     pub fn right_scale(&mut self, factors: &Vector<S>) -> Result<()> {
         let (graph, comm) = (&self.graph, self.graph.row_map().comm());
         let domain = ("the domain map", graph.domain_map());
-        let checked =
-            factors.check_fits("CrsMatrix::right_scale", "the vector", domain, 1, graph.device());
-        let packed =
-            checked.and_then(|()| graph.halo().pack(Direction::Forward, &factors.values, 1));
-        let ghosts = graph.halo().link(Direction::Forward).send(comm.agree(packed)?).finish();
-        comm.agree(ghosts.and_then(|ghosts| {
-            let factors = Factors::Columns(&factors.values, &ghosts.incoming);
-            entries::scale(graph.device(), graph.pattern(), &mut self.values, factors)
-        }))
+        comm.agree(factors.check_fits(
+            "CrsMatrix::right_scale",
+            "the vector",
+            domain,
+            1,
+            graph.device(),
+        ))?;
+        let ghosts = self.ghosts_of(factors)?;
+        let factors = Factors::Columns(&factors.values, &ghosts.incoming);
+        comm.agree(entries::scale(graph.device(), graph.pattern(), &mut self.values, factors))
     }
 
     /// The entries whose row and column have the same id, on the row map; zero where there is none.
@@ -124,6 +127,32 @@ impl<S: Scalar> CrsMatrix<S> {
             spmv::sum_moduli(self.device(), self.operand(), rows, &mut sums).map(|()| sums)
         });
         self.largest(sums)
+    }
+
+    /// The sum of the absolute values in each row, to about nine digits. No partition changes a bit.
+    pub(crate) fn row_sizes(&self) -> Result<Vector<f64>> {
+        let (map, device) = (self.graph.row_map(), self.device());
+        let mut sums = Buffer::for_overwrite(map.len(), device)?;
+        spmv::row_sizes(device, self.operand(), &mut sums)?;
+        Vector::from_buffer(map, 1, sums, device)
+    }
+
+    /// How far rounding may move each row of `A x`, in epsilons. `x` must be one column on the
+    /// domain map. Collective.
+    pub(crate) fn rounding_errors(&self, x: &Vector<S>) -> Result<Vector<f64>> {
+        let (map, device, ghosts) = (self.graph.row_map(), self.device(), self.ghosts_of(x)?);
+        self.comm().agree(Buffer::for_overwrite(map.len(), device).and_then(|mut errors| {
+            let x = [&x.values, &ghosts.incoming];
+            spmv::rounding_errors(device, self.operand(), x, &mut errors)?;
+            Vector::from_buffer(map, 1, errors, device)
+        }))
+    }
+
+    /// Fetches the values that one column on the domain map has at the ghost columns. Collective.
+    fn ghosts_of(&self, x: &Vector<S>) -> Result<impl Deref<Target = Channel<S>> + use<S>> {
+        let (halo, comm) = (self.graph.halo(), self.comm());
+        let packed = comm.agree(halo.pack(Direction::Forward, &x.values, 1))?;
+        comm.agree(halo.link(Direction::Forward).send(packed).finish())
     }
 
     /// The greatest sum of absolute values in a column. Collective; waits for the GPU.

@@ -170,7 +170,7 @@ impl<S: Scalar> CrsMatrix<S> {
         })
     }
 
-    /// Delivers and applies the calls for other ranks, however this rank's own went. Collective.
+    /// Sends and applies the calls for other ranks' rows, even if this rank's own failed. Collective.
     pub(super) fn finish_edit<T>(
         &mut self,
         operation: &str,
@@ -179,7 +179,7 @@ impl<S: Scalar> CrsMatrix<S> {
     ) -> Result<T> {
         let graph = &self.graph;
         let (received, mut outcome) = send_to_owners(operation, graph.row_map(), foreign);
-        for (giver, batch) in received {
+        for (sender, batch) in received {
             let applied = Writer::new(graph.device(), graph.rows(), &mut self.values).and_then(
                 |mut writer| {
                     for call in &batch.calls {
@@ -192,7 +192,7 @@ impl<S: Scalar> CrsMatrix<S> {
                             &batch.values[span],
                         )?;
                     }
-                    report_misses(operation, graph, giver, writer.finish()?)
+                    report_misses(operation, graph, sender, writer.finish()?)
                 },
             );
             outcome = outcome.and(applied);
@@ -201,11 +201,11 @@ impl<S: Scalar> CrsMatrix<S> {
     }
 }
 
-/// The error, if there is one, for the values of rank `giver` that this rank found no entry for.
+/// The error, if there is one, for the values of rank `sender` that this rank found no entry for.
 pub(super) fn report_misses(
     operation: &str,
     graph: &CrsGraph,
-    giver: usize,
+    sender: usize,
     misses: Misses,
 ) -> Result<()> {
     let Some(Miss { mut row, mut column, is_local }) = misses.least else { return Ok(()) };
@@ -233,7 +233,7 @@ pub(super) fn report_misses(
             "a kernel reaches another rank's row only if this rank named it when the graph was built"
         }
     };
-    Err(missing_entry(operation, (row, column), giver, rank, &format!("{cure}{in_all}")))
+    Err(missing_entry(operation, (row, column), sender, rank, &format!("{cure}{in_all}")))
 }
 
 #[cold]

@@ -1,4 +1,4 @@
-//! Matrices with a new graph: from arrays, transposed, redistributed, or widened.
+//! Matrices with a new graph: from arrays, transposed, redistributed, cut down or widened.
 
 use super::edit::report_misses;
 use super::{CrsMatrix, CrsMatrixBuilder};
@@ -55,6 +55,37 @@ impl<S: Scalar> CrsMatrix<S> {
         open.finish(OPERATION, self.device())
     }
 
+    /// The entries whose row is in `row_map` and whose column is in `domain_map`, distributed as
+    /// those maps say. The maps may list any of this matrix's ids on any rank. Collective.
+    ///
+    /// Rows and columns keep their ids, so an [`Import`](crate::Import) moves vectors between the
+    /// whole and the part. The result is built on the host, and lives on this matrix's device.
+    ///
+    /// # Errors
+    /// `Unowned` if a map has an id that is no row or column of this matrix.
+    pub fn submatrix(&self, row_map: &Map, domain_map: &Map) -> Result<Self> {
+        const OPERATION: &str = "CrsMatrix::submatrix";
+        let graph = &self.graph;
+        check_subset(OPERATION, "row", row_map, graph.row_map())?;
+        check_subset(OPERATION, "column", domain_map, graph.domain_map())?;
+        let owners =
+            |part: &Map, own: &Map| part.find_owners(OPERATION, &Vec::from_iter(own.ids()));
+        let row_owners = owners(row_map, graph.row_map())?;
+        let column_owners = owners(domain_map, graph.column_map())?;
+
+        let rows = self.comm().agree(self.host_rows())?;
+        let mut open = CrsMatrixBuilder::rectangular(row_map, domain_map);
+        for ((row, local), owner) in graph.row_map().ids().zip(0..).zip(row_owners) {
+            if owner.is_some() {
+                let entries = rows.by_ids(local).zip(rows.local_row(local).0);
+                let chosen = entries.filter(|&(_, &k)| column_owners[k as usize].is_some());
+                let chosen: Vec<_> = chosen.map(|(entry, _)| entry).collect();
+                open.0.apply(row, Action::INSERT, chosen.into_iter());
+            }
+        }
+        open.finish(OPERATION, self.device())
+    }
+
     /// The same matrix on a graph with the same row map and device that has these entries, and
     /// perhaps more. Collective.
     pub fn copy_onto(&self, graph: &CrsGraph) -> Result<Self> {
@@ -79,6 +110,22 @@ impl<S: Scalar> CrsMatrix<S> {
         };
         self.comm().agree(copy())
     }
+}
+
+/// Checks that `whole` has every id of `part`. Collective.
+fn check_subset(operation: &str, role: &str, part: &Map, whole: &Map) -> Result<()> {
+    whole.comm().agree(whole.check_same_comm(operation, part))?;
+    part.agree_on_map(operation)?;
+    let ids = Vec::from_iter(part.ids());
+    let absent = |k: usize| {
+        error!(
+            Unowned,
+            "{operation}: rank {} asks for {role} {}, which the matrix does not have; choose among its ids",
+            part.comm().rank(),
+            ids[k]
+        )
+    };
+    whole.request_or(operation, &ids, absent).map(drop)
 }
 
 fn check_csr(

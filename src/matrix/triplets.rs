@@ -62,7 +62,7 @@ impl<S: Scalar> CrsMatrix<S> {
             device.check_holds(operation, "the buffer of rows", rows)?;
             device.check_holds(operation, "the buffer of columns", columns)?;
             device.check_holds(operation, "the buffer of values", values)?;
-            // Each part also passes over all rows, which a smaller one would not repay.
+            // Every part costs a pass over all rows, so smaller parts would be wasteful.
             let step = (device.scratch_budget() / SCRATCH_PER_TRIPLET)
                 .max(graph.row_map().len())
                 .clamp(1, LONGEST_PART);

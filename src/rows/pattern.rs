@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::device::{Buffer, Device, Threads, zeroed_vec};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -13,11 +15,22 @@ pub(crate) struct Pattern {
     pub width: usize,
 }
 
-/// A pattern by columns, with the position that each entry has by rows.
+/// The transpose of a pattern, with each entry's position in the original.
 pub(crate) struct Transposed {
     pub pattern: Pattern,
     pub entries: Buffer<Offset>,
 }
+
+/// `Pattern` in `common.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct PatternView {
+    offsets: u64,
+    columns: u64,
+    rows: usize,
+}
+
+const _: () = assert!(size_of::<PatternView>() == 24);
 
 impl Pattern {
     pub fn rows(&self) -> usize {
@@ -60,9 +73,13 @@ impl Pattern {
         });
     }
 
-    /// `Pattern` in `common.cuh`, for a pattern on a GPU.
-    pub fn view(&self) -> [u64; 3] {
-        [self.offsets.address(0), self.columns.address(0), self.rows() as u64]
+    /// The kernel argument for a pattern on a GPU.
+    pub fn view(&self) -> PatternView {
+        PatternView {
+            offsets: self.offsets.address(0),
+            columns: self.columns.address(0),
+            rows: self.rows(),
+        }
     }
 
     pub fn to_device(&self, device: &Device) -> Result<Self> {
@@ -73,7 +90,7 @@ impl Pattern {
     /// Computed on the host, and left on `device`.
     pub fn transposed(&self, device: &Device) -> Result<Transposed> {
         let (offsets, columns) = (self.offsets.host()?, self.columns.host()?);
-        // Shifted by one, so that the cursors end as the offsets.
+        // The counts are shifted by one, so that after filling the cursors are the row offsets.
         let mut cursors = zeroed_vec::<Offset>(self.width + 2)?;
         columns.iter().for_each(|&column| cursors[column as usize + 2] += 1);
         (2..cursors.len()).for_each(|column| cursors[column] += cursors[column - 1]);

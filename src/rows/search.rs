@@ -1,4 +1,4 @@
-//! The row search. `kernels/sparsemble.cuh` has its twin.
+//! The row search. `kernels/sparsemble.cuh` has the same search for the GPU.
 
 /// Sorted rows up to this length are scanned; longer ones are bisected.
 const LONGEST_SCANNED_ROW: usize = 16;

@@ -5,7 +5,7 @@ use num_complex::Complex;
 use super::Vector;
 use super::totals::{euclidean_norm, reduce_or_agree, total_over_ranks};
 use crate::device::Buffer;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::primitives::dense::{self, Total, Update};
 use crate::scalar::Scalar;
 
@@ -20,9 +20,14 @@ impl<S: Scalar> Vector<S> {
         self.update(Update::Scale(alpha))
     }
 
-    /// Replaces each value by its reciprocal.
+    /// Replaces each value by its reciprocal. That of a zero is not finite.
     pub fn reciprocal(&mut self) -> Result<()> {
         self.update(Update::Reciprocal)
+    }
+
+    /// Replaces each value but zero by its reciprocal, as PETSc's `VecReciprocal` does.
+    pub fn reciprocal_of_nonzeros(&mut self) -> Result<()> {
+        self.update(Update::ReciprocalOfNonzeros)
     }
 
     /// `self = x`
@@ -71,6 +76,23 @@ impl<S: Scalar> Vector<S> {
         Ok(sums.into_iter().map(|[real, imaginary]| Complex::new(real, imaginary)).collect())
     }
 
+    /// The [`dot`](Self::dot) product of each column with the same column of `y`, as Tpetra's
+    /// `MultiVector::dot` gives. Collective.
+    pub fn column_dots(&self, y: &Self) -> Result<Vec<S>> {
+        let comm = self.map.comm();
+        let [fewest, most] = comm.extremes(self.columns as u64);
+        let check = || {
+            ensure!(
+                fewest == most,
+                "Vector::column_dots: the ranks have from {fewest} to {most} columns; give all the same number"
+            );
+            self.operand("Vector::column_dots", y)
+        };
+        comm.agree(check())?;
+        let dot = |k| comm.agree(self.column(k))?.dot(&comm.agree(y.column(k))?);
+        (0..self.columns).map(dot).collect()
+    }
+
     /// The sum of the values. Collective.
     pub fn sum(&self) -> Result<S> {
         self.map.comm().assert_same("Vector::sum");
@@ -94,6 +116,18 @@ impl<S: Scalar> Vector<S> {
     pub fn norm_inf(&self) -> Result<f64> {
         self.map.comm().assert_same("Vector::norm_inf");
         Ok(total_over_ranks(self.map.comm(), &self.device, &self.values, Ok(Total::Largest))?[0])
+    }
+
+    /// The absolute values.
+    pub(crate) fn moduli(&self) -> Result<Vector<f64>> {
+        let mut moduli = Buffer::for_overwrite(self.values.len(), &self.device)?;
+        dense::moduli(&self.device, &self.values, &mut moduli)?;
+        Vector::from_buffer(&self.map, self.columns, moduli, &self.device)
+    }
+
+    /// Zeroes each value whose modulus is at most `factor` times its bound.
+    pub(crate) fn zero_within(&mut self, factor: f64, bounds: &Vector<f64>) -> Result<()> {
+        self.update(Update::ZeroWithin(factor, &bounds.values))
     }
 
     fn update(&mut self, update: Update<'_, S>) -> Result<()> {

@@ -27,6 +27,8 @@ struct RawVectorView {
     misses: u64,
 }
 
+const _: () = assert!(size_of::<RawVectorView>() == 80);
+
 impl<S> KernelArg for VectorView<'_, S> {
     fn parameter(&self) -> &[u8] {
         bytemuck::bytes_of(&self.raw)

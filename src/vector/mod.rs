@@ -19,8 +19,21 @@ use crate::scalar::Scalar;
 
 /// A value for each id of a map, in one or more columns.
 ///
-/// A rank's columns lie one after the other, each by local ordinal. Sums, products and norms
-/// treat all columns as one long vector.
+/// A rank stores its columns one after the other, each in the order of the map. Sums, dot products
+/// and norms treat all columns as one long vector; [`column_dots`](Self::column_dots) does not.
+///
+/// ```
+/// use sparsemble::{Device, Map, Vector};
+///
+/// # sparsemble::run_in_process(2, |comm| {
+/// let (map, device) = (Map::uniform(comm, 3)?, Device::auto(comm)?);
+/// let x = Vector::from_fn(&map, &device, |id| id as f64)?; // 0 1 2
+/// let mut y = Vector::zeros(&map, &device)?;
+/// y.fill(1.0)?;
+/// y.axpy(2.0, &x)?; // 1 3 5
+/// assert_eq!(x.dot(&y)?, 13.0);
+/// # Ok(()) }).unwrap();
+/// ```
 pub struct Vector<S> {
     map: Map,
     device: Device,
@@ -137,7 +150,7 @@ impl<S: Scalar> Vector<S> {
         Self::from_buffer(&self.map, self.columns, self.values.to_device(device)?, device)
     }
 
-    /// Checks that this vector, known to the operation as `name`, is on the map with that role.
+    /// Checks this vector's map, columns and device. `name` is the vector's name in the message.
     pub(crate) fn check_fits(
         &self,
         operation: &str,

@@ -18,7 +18,7 @@ pub(crate) fn total_over_ranks<S: Scalar>(
     Ok(reduce_or_agree(comm, own, 1, kind)?[0])
 }
 
-/// Joins `count` totals of each rank. A failure travels with them, so that success costs no second
+/// Reduces `count` totals over the ranks. A failure is sent with them, so success needs no second
 /// round of messages. Collective.
 pub(super) fn reduce_or_agree<S>(
     comm: &Comm,

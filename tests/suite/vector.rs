@@ -9,7 +9,11 @@ use crate::model::*;
 pub fn register(suite: &mut Suite) {
     suite.cases(
         "vector",
-        all_scalars![updates_and_totals_match_plain_loops, any_rank_edits_any_value],
+        all_scalars![
+            updates_and_totals_match_plain_loops,
+            any_rank_edits_any_value,
+            columns_have_their_own_dots
+        ],
     );
     suite.cases(
         "vector_limits",
@@ -19,6 +23,7 @@ pub fn register(suite: &mut Suite) {
             an_impossible_allocation_is_an_error
         ],
     );
+    suite.host_cases("vector_threads", all_scalars![totals_round_alike_on_any_threads]);
     suite.gpu_cases("vector_devices", named![devices_do_not_mix]);
 }
 
@@ -61,7 +66,40 @@ fn updates_and_totals_match_plain_loops<S: Scalar>(comm: &Comm, device: &Device)
         y.fill(power)?;
         y.reciprocal()?;
         check(&y, &|_| S::one() / power)?;
+        let with_zeros = |value: S| move |id: u64| if id % 3 == 1 { S::zero() } else { value };
+        y = Vector::from_fn(&map, device, with_zeros(power))?;
+        y.reciprocal_of_nonzeros()?;
+        check(&y, &with_zeros(S::one() / power))?;
     }
+    Ok(())
+}
+
+fn columns_have_their_own_dots<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let map = Map::uniform(comm, 7)?;
+    let (mut x, mut y) =
+        (Vector::with_columns(&map, 3, device)?, Vector::with_columns(&map, 3, device)?);
+    let value = |column: usize| move |id: u64| whole_at::<S>(id + 10 * column as u64);
+    for k in 0..3 {
+        x.set_column(k, &Vector::from_fn(&map, device, value(k))?)?;
+        y.set_column(k, &Vector::from_fn(&map, device, value(k + 3))?)?;
+    }
+    let dot = |k| (0..7).map(|id| value(k)(id).conjugate() * value(k + 3)(id)).sum::<S>();
+    assert_eq!(x.column_dots(&y)?, [0, 1, 2].map(dot));
+    expect_shared(comm, x.column_dots(&y.column(0)?), ErrorKind::InvalidInput, &["1 columns"]);
+    Ok(())
+}
+
+fn totals_round_alike_on_any_threads<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let map = Map::contiguous(comm, if comm.rank() == 0 { 150_001 } else { 3 })?;
+    let totals = |threads| {
+        let (device, mut rng) = (device.with_threads(threads)?, Rng::with_seed(3));
+        let x = Vector::from_fn(&map, &device, |_| rough::<S>(&mut rng))?;
+        let y = Vector::from_fn(&map, &device, |_| rough::<S>(&mut rng))?;
+        let dots = Vector::dots(&[(&x, &y), (&y, &y)])?;
+        Ok((x.dot(&y)?, x.sum()?, x.norm_1()?, x.norm_2()?, dots))
+    };
+    let alone: Result<_> = totals(1);
+    assert!(alone.is_ok() && totals(2) == alone && totals(5) == alone);
     Ok(())
 }
 

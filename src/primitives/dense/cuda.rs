@@ -1,3 +1,5 @@
+use bytemuck::{Pod, Zeroable};
+
 use super::{Total, Update, sum_by_pair};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
@@ -10,6 +12,15 @@ const BLOCK_SIZE: usize = 256;
 /// As `pairs_at_once` in `dense.cu`.
 const PAIRS_AT_ONCE: usize = 4;
 
+/// `Pairs` in `dense.cu`: the addresses of the two arrays of each dot product.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Pairs {
+    arrays: [[u64; 2]; PAIRS_AT_ONCE],
+}
+
+const _: () = assert!(size_of::<Pairs>() == 16 * PAIRS_AT_ONCE);
+
 fn program<S: Scalar>() -> Program<'static> {
     kernel_file!("primitives/dense.cu").scalar::<S>()
 }
@@ -20,6 +31,8 @@ pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, 
         Update::Fill(value) => ("fill", &[value]),
         Update::Scale(alpha) => ("scale", &[alpha]),
         Update::Reciprocal => ("reciprocal", &[]),
+        Update::ReciprocalOfNonzeros => ("reciprocal_of_nonzeros", &[]),
+        Update::ZeroWithin(factor, bounds) => ("zero_within", &[factor, bounds.of_len(len)]),
         Update::Copy(x) => ("copy", &[x.of_len(len)]),
         Update::Axpby(alpha, x, beta) => ("axpby", &[alpha, x.of_len(len), beta]),
         Update::Product(a, b) => ("product", &[a.of_len(len), b.of_len(len)]),
@@ -27,6 +40,13 @@ pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, 
     let arguments = [&[y as &dyn KernelArg, &len], operands].concat();
     // SAFETY: all operands have `len` items.
     unsafe { program::<S>().launch(device, entry, Grid::covering(len), &arguments) }
+}
+
+pub fn moduli<S: Scalar>(device: &Device, x: &Buffer<S>, moduli: &mut Buffer<f64>) -> Result<()> {
+    let len = moduli.len();
+    let arguments: [&dyn KernelArg; _] = [moduli, &len, x.of_len(len)];
+    // SAFETY: both operands have `len` items.
+    unsafe { program::<S>().launch(device, "moduli", Grid::covering(len), &arguments) }
 }
 
 pub fn total<S: Scalar>(device: &Device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]> {
@@ -50,8 +70,8 @@ pub fn dots<S: Scalar>(device: &Device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec
     let blocks = len.div_ceil(BLOCK_SIZE).min(MOST_BLOCKS);
     let totals = Buffer::<[f64; 2]>::for_overwrite(blocks * count, device)?;
     for (first, group) in (0..count).step_by(PAIRS_AT_ONCE).zip(pairs.chunks(PAIRS_AT_ONCE)) {
-        let mut addresses = [[0; 2]; PAIRS_AT_ONCE];
-        for (addresses, pair) in addresses.iter_mut().zip(group) {
+        let mut addresses = Pairs::zeroed();
+        for (addresses, pair) in addresses.arrays.iter_mut().zip(group) {
             *addresses = pair.map(|buffer| buffer.of_len(len).address(0));
         }
         let arguments: [&dyn KernelArg; _] = [&addresses, &len, &totals, &first, &count];

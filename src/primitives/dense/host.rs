@@ -18,6 +18,16 @@ pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, 
             Update::Fill(value) => y.fill(value),
             Update::Scale(alpha) => y.iter_mut().for_each(|y| *y *= alpha),
             Update::Reciprocal => y.iter_mut().for_each(|y| *y = reciprocal(*y)),
+            Update::ReciprocalOfNonzeros => {
+                y.iter_mut().filter(|y| !y.is_zero()).for_each(|y| *y = reciprocal(*y));
+            }
+            Update::ZeroWithin(factor, bounds) => {
+                for (y, bound) in y.iter_mut().zip(&bounds.on_host()[range.clone()]) {
+                    if y.modulus() <= factor * bound {
+                        *y = S::zero();
+                    }
+                }
+            }
             Update::Copy(x) => y.copy_from_slice(part(x)),
             Update::Axpby(alpha, x, beta) if beta.is_zero() => {
                 y.iter_mut().zip(part(x)).for_each(|(y, &x)| *y = alpha * x);
@@ -29,6 +39,13 @@ pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, 
                 y.iter_mut().zip(part(a).iter().zip(part(b))).for_each(|(y, (&a, &b))| *y = a * b);
             }
         }
+    });
+    Ok(())
+}
+
+pub fn moduli<S: Scalar>(device: &Device, x: &Buffer<S>, moduli: &mut Buffer<f64>) -> Result<()> {
+    device.pool().each_mut(moduli.on_host_mut(), |range, moduli| {
+        moduli.iter_mut().zip(&x.on_host()[range]).for_each(|(modulus, x)| *modulus = x.modulus());
     });
     Ok(())
 }

@@ -13,13 +13,17 @@ pub(crate) enum Update<'a, S> {
     Fill(S),
     Scale(S),
     Reciprocal,
+    /// The reciprocal, except that a zero stays.
+    ReciprocalOfNonzeros,
     Copy(&'a Buffer<S>),
     /// `alpha * x + beta * y`. With a `beta` of zero, `y` is not read.
     Axpby(S, &'a Buffer<S>, S),
     Product(&'a Buffer<S>, &'a Buffer<S>),
+    /// Zero where the modulus of `y` is at most the factor times the bound; elsewhere `y` stays.
+    ZeroWithin(f64, &'a Buffer<f64>),
 }
 
-/// What to total over all `x`, in double precision.
+/// A reduction over all values `x`, in double precision.
 #[derive(Clone, Copy)]
 pub(crate) enum Total<'a, S> {
     Sum,
@@ -44,7 +48,7 @@ impl<S> Total<'_, S> {
     }
 }
 
-/// Adds up partial dot products, which list all pairs for one part of the arrays after another.
+/// Adds up partial dot products. `parts` has one for each pair, for each piece of the arrays in turn.
 fn sum_by_pair(pairs: usize, parts: impl IntoIterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
     let mut sums = vec![[0.0; 2]; pairs];
     for (pair, [real, imaginary]) in (0..pairs).cycle().zip(parts) {
@@ -55,6 +59,8 @@ fn sum_by_pair(pairs: usize, parts: impl IntoIterator<Item = [f64; 2]>) -> Vec<[
 
 back_ends! {
     fn update<S: Scalar>(device, y: &mut Buffer<S>, update: Update<'_, S>) -> Result<()>;
+
+    fn moduli<S: Scalar>(device, x: &Buffer<S>, moduli: &mut Buffer<f64>) -> Result<()>;
 
     /// The order of the terms depends on the length and the kind of device alone.
     fn total<S: Scalar>(device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]>;

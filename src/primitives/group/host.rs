@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::local::counts_to_starts;
 use crate::ordinal::{ABSENT, LocalOrdinal};
 
-/// Each thread owns a range of groups, and passes over the stretches of keys that hold none of
+/// Each thread owns a range of groups, and skips the stretches of keys that hold none of
 /// them. Keys with any locality are thus read about once in all.
 const STRETCH: usize = 1024;
 

@@ -23,6 +23,8 @@ pub(crate) struct IdsView {
     shift: u64,
 }
 
+const _: () = assert!(size_of::<IdsView>() == 64);
+
 /// A list's arrays on one GPU.
 pub(super) struct Mirror {
     rest: Buffer<GlobalOrdinal>,

@@ -17,7 +17,7 @@ use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, SKIP};
 /// Ids that span no more than this many times their number are handled in arrays indexed by id.
 const DENSE_SPREAD: u64 = 4;
 
-/// A run of consecutive ids, which costs nothing, followed by any others.
+/// A range of consecutive ids, which takes no memory, followed by a list of any others.
 /// There are fewer than [`ABSENT`], and none is [`SKIP`].
 pub(crate) struct IdList {
     first: GlobalOrdinal,
@@ -41,7 +41,7 @@ impl IdList {
         Self::from_parts(self.first, self.run, [&self.rest, more].concat())
     }
 
-    /// Makes the run as long as it can be, so that equal lists have equal parts.
+    /// Makes the range as long as it can be, so that equal lists are stored alike.
     fn from_parts(first: GlobalOrdinal, run: usize, mut rest: Vec<GlobalOrdinal>) -> Self {
         let first = if run > 0 { first } else { rest.first().copied().unwrap_or(0) };
         let next = first + run as u64;

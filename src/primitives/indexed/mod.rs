@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
 
-/// How an arriving value meets the one that is stored.
+/// How an arriving value is combined with the stored one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CombineMode {

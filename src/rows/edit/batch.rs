@@ -39,6 +39,8 @@ pub(crate) struct Call {
     pub action: Action,
 }
 
+const _: () = assert!(size_of::<Call>() == 32);
+
 /// Calls in the order they were made. A graph's values are `()`.
 pub(crate) struct Batch<V> {
     pub calls: Vec<Call>,
@@ -74,8 +76,8 @@ impl<V: Copy> Batch<V> {
         (call.start..call.end).map(|k| (self.columns[k], self.values[k]))
     }
 
-    /// The calls of each owner, given that of each call. The first owner's stay in this memory, since
-    /// fresh pages cost more than the calls do.
+    /// Splits the batch by the rank that owns each call's row. The first part reuses this memory, since
+    /// touching new pages costs more than moving the calls.
     pub fn divide(self, owners: &[Option<usize>]) -> BTreeMap<usize, Self> {
         let (Self { mut calls, mut columns, mut values }, mut parts) =
             (self, BTreeMap::<_, Self>::new());

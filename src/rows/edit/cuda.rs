@@ -35,6 +35,8 @@ pub(crate) struct SharedView {
     pub edits: u64,
 }
 
+const _: () = assert!(size_of::<RawMatrixView>() == 256);
+
 impl RawMatrixView {
     pub fn new<S>(
         device: &Device,

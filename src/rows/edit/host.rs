@@ -60,7 +60,7 @@ impl<'a, S: Scalar> Writer<'a, S> {
         }
     }
 
-    /// Apart, so that the usual way is small enough to be inlined into the caller's loop.
+    /// The slow path. It is separate so that the fast path can be inlined into the caller's loop.
     #[inline(never)]
     fn apply_singly<C: Copy + Into<u64>>(
         &mut self,

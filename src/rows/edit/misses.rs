@@ -18,7 +18,7 @@ pub(crate) struct Miss {
     pub is_local: u64,
 }
 
-/// How many values were missed, and the least of the places known.
+/// How many values had no entry, and the lowest row and column recorded for one.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Misses {
     pub count: u64,

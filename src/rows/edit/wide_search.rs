@@ -1,4 +1,4 @@
-//! The host's fast way through a call: comparing a column with much of its row at once.
+//! A row search with SIMD instructions, which compares a column with many of the row's at once.
 
 use crate::ordinal::LocalOrdinal;
 

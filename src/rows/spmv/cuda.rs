@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{Operand, Product, Rows, Strided};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
@@ -25,16 +27,45 @@ fn program<S: Scalar>(matrix: Operand<'_, S>, per_lane: usize) -> (Program<'stat
 }
 
 /// `Matrix` in `spmv.cu`.
-fn view<S>(matrix: Operand<'_, S>) -> [u64; 5] {
-    let Operand { pattern, values, entries, conjugate } = matrix;
-    let entries = entries.map_or(0, |entries| entries.address(0));
-    [
-        pattern.offsets.address(0),
-        pattern.columns.address(0),
-        values.address(0),
-        entries,
-        conjugate.into(),
-    ]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct MatrixArgument {
+    offsets: u64,
+    columns: u64,
+    values: u64,
+    /// Null unless the pattern is transposed.
+    entries: u64,
+    is_conjugate: u64,
+}
+
+/// `Columns` in `spmv.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ColumnsArgument {
+    first: usize,
+    count: usize,
+}
+
+/// `Strided` in `spmv.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct StridedArgument {
+    values: u64,
+    stride: usize,
+}
+
+const _: () = assert!(size_of::<MatrixArgument>() == 40);
+const _: () = assert!(size_of::<ColumnsArgument>() == 16);
+const _: () = assert!(size_of::<StridedArgument>() == 16);
+
+fn view<S>(matrix: Operand<'_, S>) -> MatrixArgument {
+    MatrixArgument {
+        offsets: matrix.pattern.offsets.address(0),
+        columns: matrix.pattern.columns.address(0),
+        values: matrix.values.address(0),
+        entries: matrix.entries.map_or(0, |entries| entries.address(0)),
+        is_conjugate: matrix.conjugate.into(),
+    }
 }
 
 pub fn multiply<S: Scalar>(
@@ -49,11 +80,13 @@ pub fn multiply<S: Scalar>(
         Rows::Range(rows) => ("multiply_range", lanes, rows.start as u64, rows.len()),
         Rows::Listed(rows) => ("multiply_listed", WARP, rows.address(0), rows.len()),
     };
-    let strided = |buffer: &Buffer<S>, start: usize, stride: usize| {
-        [buffer.address(start.min(buffer.len())), stride as u64]
+    let strided = |buffer: &Buffer<S>, start: usize, stride: usize| StridedArgument {
+        values: buffer.address(start.min(buffer.len())),
+        stride,
     };
     let (x, y) = (strided(x.buffer, x.start, x.stride), strided(y.buffer, y.start, y.stride));
-    let (matrix, columns) = (view(product.matrix), [product.columns.start, product.columns.len()]);
+    let matrix = view(product.matrix);
+    let columns = ColumnsArgument { first: product.columns.start, count: product.columns.len() };
     let arguments: [&dyn KernelArg; _] =
         [&matrix, &which, &count, &columns, &product.alpha, &x, &product.beta, &y];
     // SAFETY: the pattern is valid, and `x` and `y` cover the chosen columns and rows by `check`.
@@ -73,4 +106,37 @@ pub fn sum_moduli<S: Scalar>(
     unsafe {
         program.launch(device, "sum_moduli", grid, &[&view(matrix), &rows.start, &rows.len(), sums])
     }
+}
+
+pub fn row_sizes<S: Scalar>(
+    device: &Device,
+    matrix: Operand<'_, S>,
+    sizes: &mut Buffer<f64>,
+) -> Result<()> {
+    let (rows, (program, lanes)) = (matrix.pattern.rows(), program(matrix, MODULI_PER_LANE));
+    assert_eq!(rows, sizes.len());
+    // SAFETY: the pattern is valid, and there is a size for each row.
+    unsafe {
+        program.launch(
+            device,
+            "row_sizes",
+            Grid::covering(rows * lanes),
+            &[&view(matrix), &rows, sizes],
+        )
+    }
+}
+
+pub fn rounding_errors<S: Scalar>(
+    device: &Device,
+    matrix: Operand<'_, S>,
+    [owned, ghosts]: [&Buffer<S>; 2],
+    errors: &mut Buffer<f64>,
+) -> Result<()> {
+    let (rows, first_ghost) = (matrix.pattern.rows(), owned.len());
+    assert!(rows == errors.len() && matrix.pattern.width <= first_ghost + ghosts.len());
+    let (program, lanes) = program(matrix, MODULI_PER_LANE);
+    let arguments: [&dyn KernelArg; _] =
+        [&view(matrix), &rows, owned, &first_ghost, ghosts, errors];
+    // SAFETY: the pattern is valid, `x` covers its columns, and there is an error for each row.
+    unsafe { program.launch(device, "rounding_errors", Grid::covering(rows * lanes), &arguments) }
 }

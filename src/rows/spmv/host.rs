@@ -168,3 +168,47 @@ pub fn sum_moduli<S: Scalar>(
     });
     Ok(())
 }
+
+/// A sum of terms that are not negative, each rounded down to a whole fraction of the largest.
+fn sum_in_any_order(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    /// As `parts_of_largest` in `spmv.cu`.
+    const PARTS_OF_LARGEST: f64 = (1 << 30) as f64;
+    let largest = terms.clone().fold(f64::MIN_POSITIVE, f64::max);
+    let parts: i64 = terms.map(|term| (term / largest * PARTS_OF_LARGEST) as i64).sum();
+    parts as f64 / PARTS_OF_LARGEST * largest
+}
+
+pub fn row_sizes<S: Scalar>(
+    device: &Device,
+    matrix: Operand<'_, S>,
+    sizes: &mut Buffer<f64>,
+) -> Result<()> {
+    let values = matrix.values.on_host();
+    device.pool().each_mut(sizes.on_host_mut(), |rows, sizes| {
+        for (row, size) in rows.zip(sizes) {
+            *size = sum_in_any_order(values[matrix.pattern.span(row)].iter().map(|a| a.modulus()));
+        }
+    });
+    Ok(())
+}
+
+pub fn rounding_errors<S: Scalar>(
+    device: &Device,
+    matrix: Operand<'_, S>,
+    x: [&Buffer<S>; 2],
+    errors: &mut Buffer<f64>,
+) -> Result<()> {
+    let (columns, values) = (matrix.pattern.columns.on_host(), matrix.values.on_host());
+    let [owned, ghosts] = x.map(Buffer::on_host);
+    let term = |entry: usize| {
+        let column = columns[entry] as usize;
+        let x = owned.get(column).unwrap_or_else(|| &ghosts[column - owned.len()]);
+        values[entry].modulus() * x.modulus()
+    };
+    device.pool().each_mut(errors.on_host_mut(), |rows, errors| {
+        for (span, error) in rows.map(|row| matrix.pattern.span(row)).zip(errors) {
+            *error = (1.0 + (span.len() as f64).sqrt()) * sum_in_any_order(span.map(term));
+        }
+    });
+    Ok(())
+}

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
-/// A pattern with its values, which lie at `entries` if it is the transpose of theirs.
+/// A pattern and its values. For a transposed pattern, `entries` has the position of each value.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a, S> {
     pub pattern: &'a Pattern,
@@ -67,4 +67,12 @@ back_ends! {
 
     /// The sum of the moduli in each of `rows`.
     fn sum_moduli<S: Scalar>(device, matrix: Operand<'_, S>, rows: Range<usize>, sums: &mut Buffer<f64>) -> Result<()>;
+
+    /// `Σ |a|` for each row, to about nine digits. The terms are added as integers, so the order of
+    /// a row's columns, which depends on the partition, changes no bit.
+    fn row_sizes<S: Scalar>(device, matrix: Operand<'_, S>, sizes: &mut Buffer<f64>) -> Result<()>;
+
+    /// `(1 + √n) Σ |a| |x|` for each row of `n` entries, added as in [`row_sizes`]. This is how many
+    /// epsilons of error the row's product may have. `x` has the owned columns, then the ghosts.
+    fn rounding_errors<S: Scalar>(device, matrix: Operand<'_, S>, x: [&Buffer<S>; 2], errors: &mut Buffer<f64>) -> Result<()>;
 }

@@ -97,6 +97,7 @@ fn vectors() -> Vec<Call> {
     vec![
         call("Vector::dot", |s| s.x.dot(s.some_x())).rejects("is not on"),
         call("Vector::dots", |s| Vector::dots(&[(&s.x, s.some_x())])).rejects("is not on"),
+        call("Vector::column_dots", |s| s.x.column_dots(s.some_x())).rejects("is not on"),
         call("Vector::sum", |s| s.summed_x().sum()).rejects("overlapping"),
         call("Vector::norm_1", |s| s.summed_x().norm_1()).rejects("overlapping"),
         call("Vector::norm_2", |s| s.summed_x().norm_2()).rejects("overlapping"),
@@ -136,6 +137,8 @@ fn building() -> Vec<Call> {
         .rejects("one more than rows"),
         call("CrsMatrix::transpose", |s| s.some_a().transpose()).rejects(DIFFERENT_MAPS),
         call("CrsMatrix::redistribute", |s| s.a.redistribute(&s.map, s.some_map()))
+            .rejects(DIFFERENT_MAPS),
+        call("CrsMatrix::submatrix", |s| s.a.submatrix(&s.map, s.some_map()))
             .rejects(DIFFERENT_MAPS),
         call("CrsMatrix::copy_onto", |s| s.a.copy_onto(s.some_a().graph())).rejects("is not on"),
     ]

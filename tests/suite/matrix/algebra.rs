@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use sparsemble::{
-    Comm, CrsMatrix, CrsMatrixBuilder, Device, Map, NO_DIAGONAL, Op, Result, Scalar, Vector,
+    Comm, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, NO_DIAGONAL, Op, Result, Scalar,
+    Vector,
 };
 
 use crate::harness::Suite;
@@ -18,8 +19,10 @@ pub fn register(suite: &mut Suite) {
             norms_match_the_entries,
             the_diagonal_is_found_by_id,
             new_graphs_keep_the_entries,
+            a_submatrix_has_the_chosen_entries,
         ],
     );
+    suite.host_cases("matrix_threads", all_scalars![products_round_alike_on_any_threads]);
 }
 
 /// A random rectangular matrix whose row, domain and perhaps range maps all differ.
@@ -127,6 +130,58 @@ fn long_products_match_on_threads<S: Scalar>(comm: &Comm, device: &Device) -> Re
     let expected =
         |row: u64| S::from_real(if row.is_multiple_of(1000) && row > 0 { 1998.0 } else { -2.0 });
     assert!(y.to_vec()?.into_iter().eq(map.ids().map(expected)));
+    Ok(())
+}
+
+fn products_round_alike_on_any_threads<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let map = Map::contiguous(comm, if comm.rank() == 0 { 6000 } else { 3 })?;
+    let (mut rng, mut open) = (Rng::with_seed(4), CrsMatrixBuilder::new(&map));
+    for row in map.ids() {
+        let columns: Vec<_> = (0..rng.usize(..40)).map(|_| rng.u64(..map.global_len())).collect();
+        let values: Vec<S> = columns.iter().map(|_| rough(&mut rng)).collect();
+        open.insert_global_values(row, &columns, &values)?;
+    }
+    let (a, x) = (open.fill_complete(device)?, Vector::from_fn(&map, device, |_| rough(&mut rng))?);
+    let products = |threads| {
+        let device = device.with_threads(threads)?;
+        let (a, x) = (a.to_device(&device)?, x.to_device(&device)?);
+        assert_eq!(a.device().threads(), threads);
+        let product = |op| {
+            let mut y = x.try_clone()?;
+            a.apply_general(op, S::from_real(0.3), &x, S::from_real(0.7), &mut y)?;
+            y.to_vec()
+        };
+        Ok([product(Op::Plain)?, product(Op::ConjugateTranspose)?])
+    };
+    let alone: Result<_> = products(1);
+    assert!(alone.is_ok() && products(2) == alone && products(5) == alone);
+    Ok(())
+}
+
+fn a_submatrix_has_the_chosen_entries<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let Sample { mut rng, rows, columns, entries, a } = Sample::<S>::new(comm, device, true)?;
+    for (some_rows, some_columns) in [
+        (&rows[..20], &columns[10..50]),
+        (&rows[..], &columns[..]),
+        (&rows[..0], &columns[..3]),
+        (&rows[..3], &columns[..0]),
+    ] {
+        let row_map = random_map(comm, &mut rng, some_rows)?;
+        let domain_map = random_map(comm, &mut rng, some_columns)?;
+        let part = a.submatrix(&row_map, &domain_map)?;
+        let mut expected = entries.clone();
+        expected
+            .retain(|(row, column), _| some_rows.contains(row) && some_columns.contains(column));
+        assert_eq!(all_entries(&part)?, expected);
+        let graph = part.graph();
+        assert!(
+            graph.range_map().is_same_as(&row_map) && graph.domain_map().is_same_as(&domain_map)
+        );
+        assert!(part.values().is_on(device));
+    }
+    let too_many = random_map(comm, &mut rng, &columns[..46])?;
+    let absent = format!("row {}", columns[45]);
+    expect_shared(comm, a.submatrix(&too_many, &too_many), ErrorKind::Unowned, &[&absent]);
     Ok(())
 }
 
