@@ -1,8 +1,8 @@
 //! `==` and approx's comparisons, value by value.
 //!
 //! approx's traits require `==`. All are collective, so that all ranks take the same branch.
-//! The two sides may be on different
-//! devices. Tolerances are `f64`, and apply to the modulus of a complex difference.
+//! The two sides may be on different devices. Tolerances are `f64`, and apply to the modulus of a
+//! complex difference.
 
 use std::collections::BTreeMap;
 

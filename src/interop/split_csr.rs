@@ -97,7 +97,7 @@ impl<I: TryFrom<u64>, S> CsrBlock<I, S> {
     }
 }
 
-/// This rank's ids in the renumbered map, which have a place even if there are none.
+/// This rank's range in the renumbered map. An empty range still starts where the last rank's ends.
 fn numbers(map: &Map) -> Range<u64> {
     let len = map.len() as u64;
     let first = map.comm().all_gather(len)[..map.comm().rank()].iter().sum();

@@ -18,6 +18,12 @@ unsafe extern "C" {
     fn HYPRE_DescribeError(status: Int, text: *mut c_char);
     fn HYPRE_ClearAllErrors() -> Int;
 
+    // These swap two items of hypre's integer, global index and value. Their positions are passed
+    // in 64 bits, which an integer of either width can read.
+    fn hypre_swap(items: *mut c_void, i: i64, j: i64);
+    fn hypre_BigSwap(items: *mut c_void, i: i64, j: i64);
+    fn hypre_swap_c(items: *mut c_void, i: i64, j: i64);
+
     pub fn HYPRE_IJMatrixCreate(
         comm: MpiHandle,
         first_row: Int,
@@ -79,32 +85,70 @@ unsafe extern "C" {
     pub fn HYPRE_BoomerAMGDestroy(solver: Handle) -> Int;
 }
 
+// hypre renamed `HYPRE_Init`, and a release has only one of the two names. Weak references let the
+// linker find that one, in a static or a shared library, and leave the other null. Stable Rust has
+// no attribute for them.
+std::arch::global_asm!(
+    ".weak HYPRE_Initialize, HYPRE_Init",
+    ".pushsection .data.rel.ro.sparsemble_hypre_initializers, \"aw\"",
+    ".balign 8",
+    ".globl sparsemble_hypre_initializers",
+    ".hidden sparsemble_hypre_initializers",
+    "sparsemble_hypre_initializers: .dc.a HYPRE_Initialize, HYPRE_Init",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    #[link_name = "sparsemble_hypre_initializers"]
+    safe static INITIALIZERS: [Option<unsafe extern "C" fn() -> Int>; 2];
+}
+
+/// The size of the items that `swap` exchanges. hypre has no call that tells how it was built.
+fn bits_of(swap: unsafe extern "C" fn(*mut c_void, i64, i64)) -> usize {
+    /// Room for two complex numbers in quadruple precision.
+    #[repr(align(16))]
+    struct Items([u8; 64]);
+    let mut items = Items(std::array::from_fn(|k| k as u8));
+    // SAFETY: there is room for two items of any of hypre's types, and `swap` touches nothing else.
+    unsafe { swap(items.0.as_mut_ptr().cast(), 0, 1) };
+    // The first byte is now the one that began the second item.
+    8 * usize::from(items.0[0])
+}
+
+fn start() -> Result<()> {
+    let [integer, index, value] = [hypre_swap, hypre_BigSwap, hypre_swap_c].map(bits_of);
+    ensure!(
+        [integer, index, value] == [32, 32, 64],
+        "BoomerAmg: the linked hypre has {integer}-bit integers, {index}-bit global indices and \
+         {value}-bit values, but they must have 32, 32 and 64 bits; link its default build, such as \
+         Debian's libhypre-dev"
+    );
+    let initialize = INITIALIZERS.into_iter().flatten().next().ok_or_else(|| {
+        error!(InvalidInput, "BoomerAmg: the linked hypre has no HYPRE_Init; link a newer release")
+    })?;
+    // SAFETY: no other thread has entered, and `check` is given the status of hypre's own call.
+    unsafe {
+        HYPRE_ClearAllErrors();
+        check("start", initialize())
+    }
+}
+
 /// Starts hypre, once, and forgets any error that other users of it left. It has global state and
 /// no locks, so only the first thread to get here may use it.
 pub fn enter() -> Result<()> {
-    static USER: OnceLock<ThreadId> = OnceLock::new();
-    let user = USER.get_or_init(|| {
-        // SAFETY: both names are C strings, and both functions take nothing and return a status.
-        unsafe {
-            // Releases differ in which of the two they export.
-            let found = [c"HYPRE_Initialize", c"HYPRE_Init"]
-                .map(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
-            if let Some(start) = found.into_iter().find(|address| !address.is_null()) {
-                std::mem::transmute::<*mut c_void, extern "C" fn() -> Int>(start)();
-            }
-        }
-        thread::current().id()
-    });
-    ensure!(*user == thread::current().id(), "BoomerAmg: another thread is using hypre");
+    static USER: OnceLock<Result<ThreadId>> = OnceLock::new();
+    let user = USER.get_or_init(|| start().map(|()| thread::current().id())).clone()?;
+    ensure!(user == thread::current().id(), "BoomerAmg: another thread is using hypre");
     // SAFETY: this is hypre's one thread.
     unsafe { HYPRE_ClearAllErrors() };
     Ok(())
 }
 
-/// Turns a status into an error. hypre's status is sticky, so that of a run's last call will do.
+/// Turns a status into an error. hypre keeps its error flags until they are cleared, so checking
+/// the last of several calls covers them all.
 ///
 /// # Safety
-/// This thread must have passed [`enter`].
+/// This thread must be in [`enter`], or have passed it.
 pub unsafe fn check(task: &str, status: Int) -> Result<()> {
     if status == 0 {
         return Ok(());

@@ -12,7 +12,7 @@ use objects::{Owned, Parallel};
 use super::SplitCsr;
 use crate::error::{ensure, error};
 use crate::solve::{Preconditioner, check_square};
-use crate::{Buffer, CrsMatrix, Map, Result, Scalar, Vector};
+use crate::{CrsMatrix, Map, Result, Scalar, Vector};
 
 /// hypre's number for symmetric Gauss-Seidel with l1 scaling, which converges on any partition.
 const SYMMETRIC_GAUSS_SEIDEL: Int = 8;
@@ -95,7 +95,7 @@ impl BoomerAmg {
 
 impl<S: Scalar> Preconditioner<S> for BoomerAmg {
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
-        let (comm, device) = (self.map.comm(), z.device().clone());
+        let comm = self.map.comm();
         let mut values = comm.agree(self.operand(r, z))?;
         // SAFETY: MPI is running, this is hypre's thread, and the solver is set up.
         let cycled = unsafe {
@@ -112,8 +112,7 @@ impl<S: Scalar> Preconditioner<S> for BoomerAmg {
         let store = || {
             cycled?;
             let values: Vec<_> = values.into_iter().map(S::from_real).collect();
-            *z = Vector::from_buffer(&self.map, 1, Buffer::from_slice(&values, &device)?, &device)?;
-            Ok(())
+            z.values.write(0, &values)
         };
         comm.agree(store())
     }

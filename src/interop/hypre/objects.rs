@@ -40,7 +40,7 @@ impl Drop for Owned {
     }
 }
 
-/// A matrix or vector as it is filled, and as the solver takes it.
+/// A matrix or vector with both its handles: the IJ one for filling, the ParCSR one for solving.
 pub(super) struct Parallel {
     filled: Owned,
     pub object: Handle,

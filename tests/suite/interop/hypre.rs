@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
         named![
             iterations_do_not_grow_with_the_grid,
             a_cycle_is_symmetric,
+            a_cycle_writes_in_place,
             a_floating_grid_is_singular_unless_its_load_balances,
             unsuitable_input_is_refused,
         ],
@@ -111,6 +112,18 @@ fn a_cycle_is_symmetric(comm: &Comm, device: &Device) -> Result<()> {
         amg.apply(&y, &mut my)?;
         assert_relative_eq!(y.dot(&mx)?, x.dot(&my)?, max_relative = 1e-10);
     }
+    Ok(())
+}
+
+fn a_cycle_writes_in_place(comm: &Comm, device: &Device) -> Result<()> {
+    let a = laplace::<f64>(comm, device, 4, 1)?;
+    let r = Vector::from_fn(a.graph().row_map(), device, |_| 1.0)?;
+    let mut z = Vector::zeros(r.map(), device)?;
+    let place =
+        |z: &Vector<f64>| (z.values().as_slice().map(<[_]>::as_ptr), z.values().device_pointer());
+    let before = place(&z);
+    BoomerAmg::new(&a)?.apply(&r, &mut z)?;
+    assert!(r.dot(&z)? > 0.0 && place(&z) == before);
     Ok(())
 }
 
