@@ -13,6 +13,20 @@ type Block = DMatrix<Complex<f64>>;
 
 /// The preconditioner that solves with small dense blocks on the diagonal, such as those that
 /// couple the unknowns of one node.
+///
+/// ```
+/// use sparsemble::solve::{BlockJacobi, Preconditioner};
+/// use sparsemble::{CrsMatrix, Device, Map, Vector};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// let (map, device) = (Map::uniform(comm, 2)?, Device::auto(comm)?);
+/// let values = [2.0, -1.0, -1.0, 2.0];
+/// let a = CrsMatrix::from_csr(&map, &map, &[0, 2, 4], &[0, 1, 0, 1], &values, &device)?;
+/// let (r, mut z) = (Vector::from_fn(&map, &device, |_| 1.0)?, Vector::zeros(&map, &device)?);
+/// BlockJacobi::new(&a, 2)?.apply(&r, &mut z)?; // one block, so z is the solution (1, 1)
+/// assert!((z.norm_1()? - 2.0).abs() < 1e-14);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct BlockJacobi<S> {
     inverse: CrsMatrix<S>,
@@ -92,7 +106,7 @@ fn singular(ids: &[GlobalOrdinal]) -> crate::Error {
     error!(
         Breakdown,
         "BlockJacobi::new: the block of {} rows from row {} to row {} is singular or not finite; \
-         choose a size that keeps coupled unknowns together",
+         a block must hold all the unknowns of a node",
         ids.len(),
         ids[0],
         ids[ids.len() - 1]

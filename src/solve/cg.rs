@@ -1,6 +1,7 @@
 //! Conjugate gradients, in the arrangement of Chronopoulos and Gear: the operator is applied to the
 //! preconditioned residual and not to the direction, so that all dot products come together.
 
+use super::Wording;
 use super::krylov::Krylov;
 use crate::{Result, Scalar, Vector};
 
@@ -30,10 +31,11 @@ pub(super) fn cycle<S: Scalar>(
             return Ok(());
         }
         if p_ap < 0.0 {
-            return Err(krylov.breakdown(
+            let Wording { minres, gmres, .. } = krylov.wording();
+            return Err(krylov.breakdown(&format!(
                 "the matrix is singular, indefinite or not Hermitian; look for a missing boundary \
-                 condition, or use minres if it is indefinite and gmres if it is not Hermitian",
-            ));
+                 condition, or use {minres} if it is indefinite and {gmres} if it is not Hermitian"
+            )));
         }
 
         let (alpha, beta) = (S::from_real(alpha), S::from_real(beta));

@@ -25,7 +25,7 @@ fn cycle<S: Scalar>(
     w: &mut Vector<S>,
     x: &mut Vector<S>,
 ) -> Result<()> {
-    krylov.offer_second_opinion();
+    krylov.retry_if_singular();
     // The operator is divided by what it did to the first vector, to keep all squares in range.
     let (mut qr, mut length, mut gain) = (Qr::new(), 1.0, 1.0);
     for k in 0..krylov.restart() {

@@ -6,6 +6,20 @@ use crate::error::error;
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
 /// The preconditioner that divides by a diagonal.
+///
+/// ```
+/// use sparsemble::solve::{Jacobi, Preconditioner};
+/// use sparsemble::{CrsMatrix, Device, Map, Vector};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// let (map, device) = (Map::uniform(comm, 2)?, Device::auto(comm)?);
+/// let values = [2.0, -1.0, -1.0, 2.0];
+/// let a = CrsMatrix::from_csr(&map, &map, &[0, 2, 4], &[0, 1, 0, 1], &values, &device)?;
+/// let (r, mut z) = (Vector::from_fn(&map, &device, |_| 1.0)?, Vector::zeros(&map, &device)?);
+/// Jacobi::new(&a)?.apply(&r, &mut z)?;
+/// assert_eq!(z.to_vec()?, [0.5, 0.5]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct Jacobi<S> {
     inverse: Vector<S>,
@@ -21,19 +35,31 @@ impl<S: Scalar> Jacobi<S> {
         Self::from_diagonal(&diagonal("Jacobi::new", a)?)
     }
 
-    /// Takes the absolute values of the diagonal of `a`, and the largest of them in place of a
-    /// zero. That is positive definite for any matrix, as [`minres`](super::minres) needs.
-    /// Collective.
+    /// Takes the absolute values of the diagonal of `a`. That is positive definite for any matrix,
+    /// as [`minres`](super::minres) needs. A zero, as in a saddle point, is replaced by an estimate
+    /// of the Schur complement's diagonal. Collective.
     pub fn absolute(a: &CrsMatrix<S>) -> Result<Self> {
         let diagonal = diagonal("Jacobi::absolute", a)?;
-        let (map, device, largest) = (diagonal.map(), diagonal.device(), diagonal.norm_inf()?);
-        let for_zero = if largest.is_normal() { largest } else { 1.0 };
-        let positive = |d: &S| S::from_real(if d.is_zero() { for_zero } else { d.modulus() });
-        let moduli = diagonal.values().host().and_then(|values| {
-            let moduli: Vec<_> = values.iter().map(positive).collect();
-            Vector::from_buffer(map, 1, Buffer::from_slice(&moduli, device)?, device)
-        });
-        Self::from_diagonal(&map.comm().agree(moduli)?)
+        let (comm, largest) = (diagonal.map().comm(), diagonal.norm_inf()?);
+        let mut moduli = comm.agree(diagonal.moduli().and_then(|moduli| moduli.to_vec()))?;
+        let vector = |values: Vec<f64>| {
+            let (map, device) = (diagonal.map(), diagonal.device());
+            let values: Vec<_> = values.into_iter().map(S::from_real).collect();
+            let values = Buffer::from_slice(&values, device);
+            comm.agree(values.and_then(|values| Vector::from_buffer(map, 1, values, device)))
+        };
+        if comm.all_reduce(u8::from(moduli.contains(&0.0)), u8::max) == 1 {
+            let weight = |&d: &f64| if d > 0.0 { 1.0 / d.sqrt() } else { 0.0 };
+            let mut scaled = comm.agree(a.try_clone())?;
+            scaled.right_scale(&vector(moduli.iter().map(weight).collect())?)?;
+            let sums = comm.agree(scaled.row_sizes().and_then(|sums| sums.to_vec()))?;
+            for (d, sum) in moduli.iter_mut().zip(sums).filter(|(d, _)| **d == 0.0) {
+                // A row that meets only other zeros of the diagonal has no estimate.
+                let is_usable = |&d: &f64| S::from_real(d).modulus().is_normal();
+                *d = [sum * sum, largest].into_iter().find(is_usable).unwrap_or(1.0);
+            }
+        }
+        Self::from_diagonal(&vector(moduli)?)
     }
 
     /// Takes any diagonal, such as one for an operator that has no matrix. Collective.

@@ -1,10 +1,11 @@
-//! What the methods share: the outer loop, which alone decides on success.
+//! The outer loop that the methods share.
 //!
-//! That loop computes the true residual, scales it to length one, and asks the method for a
-//! correction: one *cycle*. So a method sees neither the scale of `b` nor the initial guess, and
-//! if rounding has misled its recurrences, the next cycle makes up for it.
+//! It computes the true residual and has [`Criterion`] judge it. Then it scales the residual to
+//! length one and asks the method for a correction: one *cycle*. So a method sees neither the scale
+//! of `b` nor the initial guess, and the next cycle repairs what rounding did to its recurrences.
 
-use super::{Operator, Options, Preconditioner, Progress};
+use super::convergence::{Criterion, State, Verdict};
+use super::{Operator, Options, Preconditioner, Progress, Wording};
 use crate::error::{ensure, error};
 use crate::{Comm, Complex, Error, Result, Scalar, Vector};
 
@@ -14,9 +15,13 @@ const PROGRESS: f64 = 0.9999;
 const MOST_STALLS: usize = 3;
 /// An operator is singular if it shrinks one vector to this many epsilons of another.
 const SINGULAR_EPSILONS: f64 = 8.0;
+/// A solution is not determined if correcting it for rounding errors changes it by this fraction.
+const MOST_CHANGE: f64 = 0.01;
+/// Nor is it if rounding errors leave a relative residual of this size.
+const MOST_RESIDUAL: f64 = 0.1;
 
-/// Adds to its last argument, which is zero, a solution for the residual before it, which has
-/// length one and may be overwritten.
+/// Solves `A correction = residual`, given as `(krylov, residual, correction)`. `residual` has
+/// length one and may be overwritten. `correction` starts at zero.
 pub(super) trait Cycle<S>:
     FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()>
 {
@@ -26,13 +31,11 @@ impl<S, F: FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<(
 
 /// What a cycle does when the operator looks singular.
 #[derive(Clone, Copy, PartialEq)]
-enum Suspicion {
-    /// It ends.
-    Final,
-    /// It ends, but if it has gained nothing it is repeated as `Overruled`.
-    Provisional,
-    /// It goes on.
-    Overruled,
+enum IfSingular {
+    Stop,
+    /// It stops. If it has gained nothing, it is repeated with `GoOn`.
+    StopAndRetry,
+    GoOn,
 }
 
 /// One call of a solver.
@@ -42,11 +45,12 @@ pub(super) struct Krylov<'a, S> {
     preconditioner: &'a dyn Preconditioner<S>,
     b: &'a Vector<S>,
     options: Options<'a>,
-    /// The residual is the true one at the start of the current cycle.
-    progress: Progress,
+    iterations: usize,
+    /// The verdict on the iterate that the current cycle corrects.
+    verdict: Verdict,
     /// The least and the greatest factor by which the current cycle saw a vector stretched.
     gains: [f64; 2],
-    suspicion: Suspicion,
+    if_singular: IfSingular,
 }
 
 impl<'a, S: Scalar> Krylov<'a, S> {
@@ -57,69 +61,127 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         b: &'a Vector<S>,
         options: Options<'a>,
     ) -> Self {
-        let progress = Progress { iterations: 0, residual: 1.0 };
-        let (gains, suspicion) = ([0.0; 2], Suspicion::Final);
-        Self { method, operator, preconditioner, b, options, progress, gains, suspicion }
+        let (verdict, gains, if_singular) = (Verdict::default(), [1.0; 2], IfSingular::Stop);
+        Self {
+            method,
+            operator,
+            preconditioner,
+            b,
+            options,
+            iterations: 0,
+            verdict,
+            gains,
+            if_singular,
+        }
     }
 
     pub fn solve(mut self, x: &mut Vector<S>, cycle: &mut dyn Cycle<S>) -> Result<Progress> {
         self.comm().agree(self.check_input(x))?;
-        let b_norm = self.finite(self.b.norm_2()?, "the right-hand side")?;
-        if b_norm == 0.0 {
+        if self.finite(self.b.norm_2()?, "the right-hand side")? == 0.0 {
             self.comm().agree(x.fill(S::zero()))?;
             return Ok(Progress { iterations: 0, residual: 0.0 });
         }
         let [mut r, mut next] = self.vectors()?;
-        let mut r_norm = self.residual(x, &mut r)?;
-        self.finite(r_norm, "the matrix or the initial guess")?;
-        let (mut least, mut stalls) = (r_norm, 0);
-        loop {
-            self.progress.residual = r_norm / b_norm;
-            if self.progress.residual <= self.tolerance() {
-                return Ok(self.progress);
+        self.residual(x, &mut r)?;
+        self.finite(r.norm_2()?, "the matrix or the initial guess")?;
+        let criterion = Criterion::new(self.operator, self.b, self.tolerance())?;
+        self.verdict = criterion.judge(x, &mut r)?;
+        let mut history = History::new(&self.verdict);
+        while !self.is_finished() {
+            self.check_may_go_on(history.stalls)?;
+            let change = self.correct(x, &mut r, &mut next, cycle)?;
+            self.residual(&next, &mut r)?;
+            let verdict = criterion.judge(&next, &mut r)?;
+
+            if self.is_confirmed_by(change) {
+                if self.is_acceptable(&verdict) {
+                    self.verdict = verdict;
+                    x.copy_from(&next)?;
+                }
+                break;
             }
-            self.check_may_go_on(stalls)?;
-
-            // In two steps, since the norm or its reciprocal may be out of the scalar's range.
-            let root = r_norm.sqrt();
-            (0..2).try_for_each(|_| r.scale(S::from_real(1.0 / root)))?;
-            next.fill(S::zero())?;
-            self.gains = [f64::INFINITY, 0.0];
-            cycle(&mut self, &mut r, &mut next)?;
-            next.scale(S::from_real(root))?;
-            next.axpby(S::one(), x, S::from_real(root))?;
-
-            r_norm = self.residual(&next, &mut r)?;
-            // A badly scaled operator looks singular too, but its residual goes on falling.
-            let has_fallen = r_norm < PROGRESS * least;
-            if self.looks_singular() && !has_fallen {
-                self.overrule_suspicion()?;
-                r_norm = self.residual(x, &mut r)?;
+            // A badly scaled operator looks singular too, but its residual goes on falling. Once
+            // cycles run in full, one that fails without making `x` grow is merely a stall.
+            let is_stall = self.if_singular == IfSingular::GoOn
+                && verdict.largest_x <= 2.0 * self.verdict.largest_x;
+            if self.looks_singular() && !history.is_progress(&verdict, true) && !is_stall {
+                if self.if_singular != IfSingular::StopAndRetry {
+                    return Err(self.singular());
+                }
+                self.if_singular = IfSingular::GoOn;
+                self.residual(x, &mut r)?;
+                self.verdict = criterion.judge(x, &mut r)?;
                 continue;
             }
-            least = least.min(self.finite(r_norm, "the solution")?);
-            stalls = if has_fallen { 0 } else { stalls + 1 };
+            self.finite(verdict.residual, "the solution")?;
+            history.push(&verdict);
+            let was_acceptable = self.is_acceptable(&self.verdict);
+            self.verdict = verdict;
             x.copy_from(&next)?;
+            let is_adrift = was_acceptable && self.is_acceptable(&verdict) && !self.is_finished();
+            if is_adrift && !self.is_out_of_iterations() {
+                return Err(self.singular());
+            }
+        }
+        Ok(Progress { iterations: self.iterations, residual: self.verdict.residual })
+    }
+
+    /// Runs a cycle on `r`, sets `next` to the corrected `x`, and returns the largest change.
+    fn correct(
+        &mut self,
+        x: &Vector<S>,
+        r: &mut Vector<S>,
+        next: &mut Vector<S>,
+        cycle: &mut dyn Cycle<S>,
+    ) -> Result<f64> {
+        // In two steps, since the norm or its reciprocal may be out of the scalar's range.
+        let root = r.norm_2()?.sqrt();
+        (0..2).try_for_each(|_| r.scale(S::from_real(1.0 / root)))?;
+        next.fill(S::zero())?;
+        self.gains = [f64::INFINITY, 0.0];
+        cycle(self, r, next)?;
+        next.scale(S::from_real(root))?;
+        let change = next.norm_inf()? * root;
+        next.axpby(S::one(), x, S::from_real(root))?;
+        Ok(change)
+    }
+
+    /// Whether an iterate passes the tests, perhaps only thanks to its rounding errors.
+    fn is_acceptable(&self, verdict: &Verdict) -> bool {
+        verdict.state != State::Unsolved
+            && (verdict.residual <= self.tolerance() || !self.options.is_strict)
+    }
+
+    /// Whether the iterate is acceptable, with a residual so small that it needs no confirming.
+    fn is_finished(&self) -> bool {
+        let (verdict, tolerance) = (&self.verdict, self.tolerance());
+        let is_small = verdict.worst() <= tolerance.max(S::EPSILON.sqrt())
+            && (verdict.residual <= tolerance || !self.looks_singular());
+        verdict.state == State::Solved || (self.is_acceptable(verdict) && is_small)
+    }
+
+    /// Whether the iterate is acceptable, and a further cycle made only a small `change` to it.
+    ///
+    /// On a singular system `x` grows until rounding errors explain any residual. So a large
+    /// residual passes as rounding only if correcting for it leaves `x` nearly as it was.
+    fn is_confirmed_by(&self, change: f64) -> bool {
+        self.is_acceptable(&self.verdict)
+            && change <= MOST_CHANGE * self.verdict.largest_x
+            && self.verdict.worst() <= MOST_RESIDUAL
+            && !(self.looks_singular() || self.is_out_of_iterations())
+    }
+
+    /// Lets a cycle that stopped on a sign of singularity be repeated in full. That suits a method
+    /// whose cycles are short and survive any rounding error: unknowns in very different units give
+    /// the same sign.
+    pub fn retry_if_singular(&mut self) {
+        if self.if_singular == IfSingular::Stop {
+            self.if_singular = IfSingular::StopAndRetry;
         }
     }
 
-    /// For a method whose cycles are short and survive rounding errors of any size. Where unknowns
-    /// have very different units, it may need more steps than a suspicion leaves it.
-    pub fn offer_second_opinion(&mut self) {
-        if self.suspicion == Suspicion::Final {
-            self.suspicion = Suspicion::Provisional;
-        }
-    }
-
-    fn overrule_suspicion(&mut self) -> Result<()> {
-        if self.suspicion == Suspicion::Provisional {
-            self.suspicion = Suspicion::Overruled;
-            return Ok(());
-        }
-        Err(self.breakdown(
-            "the matrix is singular to working precision; look for a missing boundary \
-             condition, or for rows and columns in very different units",
-        ))
+    pub fn wording(&self) -> Wording {
+        self.options.wording
     }
 
     pub fn restart(&self) -> usize {
@@ -167,20 +229,19 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     /// Counts an iteration that left this fraction of the cycle's residual, and tells whether the
     /// cycle is over.
     pub fn is_done_at(&mut self, fraction: f64) -> bool {
-        self.progress.iterations += 1;
-        let residual = fraction * self.progress.residual;
-        (self.options.monitor)(Progress { residual, ..self.progress });
+        self.iterations += 1;
+        let residual = fraction * self.verdict.to_correct;
+        (self.options.monitor)(Progress { iterations: self.iterations, residual });
         // Below epsilon the recurrences mean nothing. Above a half, a cycle that follows a near
         // miss would be lost in rounding.
-        let aim = (self.tolerance() / self.progress.residual).clamp(S::EPSILON, 0.5);
-        fraction <= aim || self.progress.iterations >= self.options.max_iterations
+        fraction <= self.verdict.aim.clamp(S::EPSILON, 0.5) || self.is_out_of_iterations()
     }
 
     /// Notes that the preconditioned operator stretches some vector by `gain`, and tells whether
     /// the cycle must end because the operator looks singular.
     pub fn is_singular_with(&mut self, gain: f64) -> bool {
         self.gains = [self.gains[0].min(gain), self.gains[1].max(gain)];
-        if self.suspicion == Suspicion::Overruled { gain == 0.0 } else { self.looks_singular() }
+        if self.if_singular == IfSingular::GoOn { gain == 0.0 } else { self.looks_singular() }
     }
 
     /// Checks `r · M r` for an `r` that is not zero.
@@ -188,15 +249,16 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         if r_m_r > 0.0 {
             return Ok(());
         }
-        Err(self.breakdown(
+        let Wording { minres, gmres, .. } = self.wording();
+        Err(self.breakdown(&format!(
             "the preconditioner is indefinite or singular, but must be positive definite; look for \
-             a missing boundary condition, or if the matrix is indefinite use minres with \
-             `Jacobi::absolute`, or gmres",
-        ))
+             a missing boundary condition, or if the matrix is not positive definite use {minres}, \
+             or {gmres}"
+        )))
     }
 
     pub fn breakdown(&self, cause: &str) -> Error {
-        let (method, iterations) = (self.method, self.progress.iterations);
+        let (method, iterations) = (self.method, self.iterations);
         shared(
             self.comm(),
             error!(Breakdown, "{method} broke down after {iterations} iterations: {cause}"),
@@ -207,11 +269,21 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         self.gains[0] <= SINGULAR_EPSILONS * S::EPSILON * self.gains[1]
     }
 
-    /// Sets `r = b - A x` and returns its norm.
-    fn residual(&self, x: &Vector<S>, r: &mut Vector<S>) -> Result<f64> {
+    fn singular(&self) -> Error {
+        self.breakdown(
+            "the matrix is singular to working precision; look for a missing boundary \
+             condition, or for rows and columns in very different units",
+        )
+    }
+
+    fn is_out_of_iterations(&self) -> bool {
+        self.iterations >= self.options.max_iterations
+    }
+
+    /// `r = b - A x`
+    fn residual(&self, x: &Vector<S>, r: &mut Vector<S>) -> Result<()> {
         self.apply(x, r)?;
-        r.axpby(S::one(), self.b, -S::one())?;
-        r.norm_2()
+        r.axpby(S::one(), self.b, -S::one())
     }
 
     fn check_input(&self, x: &Vector<S>) -> Result<()> {
@@ -231,23 +303,40 @@ impl<'a, S: Scalar> Krylov<'a, S> {
     }
 
     fn check_may_go_on(&self, stalls: usize) -> Result<()> {
-        let cause = if self.progress.iterations >= self.options.max_iterations {
-            "allow more iterations or use a stronger preconditioner"
-        } else if stalls >= MOST_STALLS {
-            "it has stalled: rounding allows no less, the matrix is singular or does not suit the \
-             method, or the restart length of gmres is too short"
-        } else {
+        // An acceptable iterate gets one more cycle, to confirm it.
+        let has_stalled = stalls >= MOST_STALLS + usize::from(self.is_acceptable(&self.verdict));
+        if !has_stalled && !self.is_out_of_iterations() {
             return Ok(());
+        }
+        if has_stalled && self.looks_singular() {
+            return Err(self.singular());
+        }
+        let Wording { tolerance, max_iterations, restart, preconditioner, .. } = self.wording();
+        let stronger = format!("choose a stronger {preconditioner}");
+        let cause = if self.is_out_of_iterations() {
+            format!("allow more iterations with {max_iterations}, or {stronger}")
+        } else if self.verdict.state == State::AtRounding {
+            format!(
+                "it has stalled, since rounding allows no less; raise {tolerance} or leave it out"
+            )
+        } else if self.method == "gmres" {
+            format!("it has stalled; unless the matrix is singular, raise {restart} or {stronger}")
+        } else {
+            format!("it has stalled; unless the matrix is singular or not Hermitian, {stronger}")
         };
-        let Progress { iterations, residual } = self.progress;
+        let (method, iterations) = (self.method, self.iterations);
+        let (residual, wanted) = (self.verdict.residual, self.tolerance());
+        let shortfall = if residual <= wanted {
+            "but rows much softer than the stiffest are not solved yet".to_owned()
+        } else {
+            format!("against a tolerance of {wanted:.2e}")
+        };
         Err(shared(
             self.comm(),
             error!(
                 NotConverged,
-                "{} did not converge: after {iterations} iterations the relative residual is \
-             {residual:.2e}, against a tolerance of {:.2e}; {cause}",
-                self.method,
-                self.tolerance()
+                "{method} did not converge: after {iterations} iterations the relative residual is \
+                 {residual:.2e}, {shortfall}; {cause}"
             ),
         ))
     }
@@ -261,7 +350,7 @@ impl<'a, S: Scalar> Krylov<'a, S> {
 
     /// A wrong map or device shows at the first use, so later ones need not pay for agreement.
     fn shared_at_first(&self, result: Result<()>) -> Result<()> {
-        if self.progress.iterations == 0 { self.comm().agree(result) } else { result }
+        if self.iterations == 0 { self.comm().agree(result) } else { result }
     }
 
     fn tolerance(&self) -> f64 {
@@ -270,6 +359,40 @@ impl<'a, S: Scalar> Krylov<'a, S> {
 
     fn comm(&self) -> &Comm {
         self.b.map().comm()
+    }
+}
+
+/// The least residuals so far, which tell progress from a stall.
+struct History {
+    least: [f64; 3],
+    /// The cycles since the last that made progress.
+    stalls: usize,
+}
+
+impl History {
+    fn new(first: &Verdict) -> Self {
+        Self { least: Self::measures(first), stalls: 0 }
+    }
+
+    /// The last measure leaves out rounding errors, so it also falls when `x` merely grows.
+    fn measures(verdict: &Verdict) -> [f64; 3] {
+        [verdict.residual, verdict.scaled_residual, verdict.to_correct]
+    }
+
+    fn is_progress(&self, verdict: &Verdict, may_have_grown: bool) -> bool {
+        let trusted = if may_have_grown { &self.least[..2] } else { &self.least };
+        trusted.iter().zip(Self::measures(verdict)).any(|(least, now)| now < PROGRESS * least)
+    }
+
+    fn push(&mut self, verdict: &Verdict) {
+        self.stalls = if self.is_progress(verdict, false) { 0 } else { self.stalls + 1 };
+        let measures = Self::measures(verdict);
+        // A method may lower the plain residual at the expense of the others, which then start anew.
+        self.least = if measures[0] < self.least[0] / 2.0 {
+            measures
+        } else {
+            std::array::from_fn(|k| self.least[k].min(measures[k]))
+        };
     }
 }
 

@@ -5,10 +5,10 @@
 //! eigenpair wanted, which finds every repeated eigenvalue as often as it belongs among them.
 
 use nalgebra::DMatrix;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::krylov::{narrow, shared};
-use super::{Operator, Options, Progress};
+use super::row_sizes::{product, random_vector};
+use super::{Operator, Options, Progress, Wording};
 use crate::error::{ensure, error};
 use crate::{Complex, Device, Map, Result, Scalar, Vector};
 
@@ -18,6 +18,18 @@ const LEAST_DEPTH: usize = 8;
 /// Orthogonalizing is repeated until a pass leaves this much of the length.
 const ORTHOGONAL_ENOUGH: f64 = 0.7;
 
+/// In epsilons of `|A|`: the estimated residual below which iterating gains nothing, and the true
+/// residual that the rounding errors of many restarts may add up to.
+const LEAST_ESTIMATE: f64 = 4.0;
+const MOST_ROUNDING: f64 = 1000.0;
+
+/// Where rounding allows no less, the default tolerance accepts this relative residual. The
+/// eigenvalue's error is about its square.
+const LOOSEST_RESIDUAL: f64 = 0.01;
+
+/// The room that the test for an eigenvalue of zero leaves for its rough estimates.
+const ZERO_MARGIN: f64 = 8.0;
+
 /// The result of [`lanczos`].
 #[derive(Debug)]
 #[non_exhaustive]
@@ -26,26 +38,43 @@ pub struct Eigenpairs<S> {
     pub values: Vec<f64>,
     /// Orthonormal, and in the order of the values.
     pub vectors: Vec<Vector<S>>,
-    /// The products with the operator, and the largest true `|A x - λ x| / |A|`.
+    /// The products with the operator, and the largest true `|A x - λ x| / |λ|`. For an eigenvalue
+    /// of zero, `|A|` takes the place of `|λ|`.
     pub progress: Progress,
 }
 
 /// The `count` lowest eigenvalues of a Hermitian operator on `map`, repeated ones as often as they
 /// occur, with their vectors. For the highest, negate the operator. Collective.
 ///
-/// The tolerance is for `|A x - λ x| / |A|`, with `|A|` estimated from below. The basis has
-/// [`Options::restart`] vectors, or 8 for each eigenpair if that is more, and half as many again
-/// during a restart, which is also when the monitor is called.
+/// The tolerance is for `|A x - λ x| / |λ|`, so it bounds each eigenvalue's relative error. Where
+/// rounding keeps that ratio higher, its square, which estimates the error, must meet the
+/// tolerance. An eigenvalue of zero is computed until only rounding errors are left.
+///
+/// The basis has [`Options::restart`] vectors, or 8 for each eigenpair if that is more, and half
+/// as many again during a restart. The monitor is called at each restart.
+///
+/// ```
+/// use sparsemble::solve::{Options, lanczos};
+/// use sparsemble::{CrsMatrix, Device, Map};
+///
+/// # sparsemble::run_in_process(1, |comm| {
+/// let (map, device) = (Map::uniform(comm, 2)?, Device::auto(comm)?);
+/// let values = [2.0, -1.0, -1.0, 2.0];
+/// let a = CrsMatrix::from_csr(&map, &map, &[0, 2, 4], &[0, 1, 0, 1], &values, &device)?;
+/// let lowest = lanczos::<f64>(&a, &map, &device, 1, Options::default())?;
+/// assert!((lowest.values[0] - 1.0).abs() < 1e-12); // the other eigenvalue is 3
+/// # Ok(()) }).unwrap();
+/// ```
 ///
 /// # Errors
-/// `NotConverged` if the iterations run out or the operator is not Hermitian, and `Breakdown` for
-/// a NaN.
+/// `NotConverged` if the iterations run out, an eigenvalue is lost in the rounding errors of the
+/// largest, or the operator is not Hermitian. `Breakdown` for a NaN.
 pub fn lanczos<S: Scalar>(
     operator: &dyn Operator<S>,
     map: &Map,
     device: &Device,
     count: usize,
-    mut options: Options<'_>,
+    options: Options<'_>,
 ) -> Result<Eigenpairs<S>> {
     let unknowns = map.global_len() as usize;
     map.comm().agree(options.check("lanczos", map.comm()).and(check_count(map, count)))?;
@@ -57,12 +86,10 @@ pub fn lanczos<S: Scalar>(
             basis.extend()?;
         }
         let ritz = basis.ritz_pairs();
-        let progress =
-            Progress { iterations: basis.products, residual: basis.estimate(&ritz, count) };
-        (options.monitor)(progress);
-        // The margin is for the rounding errors that the estimate does not see.
-        if progress.residual <= tolerance / 2.0 || basis.products >= options.max_iterations {
-            return basis.conclude(&ritz, count, tolerance, progress.residual);
+        let (residual, is_converged) = basis.estimate(&ritz, count, tolerance);
+        (options.monitor)(Progress { iterations: basis.products, residual });
+        if is_converged || basis.products >= options.max_iterations {
+            return basis.conclude(&ritz, count, &options, is_converged);
         }
         basis.restart(&ritz, depth / 2)?;
     }
@@ -124,7 +151,7 @@ impl<'a, S: Scalar> Basis<'a, S> {
 
     /// Multiplies the next vector, and adds what is new in the product.
     fn extend(&mut self) -> Result<()> {
-        let product = self.product(&self.vectors[self.multiplied])?;
+        let product = product(self.operator, &self.vectors[self.multiplied])?;
         let (column, known) = (self.multiplied, self.vectors.len());
         let parts = self.push(product)?;
         self.norm = parts.iter().fold(0.0, |norm, part| part.norm().hypot(norm)).max(self.norm);
@@ -169,18 +196,11 @@ impl<'a, S: Scalar> Basis<'a, S> {
         Ok(parts)
     }
 
-    /// The values depend on the ids alone, not on the ranks that hold them.
     fn push_random(&mut self) -> Result<()> {
         let known = self.vectors.len();
         while self.vectors.len() == known {
             self.random_vectors += 1;
-            let value = |id: u64| {
-                let bits = xxh3_64_with_seed(&id.to_le_bytes(), self.random_vectors);
-                let [real, imaginary] =
-                    [bits >> 32, bits].map(|half| f64::from(half as i32) / f64::from(i32::MAX));
-                S::from_parts(real, imaginary)
-            };
-            self.push(self.map.comm().agree(Vector::from_fn(self.map, self.device, value))?)?;
+            self.push(random_vector(self.map, self.device, self.random_vectors)?)?;
         }
         Ok(())
     }
@@ -200,9 +220,18 @@ impl<'a, S: Scalar> Basis<'a, S> {
         self.projection.view((self.multiplied, 0), shape) * ritz.vectors.columns(0, count)
     }
 
-    fn estimate(&self, ritz: &Ritz, count: usize) -> f64 {
-        let relative = self.residuals(ritz, count).unscale(self.norm);
-        relative.column_iter().map(|residual| residual.norm()).fold(0.0, f64::max)
+    /// The largest relative residual that the projection predicts, and whether all are small enough.
+    fn estimate(&self, ritz: &Ritz, count: usize, tolerance: f64) -> (f64, bool) {
+        let residuals = self.residuals(ritz, count).unscale(self.norm);
+        let (mut largest, mut is_converged) = (0.0, true);
+        for (residual, value) in residuals.column_iter().zip(&ritz.values) {
+            let (residual, size) = (residual.norm(), value.abs() / self.norm);
+            // The half is for the rounding errors that the estimate does not see.
+            is_converged &= residual <= (tolerance / 2.0 * size).max(LEAST_ESTIMATE * S::EPSILON);
+            let may_be_zero = size <= MOST_ROUNDING * S::EPSILON;
+            largest = f64::max(largest, if may_be_zero { residual } else { residual / size });
+        }
+        (largest, is_converged)
     }
 
     /// Replaces the multiplied vectors by the first `kept` Ritz vectors.
@@ -221,34 +250,73 @@ impl<'a, S: Scalar> Basis<'a, S> {
         &self,
         ritz: &Ritz,
         count: usize,
-        tolerance: f64,
-        estimate: f64,
+        options: &Options<'_>,
+        is_converged: bool,
     ) -> Result<Eigenpairs<S>> {
-        let (values, vectors) = (ritz.values[..count].to_vec(), self.ritz_vectors(ritz, count)?);
-        let mut residual = 0.0;
-        for (&value, vector) in values.iter().zip(&vectors) {
-            let mut product = self.product(vector)?;
-            product.axpy(S::from_real(-value), vector)?;
-            residual =
-                std::cmp::max_by(residual, product.norm_2()?.abs() / self.norm, f64::total_cmp);
+        let (tolerance, mut pairs, mut largest) = (options.tolerance_for::<S>(), Vec::new(), 0.0);
+        let loosest = tolerance.sqrt().max(if options.is_strict { 0.0 } else { LOOSEST_RESIDUAL });
+        for vector in self.ritz_vectors(ritz, count)? {
+            // The Ritz value has the rounding errors of `|A|`; this has only those of its own rows.
+            let mut residual = product(self.operator, &vector)?;
+            let value = Vector::dots(&[(&vector, &residual)])?[0].re;
+            residual.axpy(S::from_real(-value), &vector)?;
+            let residual = residual.norm_2()?;
+
+            let is_rounding = residual <= MOST_ROUNDING * S::EPSILON * self.norm;
+            let mut relative = residual / value.abs();
+            if is_rounding && self.is_zero(ritz, &vector, value, residual)? {
+                relative = residual / self.norm;
+            } else if !(relative <= tolerance || is_rounding && relative <= loosest) {
+                let cause = self.cause(options.wording, is_converged, is_rounding);
+                let error = error!(
+                    NotConverged,
+                    "lanczos did not converge: after {} iterations the eigenvalue {value:.3e} has a \
+                     relative residual of {relative:.2e}, against a tolerance of {tolerance:.2e}; {cause}",
+                    self.products
+                );
+                return Err(shared(self.map.comm(), error));
+            }
+            largest = relative.max(largest);
+            pairs.push((value, vector));
         }
-        let iterations = self.products;
-        if residual <= tolerance {
-            return Ok(Eigenpairs { values, vectors, progress: Progress { iterations, residual } });
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (values, vectors) = pairs.into_iter().unzip();
+        let progress = Progress { iterations: self.products, residual: largest };
+        Ok(Eigenpairs { values, vectors, progress })
+    }
+
+    /// Whether errors alone explain the Rayleigh quotient `value`: the rounding in the rows where
+    /// `x` is large, and the traces of other eigenvectors in `x`. To be small against `|A|` is not
+    /// enough, since a penalty row makes every other eigenvalue so.
+    fn is_zero(&self, ritz: &Ritz, x: &Vector<S>, value: f64, residual: f64) -> Result<bool> {
+        let noise = MOST_ROUNDING * S::EPSILON * self.norm;
+        if value.abs() > noise {
+            return Ok(false);
         }
-        let cause = if estimate < residual / 2.0 {
-            "either rounding allows no less, or the operator is not Hermitian"
+        // With random weights nothing cancels, so the product is about as large as `|A| |x|`.
+        let weights = random_vector(self.map, self.device, 0)?;
+        let mut weighted = self.map.comm().agree(Vector::zeros(self.map, self.device))?;
+        weighted.assign_product(x, &weights)?;
+        let rounding = S::EPSILON * product(self.operator, &weighted)?.norm_2()?;
+
+        let nonzero = ritz.values.iter().map(|value| value.abs()).filter(|&size| size > noise);
+        let gap = nonzero.fold(self.norm, f64::min);
+        Ok(value.abs() <= ZERO_MARGIN * (rounding + residual / gap * residual))
+    }
+
+    fn cause(&self, wording: Wording, is_converged: bool, is_rounding: bool) -> String {
+        let Wording { tolerance, max_iterations, restart, .. } = wording;
+        if is_rounding {
+            format!(
+                "rounding allows no less beside eigenvalues of {:.1e}; raise {tolerance}, eliminate \
+                 penalty rows, or take the highest eigenvalues of the inverse",
+                self.norm
+            )
+        } else if is_converged {
+            "the operator is not Hermitian, or its products are not exact".to_owned()
         } else {
-            "allow more iterations or a longer restart"
-        };
-        Err(shared(
-            self.map.comm(),
-            error!(
-                NotConverged,
-                "lanczos did not converge: after {iterations} iterations the relative residual is \
-             {residual:.2e}, against a tolerance of {tolerance:.2e}; {cause}"
-            ),
-        ))
+            format!("allow more iterations with {max_iterations}, or raise {restart}")
+        }
     }
 
     fn ritz_vectors(&self, ritz: &Ritz, count: usize) -> Result<Vec<Vector<S>>> {
@@ -260,12 +328,6 @@ impl<'a, S: Scalar> Basis<'a, S> {
             Ok(sum)
         };
         self.map.comm().agree((0..count).map(combine).collect())
-    }
-
-    fn product(&self, x: &Vector<S>) -> Result<Vector<S>> {
-        let mut y = self.map.comm().agree(Vector::zeros(self.map, self.device))?;
-        self.map.comm().agree(self.operator.apply(x, &mut y))?;
-        Ok(y)
     }
 
     fn spans_all(&self) -> bool {

@@ -4,6 +4,35 @@ use super::krylov::Krylov;
 use super::{Operator, Options, Preconditioner, Progress};
 use crate::{Result, Scalar, Vector};
 
+/// The type of [`cg`], [`minres`] and [`gmres`], for choosing one at run time or storing it.
+///
+/// Matrices, preconditioners and options borrow nothing, so one struct can hold a whole solver:
+///
+/// ```
+/// use sparsemble::solve::{Method, Options, Preconditioner, Progress};
+/// use sparsemble::{CrsMatrix, Result, Vector};
+///
+/// struct Solver {
+///     a: CrsMatrix<f64>,
+///     preconditioner: Box<dyn Preconditioner<f64>>,
+///     method: Method<f64>,
+///     options: Options<'static>,
+/// }
+///
+/// impl Solver {
+///     fn solve(&self, b: &Vector<f64>, x: &mut Vector<f64>) -> Result<Progress> {
+///         (self.method)(&self.a, &*self.preconditioner, b, x, self.options.clone())
+///     }
+/// }
+/// ```
+pub type Method<S> = fn(
+    &dyn Operator<S>,
+    &dyn Preconditioner<S>,
+    &Vector<S>,
+    &mut Vector<S>,
+    Options<'_>,
+) -> Result<Progress>;
+
 macro_rules! methods {
     ($($(#[$doc:meta])* $name:ident => $cycle:expr;)*) => {$(
         $(#[$doc])*

@@ -8,11 +8,13 @@
 //!
 //! [`lanczos()`] finds eigenpairs of the same operators.
 //!
-//! Each of the three starts from the `x` it is given, and succeeds only if the true residual
-//! `|b - A x|` is at most the tolerance times `|b|`. Otherwise all ranks get the same error:
-//! `NotConverged` if the iterations ran out or the residual stalled, and `Breakdown` for a singular
-//! or indefinite operator or a NaN. `x` then holds the last sound iterate, from which another
-//! method can go on.
+//! Each of the three starts from the `x` it is given. It succeeds only if the true residual
+//! `b - A x` is small against `b`, and also small in every row against the softest rows of `A`. So
+//! penalty rows and stiff materials cannot hide a part that is not solved.
+//!
+//! Otherwise all ranks get the same error: `NotConverged` if the iterations ran out or the residual
+//! stalled, and `Breakdown` for a singular or indefinite operator or a NaN. `x` then holds the last
+//! sound iterate, from which another method can go on.
 //!
 //! ```
 //! use sparsemble::solve::{Jacobi, Options, cg};
@@ -33,6 +35,7 @@
 
 mod block_jacobi;
 mod cg;
+mod convergence;
 mod gmres;
 mod jacobi;
 mod krylov;
@@ -41,13 +44,13 @@ mod methods;
 mod minres;
 mod operator;
 mod options;
+mod row_sizes;
 
 pub use block_jacobi::BlockJacobi;
-
 pub use jacobi::Jacobi;
 pub use lanczos::{Eigenpairs, lanczos};
-pub use methods::{cg, gmres, minres};
+pub use methods::{Method, cg, gmres, minres};
 #[cfg(feature = "hypre")]
 pub(crate) use operator::check_square;
 pub use operator::{Identity, Operator, Preconditioner};
-pub use options::{Options, Progress};
+pub use options::{Options, Progress, Wording};

@@ -8,6 +8,12 @@ pub trait Operator<S: Scalar> {
     /// Overwrites `y` with `A x`. Collective: an error that may arise on some ranks only must go
     /// through [`Comm::agree`](crate::Comm::agree).
     fn apply(&self, x: &Vector<S>, y: &mut Vector<S>) -> Result<()>;
+
+    /// The matrix that [`apply`](Self::apply) multiplies by, if there is one. A solver reads the
+    /// sizes of the rows from it. Without it, a solver estimates them from up to four products.
+    fn matrix(&self) -> Option<&CrsMatrix<S>> {
+        None
+    }
 }
 
 /// A fixed linear map that is close to the operator's inverse. A closure will do.
@@ -24,6 +30,10 @@ pub struct Identity;
 impl<S: Scalar> Operator<S> for CrsMatrix<S> {
     fn apply(&self, x: &Vector<S>, y: &mut Vector<S>) -> Result<()> {
         CrsMatrix::apply(self, x, y)
+    }
+
+    fn matrix(&self) -> Option<&CrsMatrix<S>> {
+        Some(self)
     }
 }
 

@@ -19,6 +19,10 @@ pub fn register(suite: &mut Suite) {
         "lanczos::restarts",
         named![equal_rings_give_each_eigenvalue_as_often_as_it_occurs],
     );
+    suite.cases(
+        "lanczos::stiff",
+        named![a_huge_eigenvalue_hides_no_small_one, a_cantilever_has_its_frequency],
+    );
     suite.test("lanczos::the_example_embeds_a_file", &[], the_example_embeds_a_file);
 }
 
@@ -101,6 +105,47 @@ fn a_spectrum_of_few_values_is_found_at_any_scale(comm: &Comm, device: &Device) 
         let a = matrix(comm, device, size, &(0..size).map(|k| ((k, k), value(k))).collect())?;
         check(&a, &spectrum[..count], 1e-12)?;
     }
+    Ok(())
+}
+
+fn a_huge_eigenvalue_hides_no_small_one(comm: &Comm, device: &Device) -> Result<()> {
+    let with = |huge: f64| {
+        let entries = (0..200).map(|k| ((k, k), if k == 0 { huge } else { k as f64 }));
+        lowest(&matrix(comm, device, 200, &entries.collect())?, 2, Options::default())
+    };
+    let values = with(1e12)?.values;
+    assert!((values[0] - 1.0).abs() < 1e-6 && (values[1] - 2.0).abs() < 1e-6, "{values:?}");
+    for huge in [1e16, 1e20, 1e30] {
+        expect_shared(comm, with(huge), ErrorKind::NotConverged, &["rounding"]);
+    }
+    Ok(())
+}
+
+/// Steel of 1 by 0.05 by 0.01 metres, as point masses with a bending spring at each. Beam theory
+/// gives the lowest frequency.
+fn a_cantilever_has_its_frequency(comm: &Comm, device: &Device) -> Result<()> {
+    const MASSES: u64 = 40;
+    let bending_per_mass: f64 = 210e9 * 0.01 * 0.01 / 12.0 / 7850.0;
+    let mass = |node: u64| if node == MASSES { 0.5f64 } else { 1.0 };
+    let mut entries = Entries::<f64>::new();
+    for middle in 0..MASSES {
+        // Node 0 is the wall, in which node 1 is mirrored, and has half a spring.
+        let curvature = match middle {
+            0 => vec![(1, 2f64.sqrt())],
+            1 => vec![(1, -2.0), (2, 1.0)],
+            _ => vec![(middle - 1, 1.0), (middle, -2.0), (middle + 1, 1.0)],
+        };
+        for (&(i, of_i), &(j, of_j)) in
+            curvature.iter().flat_map(|i| curvature.iter().map(move |j| (i, j)))
+        {
+            *entries.entry((i - 1, j - 1)).or_default() +=
+                bending_per_mass * MASSES.pow(4) as f64 * of_i * of_j / (mass(i) * mass(j)).sqrt();
+        }
+    }
+    let a = matrix(comm, device, MASSES, &entries)?;
+    let frequency = lowest(&a, 1, Options::default().tolerance(1e-6))?.values[0].sqrt() / TAU;
+    let expected = 1.875104f64.powi(2) * bending_per_mass.sqrt() / TAU;
+    assert!((frequency / expected - 1.0).abs() < 2e-3, "{frequency} Hz, not {expected}");
     Ok(())
 }
 

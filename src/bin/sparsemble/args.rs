@@ -156,8 +156,8 @@ pub struct Materials {
 #[derive(Args)]
 #[command(next_help_heading = "Solver")]
 pub struct Solver {
-    /// The residual to reach, relative to the right-hand side [default: 1e-10, or up to 1e-6 where
-    /// rounding allows no less]
+    /// The residual to reach, relative to the right-hand side [default: 1e-10, or the least that
+    /// rounding allows]
     #[arg(long, value_name = "T", value_parser = tolerance)]
     pub tolerance: Option<f64>,
     /// Give up after this many iterations

@@ -1,17 +1,25 @@
 //! Choosing a method and a preconditioner for a system, and running them.
 
-use std::cell::Cell;
-
-use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options, Preconditioner, Progress};
-use sparsemble::{CrsMatrix, ErrorKind, Result, Scalar, Vector};
+use sparsemble::solve::{
+    self, BlockJacobi, Identity, Jacobi, Options, Preconditioner, Progress, Wording,
+};
+use sparsemble::{CrsMatrix, Error, ErrorKind, Result, Scalar, Vector};
 
 use crate::args::{Method, PreconditionerChoice, Solver, name_of};
 use crate::report::Report;
 use crate::status::StatusLine;
 
-/// Without `--tolerance`, a solve aims at the first, and settles for the second if it stalls.
-const AIMED_TOLERANCE: f64 = 1e-10;
-const LOOSEST_TOLERANCE: f64 = 1e-6;
+/// Without `--tolerance`, a solve reaches this or the least that rounding allows.
+const DEFAULT_TOLERANCE: f64 = 1e-10;
+
+const WORDING: Wording = Wording {
+    tolerance: "--tolerance",
+    max_iterations: "--max-iterations",
+    restart: "--restart",
+    preconditioner: "--preconditioner",
+    minres: "--method minres --preconditioner jacobi",
+    gmres: "--method gmres",
+};
 
 /// What is known of a matrix.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,13 +47,18 @@ pub fn solve<S: Scalar>(
     report: &mut Report,
 ) -> Result<()> {
     let (method, end) = report.phase("solve", || {
+        // MINRES needs a positive definite preconditioner. On a matrix that is not, only these are.
+        let for_indefinite = match options.preconditioner {
+            PreconditionerChoice::None | PreconditionerChoice::Jacobi => Method::Minres,
+            _ => Method::Gmres,
+        };
         let method = match (options.method, system.structure) {
             (Some(method), _) => method,
             (None, Structure::Definite) => Method::Cg,
             (None, Structure::Hermitian) if system.diagonal_is(|d| d.parts()[0] > 0.0)? => {
                 Method::Cg
             }
-            (None, Structure::Hermitian) => Method::Minres,
+            (None, Structure::Hermitian) => for_indefinite,
             (None, Structure::General) => Method::Gmres,
         };
         let may_be_indefinite =
@@ -53,7 +66,7 @@ pub fn solve<S: Scalar>(
         match system.iterate(method, x, options) {
             Err(error) if may_be_indefinite && error.kind() == ErrorKind::Breakdown => {
                 x.fill(S::zero())?;
-                Ok((Method::Minres, system.iterate(Method::Minres, x, options)?))
+                Ok((for_indefinite, system.iterate(for_indefinite, x, options)?))
             }
             outcome => Ok((method, outcome?)),
         }
@@ -73,33 +86,22 @@ impl<S: Scalar> System<'_, S> {
             Method::Minres => solve::minres,
             Method::Gmres => solve::gmres,
         };
-        let (status, iterations) = (StatusLine::new(self.b.map().comm()), Cell::new(0));
-        let mut run = |tolerance| {
-            let settings = Options::default()
-                .tolerance(tolerance)
-                .max_iterations(options.max_iterations - iterations.get())
-                .restart(options.restart.get())
-                .monitor(|now| {
-                    iterations.update(|count| count + 1);
-                    status.show(format_args!(
-                        "iteration {}, residual {:.1e}",
-                        iterations.get(),
-                        now.residual
-                    ));
-                });
-            method(self.a, &*preconditioner, self.b, x, settings)
+        let status = StatusLine::new(self.b.map().comm());
+        let settings = match options.tolerance {
+            Some(tolerance) => Options::default().tolerance(tolerance),
+            None => Options::default().tolerance_or_rounding(DEFAULT_TOLERANCE),
         };
-        let mut end = run(options.tolerance.unwrap_or(AIMED_TOLERANCE)).or_else(|error| {
-            let has_stalled = error.kind() == ErrorKind::NotConverged
-                && iterations.get() < options.max_iterations;
-            if has_stalled && options.tolerance.is_none() {
-                run(LOOSEST_TOLERANCE).or(Err(error))
-            } else {
-                Err(error)
-            }
-        })?;
-        end.iterations = iterations.get();
-        Ok(end)
+        let settings = settings
+            .max_iterations(options.max_iterations)
+            .restart(options.restart.get())
+            .wording(WORDING)
+            .monitor(|now| {
+                status.show(format_args!(
+                    "iteration {}, residual {:.1e}",
+                    now.iterations, now.residual
+                ));
+            });
+        method(self.a, &*preconditioner, self.b, x, settings)
     }
 
     fn preconditioner(
@@ -115,13 +117,14 @@ impl<S: Scalar> System<'_, S> {
                 Box::new(Jacobi::absolute(self.a)?)
             }
             PreconditionerChoice::Jacobi => Box::new(Jacobi::new(self.a)?),
-            PreconditionerChoice::BlockJacobi => {
-                Box::new(BlockJacobi::new(self.a, self.block_size)?)
-            }
+            PreconditionerChoice::BlockJacobi => Box::new(
+                BlockJacobi::new(self.a, self.block_size).map_err(|error| self.unsuited(error))?,
+            ),
             #[cfg(feature = "hypre")]
-            PreconditionerChoice::Amg => {
-                Box::new(sparsemble::interop::BoomerAmg::with_components(self.a, self.block_size)?)
-            }
+            PreconditionerChoice::Amg => Box::new(
+                sparsemble::interop::BoomerAmg::with_components(self.a, self.block_size)
+                    .map_err(|error| self.unsuited(error))?,
+            ),
             #[cfg(not(feature = "hypre"))]
             PreconditionerChoice::Amg => {
                 let absent =
@@ -129,6 +132,15 @@ impl<S: Scalar> System<'_, S> {
                 return self.b.map().comm().agree(Err(absent));
             }
         })
+    }
+
+    /// Adds the cure to a preconditioner's refusal of the matrix. Collective.
+    fn unsuited(&self, error: Error) -> Error {
+        if !(error.is_shared() && error.kind() == ErrorKind::Breakdown) {
+            return error;
+        }
+        let message = format!("{error}; --preconditioner jacobi takes any matrix");
+        self.b.map().comm().agree::<()>(Err(Error::new(error.kind(), message))).unwrap_err()
     }
 
     /// Whether every diagonal entry passes a test. Collective.

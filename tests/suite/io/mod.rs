@@ -5,7 +5,7 @@ mod gmsh;
 mod large_files;
 mod made_by_gmsh;
 mod matrix_market;
-mod output;
+pub mod output;
 
 use std::path::PathBuf;
 

@@ -1,11 +1,16 @@
 //! The Krylov methods on small matrices whose solutions and spectra are known.
 
+mod command_line;
+mod contrast;
 mod convergence;
 mod failures;
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use convergence::*;
 use failures::*;
-use sparsemble::solve::{Operator, Options, Preconditioner, Progress, cg, gmres, minres};
+use sparsemble::solve::{BlockJacobi, Jacobi, Method, Options, Preconditioner, cg, gmres, minres};
 use sparsemble::{
     CellFunction, Comm, CrsMatrix, CrsMatrixBuilder, Device, Map, Result, Scalar, Vector,
 };
@@ -31,9 +36,12 @@ pub fn register(suite: &mut Suite) {
             a_nan_is_an_error_that_spares_x,
             wrong_arguments_are_errors_on_every_rank,
             block_jacobi_inverts_its_blocks,
+            a_solver_is_kept_in_one_struct,
             an_iteration_takes_the_stated_all_reduces,
         ],
     );
+    contrast::register(suite);
+    command_line::register(suite);
     suite.tests("solve", named![cg_notices_a_singular_matrix_with_rough_coefficients]);
     suite.test("solve::nvrtc_compiles_the_newton_example", &[Need::Nvrtc], || {
         let function = CellFunction::new("newton.cu", include_str!("../../../examples/newton.cu"));
@@ -41,13 +49,33 @@ pub fn register(suite: &mut Suite) {
     });
 }
 
-type Method<S> = fn(
-    &dyn Operator<S>,
-    &dyn Preconditioner<S>,
-    &Vector<S>,
-    &mut Vector<S>,
-    Options<'_>,
-) -> Result<Progress>;
+fn a_solver_is_kept_in_one_struct(comm: &Comm, device: &Device) -> Result<()> {
+    struct Solver {
+        a: CrsMatrix<f64>,
+        preconditioners: [Box<dyn Preconditioner<f64>>; 2],
+        method: Method<f64>,
+        options: Options<'static>,
+    }
+    let monitored = Rc::new(Cell::new(0));
+    let solver = {
+        let (a, count) =
+            (matrix(&rows(comm, 8)?, device, tridiagonal([-1.0, 3.0, -1.0]))?, monitored.clone());
+        let options = to(1e-12).monitor(move |_| count.update(|count| count + 1));
+        Solver {
+            preconditioners: [Box::new(Jacobi::new(&a)?), Box::new(BlockJacobi::new(&a, 2)?)],
+            a,
+            method: cg,
+            options,
+        }
+    };
+    for preconditioner in &solver.preconditioners {
+        let [exact, b, mut x] = problem(&solver.a)?;
+        let end =
+            (solver.method)(&solver.a, &**preconditioner, &b, &mut x, solver.options.clone())?;
+        assert!(distance(&x, &exact)? < 1e-10 && monitored.take() == end.iterations);
+    }
+    Ok(())
+}
 
 fn methods<S: Scalar>() -> [Method<S>; 3] {
     [cg, minres, gmres]
