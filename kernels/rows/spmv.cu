@@ -109,7 +109,7 @@ extern "C" __global__ void sum_moduli(Matrix matrix, Offset first_row, Offset co
     if (k < count && threadIdx.x % LANES == 0) sums[k] = sum;
 }
 
-// The sum of a row's terms, which are not negative. Each is rounded down to a whole fraction of the
+// The sum of a row's terms, which are not negative. Each is rounded to a whole fraction of the
 // largest, so that their order changes no bit. The whole warp must call it.
 template <class Term>
 __device__ double sum_in_any_order(Offset start, Offset end, Term term) {
@@ -119,7 +119,7 @@ __device__ double sum_in_any_order(Offset start, Offset end, Term term) {
     for (Offset entry = first; entry < end; entry += LANES) largest = fmax(largest, term(entry));
     for (int distance = 1; distance < LANES; distance *= 2) largest = fmax(largest, __shfl_xor_sync(~0u, largest, distance));
     long long parts = 0;
-    for (Offset entry = first; entry < end; entry += LANES) parts += (long long)(term(entry) / largest * parts_of_largest);
+    for (Offset entry = first; entry < end; entry += LANES) parts += llrint(term(entry) / largest * parts_of_largest);
     return double(sum_lanes<LANES>(parts)) / parts_of_largest * largest;
 }
 

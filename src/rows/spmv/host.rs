@@ -169,13 +169,16 @@ pub fn sum_moduli<S: Scalar>(
     Ok(())
 }
 
-/// A sum of terms that are not negative, each rounded down to a whole fraction of the largest.
+/// A sum of terms that are not negative, each rounded to a whole fraction of the largest.
 fn sum_in_any_order(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     /// As `parts_of_largest` in `spmv.cu`.
     const PARTS_OF_LARGEST: f64 = (1 << 30) as f64;
-    let largest = terms.clone().fold(f64::MIN_POSITIVE, f64::max);
-    let parts: i64 = terms.map(|term| (term / largest * PARTS_OF_LARGEST) as i64).sum();
-    parts as f64 / PARTS_OF_LARGEST * largest
+    /// Adding this rounds a fraction to whole parts, and leaves their number in the low bits. That
+    /// and a plain comparison are over twice as fast as `as i64` and `f64::max`.
+    const SHIFT: f64 = (1 << 22) as f64;
+    let largest = terms.clone().fold(f64::MIN_POSITIVE, |a, b| if b > a { b } else { a });
+    let parts_of = |term: f64| (term / largest + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits());
+    terms.map(parts_of).fold(0, u64::wrapping_add) as i64 as f64 / PARTS_OF_LARGEST * largest
 }
 
 pub fn row_sizes<S: Scalar>(

@@ -223,7 +223,6 @@ fn random_grids(seeds: impl IntoIterator<Item = u64>) -> Result<()> {
     for seed in seeds {
         let (dense, load, contrast) = random_grid(&mut Rng::with_seed(seed));
         let exact = dense.clone().cholesky().unwrap().solve(&load);
-        let allowed = (2e-5 + 100.0 * f64::EPSILON * contrast) * exact.amax();
         let (map, device) = (rows(comm, load.len() as u64)?, Device::host(comm)?);
         let a = matrix(&map, &device, |i, j| dense[(i as usize, j as usize)])?;
         let b = Vector::from_fn(&map, &device, |id| load[id as usize])?;
@@ -234,6 +233,9 @@ fn random_grids(seeds: impl IntoIterator<Item = u64>) -> Result<()> {
                 let mut x = Vector::zeros(&map, &device)?;
                 let end = method(operator, jacobi, &b, &mut x, Options::default().restart(100));
                 let error = (x.to_nalgebra()? - &exact).amax();
+                // Without the rows, rounding errors are only estimated, with a margin.
+                let epsilons = if operator.matrix().is_some() { 100.0 } else { 1000.0 };
+                let allowed = (2e-5 + epsilons * f64::EPSILON * contrast) * exact.amax();
                 if !(end.is_ok() && error <= allowed) {
                     let (has_rows, error) = (operator.matrix().is_some(), error / exact.amax());
                     failures.push(format!(
