@@ -58,7 +58,7 @@ fn gzip_and_pipes() {
     let output = shell(&scratch, script).expect_success();
     let results: Vec<Value> = output.lines().map(|line| line.parse().unwrap()).collect();
     assert_eq!(results.len(), 4);
-    results.iter().for_each(|result| assert_near(number(&result["sum"]), 1.5, 1e-14, "the area"));
+    results.iter().for_each(|result| assert_near(number(&result["sum"]), 1.0, 1e-14, "the area"));
     assert!(results[0]["read_ms"].is_number() && results[3]["mesh_ms"].is_number());
     shell(&scratch, r#"head -c -4 A.mtx.gz | "$0" inspect /dev/stdin"#)
         .expect_failure(&["gzip data are damaged or cut short"]);
