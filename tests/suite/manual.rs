@@ -11,6 +11,13 @@ pub fn register(suite: &mut Suite) {
     );
 }
 
+/// Code in these languages must be a quote of that example, which `scripts/test-bindings` builds.
+const QUOTED: [(&str, &str); 3] = [
+    ("c", "examples/c/poisson.c"),
+    ("cuda", "examples/c/own_kernel.cu"),
+    ("fortran", "examples/fortran/poisson.f90"),
+];
+
 /// The language and the text of each fenced block.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("\n```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
@@ -23,27 +30,36 @@ fn the_code_of_every_page_is_compiled() {
     for path in pages.filter(|path| path.extension().is_some_and(|found| found == "md")) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         assert!(name == "tutorial" || listed.contains(&name), "list `{name}` in src/lib.rs");
-        for (language, _) in blocks(&fs::read_to_string(&path).unwrap()) {
+        for (language, code) in blocks(&fs::read_to_string(&path).unwrap()) {
+            if let Some((_, example)) = QUOTED.iter().find(|(quoted, _)| *quoted == language) {
+                assert_quotes(example, code);
+                continue;
+            }
             let known = ["rust", "rust,no_run", "sh", "text", "toml"];
             assert!(known.contains(&language), "{name}: nothing checks a block of {language:?}");
         }
     }
 }
 
-/// A section quotes the example that it is named after. `// ...` stands for what is left out.
+/// A section quotes the example that it is named after.
 fn the_tutorial_quotes_the_examples() {
-    let squeeze = |code: &str| code.split_whitespace().collect::<String>();
     let mut quotes = 0;
     for section in fs::read_to_string("docs/tutorial.md").unwrap().split("\n## ") {
         let name = section.lines().next().unwrap();
         for (_, quote) in blocks(section).filter(|&(language, _)| language == "rust") {
-            let example = squeeze(&fs::read_to_string(format!("examples/{name}.rs")).unwrap());
-            quote.split("// ...").fold(&example[..], |rest, piece| {
-                let found = rest.split_once(&squeeze(piece));
-                found.unwrap_or_else(|| panic!("examples/{name}.rs does not have:\n{piece}")).1
-            });
+            assert_quotes(&format!("examples/{name}.rs"), quote);
             quotes += 1;
         }
     }
     assert!(quotes > 0, "the tutorial has no quotes");
+}
+
+/// `// ...`, or in Fortran `! ...`, stands for what is left out.
+fn assert_quotes(path: &str, quote: &str) {
+    let squeeze = |code: &str| code.split_whitespace().collect::<String>();
+    let example = squeeze(&fs::read_to_string(path).unwrap());
+    quote.replace("! ...", "// ...").split("// ...").fold(&example[..], |rest, piece| {
+        let found = rest.split_once(&squeeze(piece));
+        found.unwrap_or_else(|| panic!("{path} does not have:\n{piece}")).1
+    });
 }

@@ -1,6 +1,6 @@
 //! Setting an assembler up, and making what it fills.
 
-use sparsemble::{Assembler, CrsGraph, CrsMatrix, Map, Vector};
+use sparsemble::{Assembler, CrsMatrix, Map, Vector};
 
 use crate::array::Type;
 use crate::by_columns::Sizes;
@@ -56,9 +56,7 @@ pub extern "C" fn sparsemble_assembler_create(
         })?;
         let assembler = match maps {
             None => Assembler::new(device.comm("device")?, &cells, &on)?,
-            Some((rows, domain)) => {
-                Assembler::on(&CrsGraph::from_cells(&rows, &domain, &[&cells], &on)?, &cells)?
-            }
+            Some((rows, domain)) => Assembler::on_maps(&rows, &domain, &[&cells], &on)?.remove(0),
         };
         *place = handle(assembler, sizes)?;
         Ok(())

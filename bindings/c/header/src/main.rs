@@ -1,29 +1,34 @@
-//! Writes `include/sparsemble.h` from the source of the C interface.
+//! Writes `include/sparsemble.h` and `include/sparsemble.f90` from the source of the C interface.
+
+mod fortran;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
-const HEADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../include/sparsemble.h");
-
-fn generate() -> String {
-    let folder = Path::new(FOLDER);
-    let read = |name| fs::read_to_string(folder.join(name)).expect("it is part of this package");
-    let mut config = cbindgen::Config::from_root_or_default(folder);
-    config.header = Some(read("preamble.h").trim_end().to_owned());
-    config.trailer = Some(read("inline.h"));
+/// Each file with its text.
+fn generate() -> [(PathBuf, String); 2] {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let read = |name| fs::read_to_string(folder.join(name)).expect("it is part of the project");
+    let config = cbindgen::Config::from_root_or_default(folder);
     let builder = cbindgen::Builder::new().with_config(config);
     let mut text = Vec::new();
     builder.with_src(folder.join("../src/lib.rs")).generate().expect("it parses").write(&mut text);
-    String::from_utf8(text).expect("the source is text")
+    let declarations = String::from_utf8(text).expect("the source is text");
+
+    let header = [read("preamble.h"), declarations.clone(), read("inline.h")].join("\n");
+    let module = fortran::source(&declarations, &read("../../fortran/module.f90.in"));
+    let include = folder.join("../include");
+    [(include.join("sparsemble.h"), header), (include.join("sparsemble.f90"), module)]
 }
 
 fn main() -> std::io::Result<()> {
-    fs::write(HEADER, generate())
+    generate().into_iter().try_for_each(|(path, text)| fs::write(path, text))
 }
 
 #[test]
-fn the_committed_header_is_current() {
-    let is_current = fs::read_to_string(HEADER).unwrap() == generate();
-    assert!(is_current, "run `cargo run -p sparsemble-header`");
+fn the_committed_files_are_current() {
+    for (path, text) in generate() {
+        let is_current = fs::read_to_string(&path).unwrap() == text;
+        assert!(is_current, "{} is stale; run `cargo run -p sparsemble-header`", path.display());
+    }
 }
