@@ -15,7 +15,7 @@ extern "C" __global__ void copy_words(const unsigned* from, Offset count, unsign
 extern "C" __global__ void widen_ids(const INTEGER* ids, Offset count, GlobalOrdinal* wide, Offset* first_bad) {
     const Offset k = thread_index();
     if (k >= count) return;
-    const long long id = ids[k] == INTEGER(-1) ? -1 : static_cast<long long>(ids[k]);
+    const long long id = ids[k] == static_cast<INTEGER>(-1) ? -1 : static_cast<long long>(ids[k]);
     if (id < -1) atomicMax(first_bad, ~k);
     if (wide) wide[k] = id;
 }
