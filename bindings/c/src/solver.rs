@@ -5,7 +5,8 @@ use std::any::Any;
 use std::ffi::{c_char, c_void};
 
 use sparsemble::solve::{
-    BlockJacobi, Identity, Jacobi, Operator, Options, Preconditioner, Progress, cg, gmres, minres,
+    BlockJacobi, Identity, Jacobi, Method, Options, Preconditioner, Progress, Wording, cg, gmres,
+    minres,
 };
 use sparsemble::{CrsMatrix, Result, Vector};
 
@@ -13,13 +14,15 @@ use crate::handle::{Content, Handle, Kept, MatrixHandle, SolverHandle, VectorHan
 use crate::scalar::{Value, with_scalar};
 use crate::status::{Status, ensure, give, guard, invalid, text};
 
-type Method<S> = fn(
-    &dyn Operator<S>,
-    &dyn Preconditioner<S>,
-    &Vector<S>,
-    &mut Vector<S>,
-    Options<'_>,
-) -> Result<Progress>;
+/// What failures call the settings that would cure them.
+const WORDING: Wording = Wording {
+    tolerance: "`tolerance`",
+    max_iterations: "`max_iterations`",
+    restart: "`restart`",
+    preconditioner: "preconditioner",
+    minres: "\"minres\" with \"jacobi\"",
+    gmres: "\"gmres\"",
+};
 
 type Built<S> = Box<dyn Preconditioner<S>>;
 type Build<S> = fn(&CrsMatrix<S>, &Solver) -> Result<Built<S>>;
@@ -96,7 +99,7 @@ impl Solver {
     }
 
     fn options(&self) -> Options<'static> {
-        let mut options = Options::default();
+        let mut options = Options::default().wording(WORDING);
         options = self.tolerance.into_iter().fold(options, Options::tolerance);
         options = self.max_iterations.into_iter().fold(options, Options::max_iterations);
         options = self.restart.into_iter().fold(options, Options::restart);

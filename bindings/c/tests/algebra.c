@@ -161,7 +161,7 @@ static void solvers(void) {
         double residual;
         OK(sparsemble_vector_fill(x, sparsemble_real(0)));
         OK(sparsemble_solver_set(solvers[k], "max_iterations", 1));
-        FAILS(sparsemble_solver_solve(solvers[k], b, x, NULL, NULL), SPARSEMBLE_NOT_CONVERGED, "iterations");
+        FAILS(sparsemble_solver_solve(solvers[k], b, x, NULL, NULL), SPARSEMBLE_NOT_CONVERGED, "`max_iterations`");
         OK(sparsemble_solver_set(solvers[k], "max_iterations", 50));
         OK(sparsemble_solver_set(solvers[k], "tolerance", 1e-12));
         OK(sparsemble_solver_monitor(solvers[k], count_calls, &calls));
