@@ -8,7 +8,7 @@ use sparsemble::solve::{
     BlockJacobi, Identity, Jacobi, Method, Options, Preconditioner, Progress, Wording, cg, gmres,
     minres,
 };
-use sparsemble::{CrsMatrix, Result, Vector};
+use sparsemble::{CrsMatrix, Result};
 
 use crate::handle::{Content, Handle, Kept, MatrixHandle, SolverHandle, VectorHandle};
 use crate::scalar::{Value, with_scalar};
