@@ -3,8 +3,8 @@
 
 #![no_main]
 
-use sparsemble::fem::{Form, Mesh, Order, Place, Space};
-use sparsemble::{Comm, Device, Result, io};
+use sparsemble::fem::{Form, Mesh, Order, Place, Seams, Space};
+use sparsemble::{Comm, Device, ErrorKind, Result, io};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| sparsemble::run(|comm| check(comm, bytes)).unwrap());
 
@@ -17,7 +17,7 @@ fn check(comm: &Comm, bytes: &[u8]) -> Result<()> {
         [&one, &one.with_threads(2)?].map(|device| io::read_gmsh(comm, &file, order, device));
     assert_eq!(contents(&alone), contents(&shared));
     let mesh = match alone {
-        Ok(mesh) => mesh,
+        Ok(mesh) => mesh.with_seams(Seams::Open),
         Err(error) => {
             assert!(error.to_string().contains(".msh"), "{error}");
             return Ok(());
@@ -27,8 +27,12 @@ fn check(comm: &Comm, bytes: &[u8]) -> Result<()> {
     labels.sort_unstable();
     assert!(labels.into_iter().eq(0..mesh.global_nodes()));
     let space = Space::scalar(&mesh, &one)?;
-    space.matrix(&Form::Diffusion(1.0.into()))?;
-    space.add_load(&mut space.vector()?, Place::Boundary, &[1.0])?;
+    let matrix = space.matrix(&Form::Diffusion(1.0.into())).map(drop);
+    let load = space.add_load(&mut space.vector()?, Place::Boundary, &[1.0]);
+    // Coordinates may be of any size, so their integrals may be out of range.
+    for error in [matrix, load].into_iter().filter_map(Result::err) {
+        assert_eq!(error.kind(), ErrorKind::Overflow, "{error}");
+    }
     io::write_vtu(tempfile::NamedTempFile::with_suffix(".vtu").unwrap(), &mesh, &[], &one)
 }
 
