@@ -15,10 +15,14 @@ use crate::error::{Result, error};
 use crate::ordinal::GlobalOrdinal;
 use crate::scalar::Scalar;
 
+/// Chains that these rounds leave open are searched for a cycle, on one rank. Meshes seldom have
+/// any, and more rounds on a cycle could fill `W` entirely.
+const ROUNDS_BEFORE_SEARCH: usize = 3;
+
 /// The most unknowns of a cycle that its error lists.
 const MOST_NAMED: usize = 8;
 
-/// The `W` of each round. Their product, which is never formed, can have `n²` entries.
+/// The `W` of each round. They are kept apart, since their joint effect can have `n²` terms.
 pub(super) struct Chains<S> {
     /// On the host.
     rounds: Vec<Sums<Weight>>,
@@ -33,14 +37,13 @@ impl<S: Scalar> Chains<S> {
         stated: &Masters,
     ) -> Result<(Self, Masters)> {
         let comm = set.map.comm();
-        let constrained = comm.all_reduce(set.locals.len() as u128, |a, b| a + b);
         let (mut chains, mut current) = (Self { rounds: vec![], adjoints: vec![] }, stated.clone());
         while !comm.all(current.items().iter().all(|master| !master.unknown.is_constrained())) {
             let is_own_master =
                 |slot| current[slot].iter().any(|master| master.unknown.id == set.id_in(slot));
-            let is_too_long = 1 << chains.rounds.len() >= constrained;
-            if is_too_long || !comm.all(!(0..current.len()).any(is_own_master)) {
-                report_cycle(operation, set, stated, &current)?;
+            let is_suspect = chains.rounds.len() == ROUNDS_BEFORE_SEARCH;
+            if is_suspect || !comm.all(!(0..current.len()).any(is_own_master)) {
+                check_for_cycles(operation, set, stated, &current)?;
             }
             let host = set.device.to_host();
             chains.rounds.push(from_masters(set, &current, Among::Constrained, &host)?);
@@ -70,8 +73,8 @@ impl<S: Scalar> Chains<S> {
     }
 }
 
-/// The error for a cycle among the constraints that `current` has not resolved. Collective.
-fn report_cycle(
+/// Looks for a cycle among the constraints that `current` has not resolved. Collective.
+fn check_for_cycles(
     operation: &str,
     set: &ConstrainedSet,
     stated: &Masters,

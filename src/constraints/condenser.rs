@@ -101,7 +101,9 @@ impl<S: Scalar> Condenser<S> {
         &self.0.graph
     }
 
-    /// Condenses a matrix on [`graph`](Self::graph). Call it once after each refill. Collective.
+    /// Condenses a matrix on [`graph`](Self::graph). Collective.
+    ///
+    /// Call it once after each refill: a second call would add the kept diagonal to the masters again.
     ///
     /// The constrained rows and columns become zero. In a square matrix their diagonal keeps its
     /// value, and with it the matrix's scale, or becomes one if it was zero.
