@@ -30,6 +30,18 @@ pub(super) fn add_scaled(sum: Point, factor: f64, a: Point) -> Point {
     [factor.mul_add(a[0], sum[0]), factor.mul_add(a[1], sum[1]), factor.mul_add(a[2], sum[2])]
 }
 
+/// [`dot`], not fused. Outside of vectorized code, a fused operation is a slow call.
+#[inline(always)]
+pub(super) fn along(a: Point, b: Point) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// [`add_scaled`], not fused.
+#[inline(always)]
+pub(super) fn moved(point: Point, factor: f64, a: Point) -> Point {
+    [point[0] + factor * a[0], point[1] + factor * a[1], point[2] + factor * a[2]]
+}
+
 pub(super) fn mean(points: impl ExactSizeIterator<Item = Point>) -> Point {
     let share = 1.0 / points.len() as f64;
     points.fold([0.0; 3], |sum, point| [0, 1, 2].map(|axis| sum[axis] + share * point[axis]))
@@ -165,7 +177,7 @@ impl Frame {
 
     /// A vector that reverses when the cell is turned inside out.
     #[inline(always)]
-    pub fn sense(&self) -> Point {
+    fn sense(&self) -> Point {
         match self.dimension {
             1 => self.tangents[0],
             2 => self.normal(),

@@ -84,7 +84,8 @@ fn stresses_in_cell(
     vectorized(
         #[inline(always)]
         || {
-            for ((sample, frame), slot) in Frame::over(table, offsets).zip(&mut *stresses) {
+            for (sample, slot) in table.samples(nodes.len()).zip(&mut *stresses) {
+                let frame = Frame::at(table.element.dimension(), table.affine, sample, offsets);
                 let stress = hooke(gradient(u, nodes, sample, &frame), lame, u.components());
                 *slot = (stress, if frame.is_singular() { 0.0 } else { frame.measure });
             }

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::list::ElementList;
 use crate::LocalOrdinal;
 use crate::fem::element::MAX_NODES;
-use crate::fem::geometry::{Frame, Orientation, add_scaled, dot, gather_offsets, vectorized};
+use crate::fem::geometry::{Orientation, along, cross, difference, gather_offsets, moved};
 use crate::fem::table::Table;
-use crate::fem::{Element, Order, Point};
+use crate::fem::{Element, Order, Point, Shape};
 
 /// A Jacobian at a node counts as zero below this share of the cell's mean. Collapsed and
 /// quarter-point cells have such nodes, where rounded coordinates give it either sign.
@@ -25,7 +25,11 @@ pub(super) enum Flaw {
 /// Examines cells of one kind.
 pub(super) struct CellCheck {
     inside: Table,
-    at_nodes: Table,
+    /// For each node and each reference axis, the terms of the tangent there: a node and its weight.
+    /// Few are not zero, which makes this much cheaper than the Jacobians at the quadrature points.
+    tangent_terms: Vec<[Vec<(usize, f64)>; 3]>,
+    /// The same as the start and the end of an edge, if every tangent is just an edge.
+    tangent_edges: Option<Vec<[[usize; 2]; 3]>>,
     space_dimension: usize,
 }
 
@@ -33,7 +37,22 @@ impl CellCheck {
     pub fn new(kind: Element, curved: bool, space_dimension: usize) -> Self {
         let geometry = if curved { kind } else { Element::new(kind.shape(), Order::First) };
         let inside = Table::for_gradients(geometry, curved);
-        Self { inside, at_nodes: Table::at_nodes(geometry, curved), space_dimension }
+        let terms = |derivatives: &[f64]| {
+            // The first node is the origin of the offsets.
+            let all = derivatives.iter().copied().enumerate().skip(1);
+            all.filter(|&(_, weight)| weight != 0.0).collect()
+        };
+        let at_nodes = Table::at_nodes(geometry, curved);
+        let samples = at_nodes.samples(geometry.node_count());
+        let tangent_terms = samples.map(|sample| sample.derivatives.map(terms)).collect();
+        let edge = |derivatives: &[f64]| {
+            [-1.0, 1.0].map(|end| derivatives.iter().position(|&x| x == end).unwrap_or(0))
+        };
+        let samples = at_nodes.samples(geometry.node_count());
+        let tangent_edges = (geometry.order() == Order::First
+            && geometry.shape() != Shape::Pyramid)
+            .then(|| samples.map(|sample| sample.derivatives.map(edge)).collect());
+        Self { inside, tangent_terms, tangent_edges, space_dimension }
     }
 
     /// Whether the cell on these nodes is inside out. `scratch` starts with a zero.
@@ -73,23 +92,40 @@ impl CellCheck {
 
     /// A node where the Jacobian points against its mean over the nodes.
     fn folded_node(&self, offsets: &[Point]) -> Option<usize> {
-        let (mut senses, mut sum) = ([[0.0; 3]; MAX_NODES], [0.0; 3]);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (sense, (_, frame)) in
-                    senses.iter_mut().zip(Frame::over(&self.at_nodes, offsets))
-                {
-                    if frame.scale.is_finite() {
-                        *sense = frame.sense();
-                        sum = add_scaled(sum, 1.0, *sense);
-                    }
-                }
-                let least = -VANISHING_JACOBIAN * dot(sum, sum) / offsets.len() as f64;
-                senses[..offsets.len()].iter().position(|&sense| dot(sense, sum) < least)
-            },
-        )
+        let dimension = self.inside.element.dimension();
+        match &self.tangent_edges {
+            Some(edges) => first_reversed(edges, dimension, |&[start, end]| {
+                difference(offsets[end], offsets[start])
+            }),
+            None => first_reversed(&self.tangent_terms, dimension, |terms| {
+                terms
+                    .iter()
+                    .fold([0.0; 3], |sum, &(node, weight)| moved(sum, weight, offsets[node]))
+            }),
+        }
     }
+}
+
+/// The first node whose Jacobian points against the mean. Each has a recipe for each `tangent`.
+#[inline(always)]
+fn first_reversed<T>(
+    nodes: &[[T; 3]],
+    dimension: usize,
+    tangent: impl Fn(&T) -> Point,
+) -> Option<usize> {
+    // A vector that reverses when the cell is turned inside out.
+    let sense = |[a, b, c]: &[T; 3]| match dimension {
+        1 => tangent(a),
+        2 => cross(tangent(a), tangent(b)),
+        _ => [along(cross(tangent(a), tangent(b)), tangent(c)), 0.0, 0.0],
+    };
+    let (mut senses, mut sum) = ([[0.0; 3]; MAX_NODES], [0.0; 3]);
+    for (slot, node) in senses.iter_mut().zip(nodes) {
+        *slot = sense(node);
+        sum = moved(sum, 1.0, *slot);
+    }
+    let least = -VANISHING_JACOBIAN * along(sum, sum) / nodes.len() as f64;
+    senses[..nodes.len()].iter().position(|&sense| along(sense, sum) < least)
 }
 
 /// Mirrors the inverted cells. Fails with the first cell that has a flaw.

@@ -90,6 +90,14 @@ fn a_fold_at_a_node_is_refused(comm: &Comm, device: &Device) -> Result<()> {
     let dart = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.45, 0.45, 0.0], [0.0, 1.0, 0.0]];
     let mesh = mesh_of(comm, Element::Quadrilateral4, &dart, &[&[0, 1, 2, 3]], device);
     assert_refused(mesh, "folded at its node at [0.45, 0.45, 0.0]");
+    for (element, top) in [
+        (Element::Hexahedron8, &dart.map(|[x, y, _]| [x, y, 1.0])[..]),
+        (Element::Pyramid5, &[[0.2, 0.2, 1.0]]),
+    ] {
+        let (points, nodes) = ([&dart, top].concat(), [0, 1, 2, 3, 4, 5, 6, 7]);
+        let mesh = mesh_of(comm, element, &points, &[&nodes[..points.len()]], device);
+        assert_refused(mesh, "folded at its node at [0.45, 0.45, ");
+    }
     Ok(())
 }
 

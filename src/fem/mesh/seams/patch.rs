@@ -1,7 +1,7 @@
 //! A facet as a point, a curve or a surface in space.
 
 use crate::LocalOrdinal;
-use crate::fem::geometry::{cross, difference, mean};
+use crate::fem::geometry::{along, cross, difference, mean, moved};
 use crate::fem::mesh::facets::{FacetOfCell, PlacedCells, length};
 use crate::fem::{Element, Point, Shape};
 
@@ -183,16 +183,6 @@ fn measure(corners: &[Point]) -> f64 {
         2 => length(arm(1)),
         count => (2..count).map(|k| length(cross(arm(k - 1), arm(k)))).sum(),
     }
-}
-
-// These are not fused, since a fused operation is a slow call outside of `vectorized`.
-
-fn along(a: Point, b: Point) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub(super) fn moved(point: Point, factor: f64, direction: Point) -> Point {
-    std::array::from_fn(|k| point[k] + factor * direction[k])
 }
 
 fn unit(vector: Point) -> Point {

@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::patch::{Patch, moved};
+use super::patch::Patch;
 use super::tree::{Extent, Tree};
 use super::{FoundSeams, SeamNode};
-use crate::fem::geometry::{Bounds, difference};
+use crate::fem::geometry::{Bounds, difference, moved};
 use crate::fem::mesh::facets::{FacetOfCell, PlacedCells, length};
 use crate::fem::{PeriodicLink, Point};
 use crate::{GlobalOrdinal, LocalOrdinal};
