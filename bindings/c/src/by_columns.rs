@@ -90,19 +90,24 @@ impl Sizes {
 pub(crate) fn transpose<S: Copy>(columns: &[S], height: usize, rows: &mut [S]) {
     match (height, rows.len()) {
         (_, 0) => {}
-        (3, 9) => transpose_sized(columns, 3, 3, rows),
-        (4, 16) => transpose_sized(columns, 4, 4, rows),
-        (8, 64) => transpose_sized(columns, 8, 8, rows),
-        (_, area) => transpose_sized(columns, height, area / height, rows),
+        (3, 9) => transpose_square::<S, 3>(columns, rows),
+        (4, 16) => transpose_square::<S, 4>(columns, rows),
+        (8, 64) => transpose_square::<S, 8>(columns, rows),
+        (_, area) => {
+            for (i, row) in rows.chunks_exact_mut(area / height).enumerate() {
+                for (value, column) in row.iter_mut().zip(columns.chunks_exact(height)) {
+                    *value = column[i];
+                }
+            }
+        }
     }
 }
 
-#[inline(always)]
-fn transpose_sized<S: Copy>(columns: &[S], height: usize, width: usize, rows: &mut [S]) {
-    let (columns, rows) = (&columns[..height * width], &mut rows[..height * width]);
-    for (i, row) in rows.chunks_exact_mut(width).enumerate() {
-        for (value, column) in row.iter_mut().zip(columns.chunks_exact(height)) {
-            *value = column[i];
-        }
+/// With a known size the loops unroll into vector shuffles.
+#[inline(never)]
+fn transpose_square<S: Copy, const SIZE: usize>(columns: &[S], rows: &mut [S]) {
+    let columns = &columns.as_chunks::<SIZE>().0[..SIZE];
+    for (i, row) in rows.as_chunks_mut::<SIZE>().0[..SIZE].iter_mut().enumerate() {
+        *row = std::array::from_fn(|j| columns[j][i]);
     }
 }

@@ -19,7 +19,6 @@ program refill
     type(sparsemble_rows) :: rows
     integer, allocatable :: cells(:, :)
     real(real64), allocatable, target :: ke(:, :, :), values(:)
-    real(real64), pointer :: on_host(:)
     integer :: side, c, i, j, output
     integer(int64) :: start, finish, rate, best
     logical :: by_rows
@@ -51,7 +50,6 @@ program refill
     call check(sparsemble_vector_create(map%handle, device%handle, SPARSEMBLE_FLOAT64, 64_int64, room%handle))
     call check(sparsemble_vector_values(room%handle, there))
     call check(sparsemble_copy(device%handle, sparsemble_array(c_loc(ke), there%length, there%item, 0), there))
-    if (there%on_gpu == 0) call room%values(on_host)
     call assembler%create(device, cells)
     call assembler%matrix(a)
 
@@ -59,7 +57,7 @@ program refill
     do i = 1, repeats
         call system_clock(start, rate)
         if (there%on_gpu == 0) then
-            call assembler%assemble(a, on_host, by_rows=by_rows)
+            call assembler%assemble(a, ke, by_rows=by_rows)
         else
             call assembler%assemble(a, sparsemble_on_gpu(there%data, there%length, there%item), by_rows=by_rows)
         end if
