@@ -21,9 +21,15 @@ struct Pattern {
 static_assert(sizeof(Pattern) == 24, "`Pattern` must match `PatternView` in Rust");
 
 template <class T>
-__device__ __forceinline__ T lesser(T a, T b) { return b < a ? b : a; }
+__device__ __forceinline__ constexpr T lesser(T a, T b) { return b < a ? b : a; }
 template <class T>
-__device__ __forceinline__ T greater(T a, T b) { return a < b ? b : a; }
+__device__ __forceinline__ constexpr T greater(T a, T b) { return a < b ? b : a; }
+
+__device__ __forceinline__ unsigned lane_index() { return threadIdx.x % warp_size; }
+
+// The calling thread's group of `lanes` neighbouring lanes.
+template <int lanes>
+__device__ __forceinline__ unsigned group_mask() { return whole_warp >> (warp_size - lanes) << lane_index() / lanes * lanes; }
 
 // A sum that the compiler may not fuse with a multiplication before it, so that it rounds as the
 // host's does.
@@ -91,15 +97,27 @@ __device__ __forceinline__ T max_lanes(T value) {
     return combine_lanes<lanes>(value, [](T a, T b) { return greater(a, b); });
 }
 
-// The sum of the values of this lane and those before it in its group. The whole warp must call it.
+// The sum of the values of this lane and those before it in its group. All `callers` must call it.
 template <int lanes = warp_size, class T>
-__device__ __forceinline__ T running_sum_lanes(T value) {
+__device__ __forceinline__ T running_sum_lanes(T value, unsigned callers = whole_warp) {
 #pragma unroll
     for (int distance = 1; distance < lanes; distance *= 2) {
-        const T before = __shfl_up_sync(whole_warp, value, distance, lanes);
+        const T before = __shfl_up_sync(callers, value, distance, lanes);
         if (threadIdx.x % lanes >= distance) value += before;
     }
     return value;
+}
+
+// The first lane whose `end` is above `item`, or else the last. The ends must ascend. The whole warp
+// must call it.
+template <class T>
+__device__ __forceinline__ unsigned first_lane_above(T end, T item) {
+    unsigned lane = 0;
+#pragma unroll
+    for (unsigned half = warp_size / 2; half > 0; half /= 2) {
+        if (from_lane<warp_size>(end, lane + half - 1) <= item) lane += half;
+    }
+    return lane;
 }
 
 // A store of something that will not be read soon, and so should not displace what will.

@@ -1,5 +1,5 @@
-// A set of cells and its plan, as the assembly kernels see them. Rows, columns and values are
-// counted in blocks of `block` by `block`. The program is compiled for the size of its cells.
+// A set of cells, as the assembly kernels see it. Rows, columns and values are counted in blocks
+// of `block` by `block`. A program is compiled for the size of its cells, never for their mesh.
 #pragma once
 
 #include "common.cuh"
@@ -10,10 +10,16 @@
 #define PLAN_BLOCK 1
 #endif
 
-// Both are zero if the cells differ in size.
+// If the cells differ in size, the height is zero, and the width is zero or that of most cells.
 constexpr unsigned cell_height = PLAN_HEIGHT, cell_width = PLAN_WIDTH;
 constexpr bool is_uniform = cell_height > 0;
 constexpr unsigned block = PLAN_BLOCK;
+
+// A cell's size, and where its rows, columns and values start.
+struct Extent {
+    Offset cell, row, column, value, height, width;
+};
+static_assert(sizeof(Extent) == 48);
 
 // One row of one cell, and where its columns and values lie.
 struct CellRow {
@@ -21,160 +27,145 @@ struct CellRow {
     Offset first_column, first_value;
 };
 
+// The run that holds every `2^shift`th cell, or cell row.
+struct RunIndex {
+    const LocalOrdinal* __restrict__ runs;
+    Offset shift;
+};
+
 struct Shape {
+    // Zero if the cells differ in size.
     Offset height, width;
-    // For cells that differ in size.
-    const Offset *row_starts, *column_starts, *value_starts;
-    const LocalOrdinal* cell_of_row;
+    // The first cell of each run of cells of one size.
+    const Extent* __restrict__ runs;
+    RunIndex by_cell, by_row;
+
+    __device__ __forceinline__ Extent extent(Offset cell) const {
+        const Extent run = is_uniform ? Extent{0, 0, 0, 0, cell_height, cell_width} : find(by_cell, &Extent::cell, cell);
+        const Offset before = cell - run.cell;
+        return {cell, run.row + before * run.height, run.column + before * run.width,
+                run.value + before * run.height * run.width, run.height, run.width};
+    }
 
     // `is_compiled_for` says that this is the shape in PLAN_HEIGHT and PLAN_WIDTH.
     template <bool is_compiled_for = true>
     __device__ __forceinline__ CellRow locate(LocalOrdinal cell_row) const {
-        const LocalOrdinal h = is_compiled_for ? cell_height : height, w = is_compiled_for ? cell_width : width;
-        if (h > 0) {
-            const LocalOrdinal cell = cell_row / greater<LocalOrdinal>(h, 1);
-            return {cell, cell_row - cell * h, w, Offset(cell) * w, Offset(cell_row) * w};
+        const Extent run = is_compiled_for && is_uniform ? Extent{0, 0, 0, 0, cell_height, cell_width}
+                           : height > 0                  ? Extent{0, 0, 0, 0, height, width}
+                                                         : find(by_row, &Extent::row, cell_row);
+        const LocalOrdinal h = LocalOrdinal(run.height), w = LocalOrdinal(run.width);
+        const LocalOrdinal rows_before = cell_row - LocalOrdinal(run.row), cells_before = rows_before / h;
+        return {LocalOrdinal(run.cell) + cells_before, rows_before - cells_before * h, w,
+                run.column + Offset(cells_before) * w, run.value + Offset(rows_before) * w};
+    }
+
+    // The last run whose `start` is at most `item`.
+    __device__ __forceinline__ Extent find(RunIndex index, Offset Extent::*start, Offset item) const {
+        LocalOrdinal low = index.runs[item >> index.shift], high = index.runs[(item >> index.shift) + 1];
+        while (low < high) {
+            const LocalOrdinal middle = high - (high - low) / 2;
+            if (runs[middle].*start <= item) low = middle;
+            else high = middle - 1;
         }
-        const LocalOrdinal cell = cell_of_row[cell_row], row = cell_row - LocalOrdinal(row_starts[cell]);
-        const Offset columns = column_starts[cell + 1] - column_starts[cell];
-        return {cell, row, LocalOrdinal(columns), column_starts[cell], value_starts[cell] + row * columns};
+        return runs[low];
     }
 };
+static_assert(sizeof(Shape) == 56);
 
-// The cell rows of row `r`, in order of id, are `members[starts[r]]` to `members[starts[r + 1]]`.
-struct Incidence {
+// Four ordinals that move in one load or store.
+struct alignas(16) Four {
+    LocalOrdinal items[4];
+};
+
+// Up to `size` consecutive columns of a cell. Aligned ones are a `Four` at a multiple of four.
+template <int size, bool aligned>
+struct ColumnRun {
+    static constexpr int capacity = size;
+    static constexpr bool is_aligned = aligned;
+    LocalOrdinal columns[size];
+    int count;
+};
+
+// The *members* of row `r` are the cell rows that contribute to it, in order of cell id. They are
+// `members[starts[r]]` to `members[starts[r + 1]]`.
+struct CellSet {
     Shape shape;
     const LocalOrdinal* __restrict__ starts;
     const LocalOrdinal* __restrict__ members;
-
-    template <bool is_compiled_for = true>
-    __device__ Offset count_contributions(Offset row) const {
-        if (shape.height > 0) return (starts[row + 1] - starts[row]) * shape.width;
-        Offset count = 0;
-        for (LocalOrdinal k = starts[row]; k < starts[row + 1]; ++k) count += shape.locate<is_compiled_for>(members[k]).width;
-        return count;
-    }
-};
-
-// Consecutive columns of a cell that come in one load.
-template <int size>
-struct alignas(size == 1 ? sizeof(LocalOrdinal) : 16) Run {
-    LocalOrdinal columns[size];
-};
-
-// The run that `lanes` threads get from the set that the program is compiled for.
-template <int lanes>
-constexpr unsigned run_length = is_uniform && cell_width % 4 == 0 && cell_width / 4 <= lanes ? 4 : 1;
-
-struct CellSet : Incidence {
     const LocalOrdinal* __restrict__ columns;
 
-    // Calls `use(position, run)` for the contributions to a row, which `lanes` threads share. The
-    // position counts them in order.
+    // All of the row's `lanes` threads must call it.
+    template <int lanes>
+    __device__ __forceinline__ Offset count_contributions(Offset row) const {
+        const LocalOrdinal start = starts[row], count = starts[row + 1] - start;
+        if (shape.height > 0) return count * shape.width;
+        Offset own = 0;
+        for (Offset k = threadIdx.x % lanes; k < count; k += lanes) own += shape.locate<false>(members[start + k]).width;
+        return __shfl_sync(group_mask<lanes>(), running_sum_lanes<lanes>(own, group_mask<lanes>()), lanes - 1, lanes);
+    }
+
+    // Calls `use(position, run)` for the contributions to a row, and returns their number. The
+    // position counts them in order. All of the row's `lanes` threads must call it, and share them.
     template <int lanes, bool is_compiled_for, class Use>
-    __device__ __forceinline__ void for_contributions(Offset row, Use use) const {
-        const LocalOrdinal start = starts[row], end = starts[row + 1], lane = threadIdx.x % lanes;
-        constexpr unsigned size = run_length<lanes>, runs = is_uniform ? cell_width / size : 1;
-        if constexpr (is_compiled_for && is_uniform && runs <= lanes) {
-            constexpr unsigned ahead = size == 4 ? 2 : 4, members_per_step = lanes / runs;
-            const unsigned j = lane % runs * size;
-            if (lane >= members_per_step * runs) return;
-            for (LocalOrdinal first = lane / runs; first < end - start; first += ahead * members_per_step) {
-                Run<size> run[ahead];
+    __device__ __forceinline__ Offset for_contributions(Offset row, Use use) const {
+        const LocalOrdinal start = starts[row], count = starts[row + 1] - start;
+        if constexpr (is_compiled_for && is_uniform) return for_uniform_members<lanes>(members + start, count, use);
+        else return for_any_members<lanes>(members + start, count, use);
+    }
+
+    // The lanes take the runs of all members in turn, and load a few before they use one.
+    template <int lanes, class Use>
+    __device__ __forceinline__ Offset for_uniform_members(const LocalOrdinal* own, LocalOrdinal count, Use use) const {
+        constexpr unsigned size = cell_width % 4 == 0 ? 4 : 1, per_member = cell_width > 0 ? cell_width / size : 1;
+        constexpr unsigned ahead = size == 4 ? 2 : 4;
+        const Offset total = Offset(count) * per_member;
+        for (Offset first = threadIdx.x % lanes; first < total; first += ahead * lanes) {
+            ColumnRun<size, size == 4> run[ahead];
 #pragma unroll
-                for (unsigned step = 0; step < ahead; ++step) {
-                    const LocalOrdinal k = first + step * members_per_step;
-                    if (k >= end - start) continue;
-                    run[step] = *reinterpret_cast<const Run<size>*>(columns + shape.locate(members[start + k]).first_column + j);
-                }
-#pragma unroll
-                for (unsigned step = 0; step < ahead; ++step) {
-                    const LocalOrdinal k = first + step * members_per_step;
-                    if (k < end - start) use(Offset(k) * cell_width + j, run[step]);
+            for (unsigned step = 0; step < ahead; ++step) {
+                const Offset k = first + step * lanes;
+                run[step].count = size;
+                if (k >= total) continue;
+                const LocalOrdinal* from = columns + shape.locate(own[k / per_member]).first_column + k % per_member * size;
+                if constexpr (size == 4) {
+                    const Four four = *reinterpret_cast<const Four*>(from);
+                    for (int j = 0; j < 4; ++j) run[step].columns[j] = four.items[j];
+                } else {
+                    run[step].columns[0] = *from;
                 }
             }
-        } else {
-            Offset position = 0;
-            for (LocalOrdinal member = start; member < end; ++member) {
-                const CellRow at = shape.locate<is_compiled_for>(members[member]);
-                for (LocalOrdinal j = lane; j < at.width; j += lanes) use(position + j, Run<1>{columns[at.first_column + j]});
-                position += at.width;
+#pragma unroll
+            for (unsigned step = 0; step < ahead; ++step) {
+                if (const Offset k = first + step * lanes; k < total) use(k * size, run[step]);
             }
         }
-    }
-};
-
-// A contribution's slot is its place in its row. A row of up to `longest_narrow_row` blocks has
-// slots of one byte; a longer one has local ordinals.
-constexpr unsigned char narrow_skip = 255;
-constexpr LocalOrdinal longest_narrow_row = 255;
-
-#ifndef PLAN_IS_REGULAR
-#define PLAN_IS_REGULAR false
-#endif
-
-// A regular plan has uniform cells, narrow rows, and no cell that names a column twice.
-constexpr bool is_regular = PLAN_IS_REGULAR;
-
-#ifndef PLAN_IS_TOURED
-#define PLAN_IS_TOURED false
-#endif
-
-// The rows are taken stop by stop: in order, or in that of a tour; see Rust's `tour`.
-constexpr bool is_toured = PLAN_IS_TOURED;
-
-// Some consecutive values of the matrix.
-struct Span {
-    Offset start, end;
-};
-
-// Its members are grouped by stop.
-struct Plan : Incidence {
-    // The matrix's, so in scalars.
-    const Offset* __restrict__ offsets;
-    Offset rows;
-    // In the order of the members.
-    unsigned char* __restrict__ slots;
-    // Unless the plan is regular: each stop's first byte of slots, and whether each row has a cell
-    // that names a column twice.
-    const Offset* __restrict__ slot_starts;
-    const unsigned char* __restrict__ repeats_in_row;
-    const LocalOrdinal* __restrict__ tour;
-
-    // The stop after the last gives the row after the last.
-    __device__ __forceinline__ Offset row_at(Offset stop) const { return is_toured && stop < rows ? tour[stop] : stop; }
-
-    // Of `count` scalar rows from `first` on, as far as they exist.
-    __device__ __forceinline__ Span span(Offset first, unsigned count) const {
-        return {offsets[lesser(first, rows * block)], offsets[lesser(first + count, rows * block)]};
+        return total * size;
     }
 
-    // In scalars, of each of the `block` rows.
-    __device__ __forceinline__ LocalOrdinal length(Offset stop) const {
-        const Offset* first = offsets + row_at(stop) * block;
-        return LocalOrdinal(first[1] - first[0]);
+    // Each lane takes one member at a time.
+    template <int lanes, class Use>
+    __device__ __forceinline__ Offset for_any_members(const LocalOrdinal* own, LocalOrdinal count, Use use) const {
+        Offset done = 0;
+        for (Offset first = 0, k = threadIdx.x % lanes; first < count; first += lanes, k += lanes) {
+            const CellRow at = k < count ? shape.locate<false>(own[k]) : CellRow{};
+            const Offset end = done + running_sum_lanes<lanes>(Offset(at.width), group_mask<lanes>());
+            for (Offset j = 0; j < at.width; j += 4) {
+                ColumnRun<4, false> run;
+                run.count = int(lesser<Offset>(at.width - j, 4));
+#pragma unroll
+                for (int i = 0; i < 4; ++i) run.columns[i] = i < run.count ? columns[at.first_column + j + i] : local_skip;
+                use(end - at.width + j, run);
+            }
+            done = __shfl_sync(group_mask<lanes>(), end, lanes - 1, lanes);
+        }
+        return done;
     }
-
-    __device__ __forceinline__ bool is_wide(Offset stop) const { return !is_regular && length(stop) > longest_narrow_row * block; }
-    __device__ __forceinline__ bool has_repeats(Offset stop) const { return !is_regular && repeats_in_row[row_at(stop)]; }
-
-    __device__ __forceinline__ Offset slot_start(Offset stop) const { return is_regular ? Offset(starts[stop]) * cell_width : slot_starts[stop]; }
-    __device__ __forceinline__ unsigned char* slots_of(Offset stop) const { return slots + slot_start(stop); }
 };
-
-// A slot of either width; `local_skip` for a skipped column.
-__device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bool is_wide, Offset position) {
-    if (is_wide) return reinterpret_cast<const LocalOrdinal*>(slots)[position];
-    return slots[position] == narrow_skip ? local_skip : slots[position];
-}
-
-// A cell row that goes to the border; see Rust's `Export`.
-struct Export {
-    Offset cell, row, width, first_value, load, destination;
-};
+static_assert(sizeof(CellSet) == 80);
 
 // The sets of one graph. The program is compiled for the first, which some kernels also take by value.
 struct Sets {
     const CellSet* all;
     Offset count, rows;
 };
+static_assert(sizeof(Sets) == 24);

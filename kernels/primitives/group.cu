@@ -4,10 +4,8 @@
 
 constexpr int keys_per_thread = 4;
 
-#ifndef LANES
-#define LANES 8
-#endif
-constexpr int lanes_per_group = LANES, longest_short_group = 16 * LANES;
+// A group with more members for each of its lanes is sorted by a whole block.
+constexpr int most_members_per_lane = 16;
 
 extern "C" __global__ void draw_tickets(const LocalOrdinal* keys, Offset length, Offset groups, LocalOrdinal* counts,
                                         LocalOrdinal* tickets) {
@@ -26,8 +24,10 @@ extern "C" __global__ void place(const LocalOrdinal* keys, Offset length, Offset
 
 // A few lanes own a group, and move each member to the place given by the number of smaller ones.
 // Groups too long for that are listed.
-extern "C" __global__ void sort_short(const LocalOrdinal* starts, Offset groups, LocalOrdinal* members,
-                                      LocalOrdinal* long_groups, LocalOrdinal* long_count) {
+template <int lanes_per_group>
+__device__ __forceinline__ void sort_short(const LocalOrdinal* starts, Offset groups, LocalOrdinal* members, LocalOrdinal* long_groups,
+                                           LocalOrdinal* long_count) {
+    constexpr int longest_short_group = most_members_per_lane * lanes_per_group;
     // The odd length spreads the groups over the banks.
     __shared__ LocalOrdinal copies[block_size / lanes_per_group][longest_short_group + 1];
     LocalOrdinal* copy = copies[threadIdx.x / lanes_per_group];
@@ -45,6 +45,16 @@ extern "C" __global__ void sort_short(const LocalOrdinal* starts, Offset groups,
         for (int other = 0; other < count; ++other) smaller += copy[other] < member;
         members[start + smaller] = member;
     }
+}
+
+extern "C" __global__ void sort_by_4_lanes(const LocalOrdinal* starts, Offset groups, LocalOrdinal* members, LocalOrdinal* long_groups,
+                                           LocalOrdinal* long_count) {
+    sort_short<4>(starts, groups, members, long_groups, long_count);
+}
+
+extern "C" __global__ void sort_by_8_lanes(const LocalOrdinal* starts, Offset groups, LocalOrdinal* members, LocalOrdinal* long_groups,
+                                           LocalOrdinal* long_count) {
+    sort_short<8>(starts, groups, members, long_groups, long_count);
 }
 
 // The blocks take the listed groups in turn.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Cells;
-use super::shape::Extents;
+use super::shape::Shape;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::map::{Import, Map};
@@ -18,7 +18,7 @@ use crate::vector::Vector;
 pub struct CellValues<S> {
     import: Import,
     overlapping: Vector<S>,
-    extents: Extents,
+    shape: Shape,
     positions: Buffer<LocalOrdinal>,
     values: Buffer<S>,
 }
@@ -26,7 +26,7 @@ pub struct CellValues<S> {
 /// [`CellValues`] on the host, indexed by [`Cell::index`](crate::Cell::index).
 #[derive(Debug)]
 pub struct HostCellValues<'a, S: Scalar> {
-    extents: &'a Extents,
+    shape: &'a Shape,
     values: Cow<'a, [S]>,
 }
 
@@ -35,7 +35,7 @@ impl<S: Scalar> CellValues<S> {
     pub fn new(cells: &Cells, map: &Map, device: &Device) -> Result<Self> {
         let comm = map.comm();
         let number = || {
-            let ids = cells.columns.ids.shared_on(device)?;
+            let ids = cells.columns.shared_on(device)?;
             let named = distinct(device, &ids)?;
             check_local_count(named.len(), "unknowns in its cells", comm.rank())?;
             Ok((localize(device, &named, &ids)?, named))
@@ -49,7 +49,7 @@ impl<S: Scalar> CellValues<S> {
             Ok(Self {
                 import,
                 overlapping,
-                extents: cells.columns.extents.clone(),
+                shape: cells.shape.clone(),
                 positions,
                 values,
             })
@@ -76,7 +76,7 @@ impl<S: Scalar> CellValues<S> {
 
     /// The values for a closure: borrowed on the host, copied from a GPU.
     pub fn host(&self) -> Result<HostCellValues<'_, S>> {
-        Ok(HostCellValues { extents: &self.extents, values: self.values.host()? })
+        Ok(HostCellValues { shape: &self.shape, values: self.values.host()? })
     }
 }
 
@@ -85,7 +85,8 @@ impl<S: Scalar> std::ops::Index<usize> for HostCellValues<'_, S> {
 
     #[inline]
     fn index(&self, cell: usize) -> &[S] {
-        &self.values[self.extents.span(cell)]
+        assert!(cell < self.shape.cells(), "there is no cell {cell} on this rank");
+        &self.values[self.shape.extent(cell).columns()]
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shape::{Extents, Shape};
+use super::shape::{Shape, Size};
 use crate::device::Buffer;
 use crate::error::{Result, ensure};
 use crate::ordinal::{GlobalOrdinal, Offset};
@@ -12,20 +12,26 @@ use crate::ordinal::{GlobalOrdinal, Offset};
 /// A list may name any rank's ids, name one twice, and hold [`SKIP`](crate::SKIP). The ids may be
 /// a `Vec`, or a [`Buffer`] that is already on the GPU. Clones share them.
 ///
-/// Several unknowns per node need no declaring. Where each node's unknowns are adjacent, in the
-/// cells and in the maps, the assembler finds that out and plans once per node.
+/// List a node's unknowns next to each other, and set-up is several times faster. You need declare
+/// nothing. Cells of several sizes are fastest when those of one size come together.
+///
+/// ```
+/// use sparsemble::Cells;
+///
+/// // 2 - 3 - 5
+/// // |   | /
+/// // 0 - 1
+/// let square_and_triangle = Cells::ragged(vec![0, 4, 7], vec![0, 1, 3, 2, 1, 5, 3])?;
+/// // Ids that are the same on any partition make the matrix the same too.
+/// assert_eq!(square_and_triangle.with_ids(vec![40, 41])?.len(), 2);
+/// # Ok::<(), sparsemble::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Cells {
-    len: usize,
-    pub(super) rows: Lists,
-    pub(super) columns: Lists,
+    pub(super) shape: Shape,
+    pub(super) rows: Arc<Buffer<GlobalOrdinal>>,
+    pub(super) columns: Arc<Buffer<GlobalOrdinal>>,
     pub(super) ids: Option<Arc<Vec<u64>>>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Lists {
-    pub extents: Extents,
-    pub ids: Arc<Buffer<GlobalOrdinal>>,
 }
 
 impl Cells {
@@ -41,7 +47,7 @@ impl Cells {
             size <= u32::MAX as usize,
             "Cells::uniform: the matrix of a cell of {size} unknowns is too large to count"
         );
-        Ok(Self::square(unknowns.len() / size, Extents::Uniform(size), unknowns))
+        Ok(Self::square(Shape::uniform(unknowns.len() / size, (size, size)), unknowns))
     }
 
     /// Cells of any sizes: cell `c` has `unknowns[offsets[c]..offsets[c + 1]]`.
@@ -50,30 +56,25 @@ impl Cells {
         unknowns: impl Into<Buffer<GlobalOrdinal>>,
     ) -> Result<Self> {
         let unknowns = unknowns.into();
+        let mut rest = &offsets[..];
+        let shape = Shape::of_runs(std::iter::from_fn(|| take_run(&mut rest, unknowns.len())));
         ensure!(
-            offsets.first() == Some(&0)
-                && offsets.is_sorted()
-                && offsets.last() == Some(&(unknowns.len() as Offset)),
+            offsets.first() == Some(&0) && rest == [unknowns.len() as Offset],
             "Cells::ragged: the offsets must ascend from 0 to the {} unknowns, with one more than there are cells",
             unknowns.len()
         );
-        let mut sizes = offsets.windows(2).map(|pair| (pair[1] - pair[0]) as usize);
-        let extents = match sizes.clone().next() {
-            Some(size) if size > 0 && sizes.all(|other| other == size) => Extents::Uniform(size),
-            _ => Extents::Ragged(offsets.iter().map(|&offset| offset as usize).collect()),
-        };
-        Ok(Self::square(offsets.len() - 1, extents, unknowns))
+        Ok(Self::square(shape, unknowns))
     }
 
     /// Makes the cells rectangular: they keep their rows, and take the columns of `columns`.
     pub fn with_columns(self, columns: Cells) -> Result<Self> {
         ensure!(
-            self.len == columns.len,
+            self.len() == columns.len(),
             "Cells::with_columns: {} lists of rows but {} of columns; give one of each for each cell",
-            self.len,
-            columns.len
+            self.len(),
+            columns.len()
         );
-        Ok(Self { columns: columns.columns, ..self })
+        Ok(Self { shape: self.shape.with_widths_of(&columns.shape), columns: columns.columns, ..self })
     }
 
     /// Sets the ids that order the contributions to an entry. They may have gaps, and must differ
@@ -81,63 +82,63 @@ impl Cells {
     /// do not either. By default cells are numbered in rank order.
     pub fn with_ids(self, ids: Vec<u64>) -> Result<Self> {
         ensure!(
-            ids.len() == self.len,
+            ids.len() == self.len(),
             "Cells::with_ids: {} ids for {} cells; give one for each",
             ids.len(),
-            self.len
+            self.len()
         );
         Ok(Self { ids: Some(Arc::new(ids)), ..self })
     }
 
     /// The number of cells on this rank.
     pub fn len(&self) -> usize {
-        self.len
+        self.shape.cells()
     }
 
     /// Whether this rank has no cell.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
-    fn square(len: usize, extents: Extents, unknowns: Buffer<GlobalOrdinal>) -> Self {
-        let lists = Lists { extents, ids: Arc::new(unknowns) };
-        Self { len, rows: lists.clone(), columns: lists, ids: None }
-    }
-
-    /// Cells of the given shape, which stays as it is even if their sizes happen to agree.
-    pub(super) fn from_parts(
-        shape: Shape,
-        rows: Vec<GlobalOrdinal>,
-        columns: Vec<GlobalOrdinal>,
-        ids: Vec<u64>,
-    ) -> Self {
-        let lists = |extents, ids: Vec<_>| Lists { extents, ids: Arc::new(ids.into()) };
-        Self {
-            len: shape.cells,
-            rows: lists(shape.rows, rows),
-            columns: lists(shape.columns, columns),
-            ids: Some(Arc::new(ids)),
-        }
-    }
-
-    pub(super) fn shape(&self) -> Shape {
-        Shape::new(self.len, &self.rows.extents, &self.columns.extents)
+    fn square(shape: Shape, unknowns: Buffer<GlobalOrdinal>) -> Self {
+        let unknowns = Arc::new(unknowns);
+        Self { shape, rows: unknowns.clone(), columns: unknowns, ids: None }
     }
 
     /// Whether each cell's columns are its rows.
     pub(super) fn is_square(&self) -> bool {
-        Arc::ptr_eq(&self.rows.ids, &self.columns.ids)
+        Arc::ptr_eq(&self.rows, &self.columns)
     }
 
     /// The same cells with their lists on `device`.
     pub(super) fn on(&self, device: &crate::Device) -> Result<Self> {
-        let mut cells = self.clone();
-        cells.rows.ids = self.rows.ids.shared_on(device)?;
-        cells.columns.ids = if self.is_square() {
-            cells.rows.ids.clone()
-        } else {
-            self.columns.ids.shared_on(device)?
-        };
-        Ok(cells)
+        let rows = self.rows.shared_on(device)?;
+        let columns = if self.is_square() { rows.clone() } else { self.columns.shared_on(device)? };
+        Ok(Self { rows, columns, ..self.clone() })
     }
+}
+
+/// Takes square cells of one size off the front of `offsets`, and leaves the end of the last.
+/// `None` if no cell is left, or if the next one's offsets descend or pass `limit`.
+fn take_run(offsets: &mut &[Offset], limit: usize) -> Option<(usize, Size)> {
+    /// Compared at once, by vector instructions.
+    const STRIDE: usize = 64;
+    let &[start, end] = offsets.first_chunk()?;
+    if end < start || end > limit as Offset {
+        return None;
+    }
+    let (size, mut count) = (end - start, 1);
+    let has_size = |k: usize| offsets[k + 1].wrapping_sub(offsets[k]) == size;
+    while count + 1 < offsets.len() && has_size(count) && offsets[count + 1] <= limit as Offset {
+        count += 1;
+        while count % STRIDE == 0
+            && let Some(next) = offsets[count..].first_chunk::<{ STRIDE + 1 }>()
+            && next[STRIDE] <= limit as Offset
+            && (0..STRIDE).fold(0, |odd, k| odd | (next[k + 1].wrapping_sub(next[k]) ^ size)) == 0
+        {
+            count += STRIDE;
+        }
+    }
+    *offsets = &offsets[count..];
+    Some((count, (size as usize, size as usize)))
 }

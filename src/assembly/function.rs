@@ -1,6 +1,7 @@
 //! Cell matrices from CUDA source.
 
-use super::plan::{CompiledFor, Pair};
+use super::pair::Pair;
+use super::refill::cuda::CompiledFor;
 use crate::device::cuda::named_source;
 use crate::error::Result;
 use crate::scalar::Scalar;
@@ -40,7 +41,7 @@ impl CellFunction {
     /// needs NVRTC but no GPU.
     pub fn check<S: Scalar>(&self, size: usize) -> Result<()> {
         CompiledFor::square(size)
-            .program::<S>(self, Pair { matrix: Some(()), vector: Some(()) }, None)?
+            .program::<S>(self, Pair::both((), ()), None)?
             .check()
     }
 

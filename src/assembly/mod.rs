@@ -1,12 +1,14 @@
 //! From cells to a matrix, with the same bits everywhere.
 
+mod cell_order;
 mod cell_values;
 mod cells;
 mod coo;
 mod function;
+mod gpu_shape;
+mod pair;
 mod plan;
 mod refill;
-mod sequence;
 mod setup;
 mod shape;
 mod target;
@@ -18,13 +20,14 @@ pub use cell_values::{CellValues, HostCellValues};
 pub use cells::Cells;
 pub use coo::CooAssembler;
 pub use function::CellFunction;
+use pair::Pair;
 use plan::{Incomplete, Plan};
 use refill::exports::Exports;
-use sequence::Sequence;
+use cell_order::CellOrder;
 use setup::incidence::Incidence;
 use setup::local_cells::LocalCells;
 use setup::split::Split;
-use setup::{blocks, from_cells};
+use setup::from_cells;
 pub use target::{Cell, CellOutcome, Fill, Target};
 
 use crate::comm::Comm;
@@ -54,7 +57,7 @@ use crate::primitives::ids::distinct;
 /// ```
 pub struct Assembler {
     graph: CrsGraph,
-    sequence: Arc<Sequence>,
+    order: Arc<CellOrder>,
     interior: Plan,
     /// `None` on all ranks if no rank names another's row; see `split`.
     border: Option<BorderPlan>,
@@ -63,8 +66,9 @@ pub struct Assembler {
 
 struct BorderPlan {
     exports: Exports,
-    /// For matrix values and for vector values.
-    links: [Link; 2],
+    links: Pair<Link>,
+    /// The same routes backwards, for the adjoint.
+    replies: Pair<Link>,
     plan: Plan,
 }
 
@@ -82,9 +86,9 @@ impl Assembler {
             });
             Ok(Map::claim(comm, &comm.agree(named)?))
         };
-        let row_map = claim(&cells.rows.ids)?;
+        let row_map = claim(&cells.rows)?;
         let all_are_square = comm.all_reduce(u8::from(cells.is_square()), u8::min) == 1;
-        let domain_map = if all_are_square { row_map.clone() } else { claim(&cells.columns.ids)? };
+        let domain_map = if all_are_square { row_map.clone() } else { claim(&cells.columns)? };
 
         let mut split = [Split::new(OPERATION, &cells, &row_map, &domain_map, device)?];
         let (graph, incidences) =
@@ -100,10 +104,8 @@ impl Assembler {
         let extended =
             split.sets_mut().try_for_each(|set| set.columns.extend_to(graph.column_map(), device));
         let incidences = extended.and_then(|()| {
-            let (sets, is_whole) = (split.sets().collect::<Vec<_>>(), |block| {
-                blocks::is_expanded(device, pattern, block)
-            });
-            Incidence::of_sets(&sets, [pattern.rows(), pattern.width], is_whole, device)
+            let sets: Vec<_> = split.sets().collect();
+            Incidence::of_sets(&sets, [pattern.rows(), pattern.width], Some(pattern), device)
         });
         Self::plan(OPERATION, graph.clone(), &split, incidences)
     }
@@ -115,8 +117,8 @@ impl Assembler {
         incidences: Result<Vec<Incidence>>,
     ) -> Result<Self> {
         let (comm, device) = (graph.row_map().comm().clone(), graph.device());
-        let sequence = split.interior.sequence.clone();
-        let routes = split.border.as_ref().map(|border| border.routes(&comm, &sequence.shape));
+        let order = split.interior.order.clone();
+        let routes = split.border.as_ref().map(|border| border.routes(&comm, &order.shape));
         let plan_set = |(set, incidence): (&LocalCells, Incidence)| {
             let block = incidence.block;
             set.check_ids(operation, graph.row_map(), device)?;
@@ -134,20 +136,21 @@ impl Assembler {
             };
             let exports = Exports::new(
                 border.leaving.iter().map(|&(_, cell_row)| cell_row).collect(),
-                &sequence,
+                &order,
                 device,
             )?;
             Ok((
                 interior,
                 Some(BorderPlan {
                     exports,
+                    replies: routes.as_ref().map(|route| Link::new(route.reversed(), device)),
                     links: routes.map(|route| Link::new(route, device)),
                     plan: plan?,
                 }),
             ))
         };
         let (interior, border) = comm.agree(plan_all())?;
-        Ok(Self { graph, sequence, interior, border, spares: Spares::default() })
+        Ok(Self { graph, order, interior, border, spares: Spares::default() })
     }
 
     /// The graph of the matrices that this fills.
@@ -168,6 +171,6 @@ impl Assembler {
 
 impl fmt::Debug for Assembler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Assembler({} cells, {:?})", self.sequence.len(), self.graph)
+        write!(f, "Assembler({} cells, {:?})", self.order.len(), self.graph)
     }
 }

@@ -1,278 +1,359 @@
 //! Where each cell's part lies in the arrays of rows, columns and values.
+//!
+//! A mesh has few sizes of cell, and cells of one size mostly come together. So a shape is stored
+//! as *runs* of cells of one size. Uniform cells are one run, and an odd cell adds two.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
 
-use crate::device::cuda::Program;
-use crate::device::{Buffer, Device};
-use crate::error::Result;
+use super::pair::Pair;
 use crate::ordinal::LocalOrdinal;
 
-/// The places of lists that lie one after the other.
-#[derive(Clone, Debug)]
-pub(super) enum Extents {
-    Uniform(usize),
-    /// Where each list starts, and where the last ends.
-    Ragged(Arc<[usize]>),
+/// A cell's height and width.
+pub(super) type Size = (usize, usize);
+
+/// A cell's size, and where its rows, columns and values start. `cells.cuh` has its twin.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Extent {
+    pub cell: usize,
+    pub row: usize,
+    pub column: usize,
+    pub value: usize,
+    pub height: usize,
+    pub width: usize,
 }
+const _: () = assert!(size_of::<Extent>() == 48);
 
-impl Extents {
-    pub fn of_lengths(lengths: impl Iterator<Item = usize>) -> Self {
-        let ends = lengths.scan(0, |end, length| {
-            *end += length;
-            Some(*end)
-        });
-        Self::Ragged([0].into_iter().chain(ends).collect())
-    }
-
-    #[inline(always)]
-    pub fn start(&self, list: usize) -> usize {
-        match self {
-            Self::Uniform(length) => list * length,
-            Self::Ragged(starts) => starts[list],
-        }
-    }
-
-    /// The items of consecutive lists.
-    #[inline(always)]
-    pub fn span_of(&self, lists: Range<usize>) -> Range<usize> {
-        self.start(lists.start)..self.start(lists.end)
-    }
-
-    #[inline(always)]
-    pub fn span(&self, list: usize) -> Range<usize> {
-        self.span_of(list..list + 1)
-    }
-
-    #[inline(always)]
-    pub fn length(&self, list: usize) -> usize {
-        match self {
-            Self::Uniform(length) => *length,
-            Self::Ragged(starts) => starts[list + 1] - starts[list],
-        }
-    }
-
-    /// The list that an item is in.
-    pub fn list_of(&self, item: usize) -> usize {
-        match self {
-            Self::Uniform(length) => item / length,
-            Self::Ragged(starts) => starts.partition_point(|&start| start <= item) - 1,
-        }
-    }
-
-    pub fn longest(&self) -> usize {
-        match self {
-            Self::Uniform(length) => *length,
-            Self::Ragged(starts) => {
-                starts.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0)
-            }
-        }
-    }
-
-    fn divided(&self, divisor: usize) -> Option<Self> {
-        match self {
-            Self::Uniform(length) => {
-                (length % divisor == 0).then(|| Self::Uniform(length / divisor))
-            }
-            Self::Ragged(starts) => (starts.iter().all(|start| start % divisor == 0))
-                .then(|| Self::Ragged(starts.iter().map(|start| start / divisor).collect())),
-        }
-    }
-}
-
-/// The sizes of a set of cells. Its extents are all uniform or all ragged.
-///
-/// A *cell row* is one row of one cell, numbered by its place in the array of rows.
-#[derive(Clone)]
-pub(super) struct Shape {
-    pub cells: usize,
-    pub rows: Extents,
-    pub columns: Extents,
-    pub values: Extents,
-}
-
-impl Shape {
-    pub fn new(cells: usize, rows: &Extents, columns: &Extents) -> Self {
-        match (rows, columns) {
-            (Extents::Uniform(height), Extents::Uniform(width)) => Self {
-                cells,
-                rows: rows.clone(),
-                columns: columns.clone(),
-                values: Extents::Uniform(height * width),
-            },
-            _ => Self::ragged((0..cells).map(|cell| (rows.length(cell), columns.length(cell)))),
-        }
-    }
-
-    /// From the height and width of each cell.
-    pub fn ragged(sizes: impl ExactSizeIterator<Item = (usize, usize)> + Clone) -> Self {
-        Self {
-            cells: sizes.len(),
-            rows: Extents::of_lengths(sizes.clone().map(|size| size.0)),
-            columns: Extents::of_lengths(sizes.clone().map(|size| size.1)),
-            values: Extents::of_lengths(sizes.map(|(height, width)| height * width)),
-        }
-    }
-
-    /// The height and width of every cell, if they are the same.
-    #[inline]
-    pub fn uniform(&self) -> Option<(usize, usize)> {
-        match (&self.rows, &self.columns) {
-            (Extents::Uniform(height), Extents::Uniform(width)) => Some((*height, *width)),
-            _ => None,
-        }
-    }
-
-    pub fn row_count(&self) -> usize {
-        self.rows.start(self.cells)
-    }
-
-    pub fn value_count(&self) -> usize {
-        self.values.start(self.cells)
-    }
-
-    /// The shape of these cells alone, in this order.
-    pub fn select(&self, cells: &[LocalOrdinal]) -> Self {
-        match self.uniform() {
-            Some(_) => Self { cells: cells.len(), ..self.clone() },
-            None => Self::ragged(cells.iter().map(|&cell| {
-                (self.rows.length(cell as usize), self.columns.length(cell as usize))
-            })),
-        }
-    }
-
-    /// The shape in blocks of `block` rows by `block` columns, if every cell divides into them.
-    pub fn in_blocks(&self, block: usize) -> Option<Self> {
-        let (rows, columns) = (self.rows.divided(block)?, self.columns.divided(block)?);
-        Some(Self { cells: self.cells, rows, columns, values: self.values.divided(block * block)? })
-    }
-
-    /// Cuts `cells` into runs of at most `size` matrix and vector values, or else of one cell.
-    pub fn runs(&self, mut cells: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-        let before = |cell: usize| self.values.start(cell) + self.rows.start(cell);
-        std::iter::from_fn(move || {
-            let start = cells.next()?;
-            cells.start = match self.uniform() {
-                Some(_) => cells.end.min(start + (size / before(1)).max(1)),
-                None => (cells.start..cells.end)
-                    .find(|&end| before(end + 1) - before(start) > size)
-                    .unwrap_or(cells.end),
-            };
-            Some(start..cells.start)
-        })
-    }
-}
-
-/// A shape that can find the cell of a cell row at once, on a device.
-pub(super) struct IndexedShape {
-    pub shape: Shape,
-    /// For a ragged shape: the cell of each cell row.
-    cell_of_row: Buffer<LocalOrdinal>,
-    /// For a ragged shape on a GPU: the starts of the rows, columns and values.
-    starts: Vec<Buffer<usize>>,
-}
-
-/// Where a cell row's columns and values lie.
+/// One row of one cell, and where its columns and values lie.
 #[derive(Clone, Copy)]
 pub(super) struct CellRow {
     pub cell: usize,
+    /// Counted within the cell.
+    pub row: usize,
     pub width: usize,
     pub first_column: usize,
     pub first_value: usize,
 }
 
-/// `Shape` in `cells.cuh`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct ShapeView {
-    height: usize,
-    width: usize,
-    starts: [u64; 3],
-    cell_of_row: u64,
+impl Extent {
+    #[inline(always)]
+    pub fn size(&self) -> Size {
+        (self.height, self.width)
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> Range<usize> {
+        self.row..self.row + self.height
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> Range<usize> {
+        self.column..self.column + self.width
+    }
+
+    #[inline(always)]
+    pub fn values(&self) -> Range<usize> {
+        self.value..self.value + self.height * self.width
+    }
+
+    /// The cell `count` further on in the same run.
+    #[inline(always)]
+    fn after(&self, count: usize) -> Self {
+        Self {
+            cell: self.cell + count,
+            row: self.row + count * self.height,
+            column: self.column + count * self.width,
+            value: self.value + count * self.height * self.width,
+            ..*self
+        }
+    }
+
+    /// A cell row of the run that starts here. The size is this cell's, perhaps as a constant.
+    #[inline(always)]
+    fn locate(&self, (height, width): Size, cell_row: usize) -> CellRow {
+        let rows_before = cell_row - self.row;
+        let cells_before = rows_before / height;
+        CellRow {
+            cell: self.cell + cells_before,
+            row: rows_before % height,
+            width,
+            first_column: self.column + cells_before * width,
+            first_value: self.value + rows_before * width,
+        }
+    }
 }
 
-impl IndexedShape {
-    pub fn new(shape: Shape, device: &Device) -> Result<Self> {
-        let (mut cell_of_row, mut starts) = (Vec::new(), Vec::new());
-        for extents in [&shape.rows, &shape.columns, &shape.values] {
-            if let (Extents::Ragged(on_host), true) = (extents, device.is_cuda()) {
-                starts.push(Buffer::from_slice(on_host, device)?);
+/// The sizes of a set of cells. A *cell row* is one row of one cell, numbered by its place in the
+/// array of rows.
+#[derive(Clone, Debug)]
+pub(super) struct Shape {
+    /// The first cell of each run, and then one that marks the end. There is at least one run.
+    runs: Arc<Vec<Extent>>,
+    by_cell: RunIndex,
+    by_row: RunIndex,
+    /// The size that most values have, for which loops and kernels are compiled. Zeros if none.
+    pub usual: Size,
+    /// The greatest height and the greatest width.
+    pub largest: Size,
+    /// The most values, of matrix and vector together, that a cell has.
+    pub most_values: usize,
+}
+
+/// The run that holds every `2^shift`th cell, or cell row. It leaves little to search.
+#[derive(Clone, Debug)]
+pub(super) struct RunIndex {
+    pub runs: Arc<[LocalOrdinal]>,
+    pub shift: u32,
+}
+
+impl RunIndex {
+    fn new(runs: &[Extent], start: impl Fn(&Extent) -> usize) -> Self {
+        /// With this many, few lookups on a mesh of few runs have anything to search.
+        const FEWEST_SAMPLES: usize = 1024;
+        let total = runs.last().map_or(0, &start);
+        let samples = if runs.len() == 2 { 1 } else { FEWEST_SAMPLES.max(2 * runs.len()) };
+        let (shift, mut run) = ((total / samples).next_power_of_two().ilog2(), 0);
+        let sampled = (0..(total >> shift) + 2).map(|sample| {
+            while runs.get(run + 1).is_some_and(|next| start(next) <= sample << shift) {
+                run += 1;
             }
-        }
-        if shape.uniform().is_none() {
-            cell_of_row.extend(
-                (0..shape.cells)
-                    .flat_map(|cell| shape.rows.span(cell).map(move |_| cell as LocalOrdinal)),
-            );
-        }
-        Ok(Self { shape, cell_of_row: Buffer::from_vec(cell_of_row, device)?, starts })
+            run as LocalOrdinal
+        });
+        Self { runs: sampled.collect(), shift }
     }
 
-    /// For a shape on the host. `uniform` is the shape's own; see [`with_constant_size`].
-    #[inline(always)]
-    pub fn locate(&self, uniform: Option<(usize, usize)>, cell_row: usize) -> CellRow {
-        if let Some((height, width)) = uniform {
-            let cell = cell_row / height;
-            return CellRow {
-                cell,
-                width,
-                first_column: cell * width,
-                first_value: cell_row * width,
-            };
+    /// The last run whose `start` is at most `item`.
+    #[inline]
+    fn find(&self, runs: &[Extent], start: impl Fn(&Extent) -> usize, item: usize) -> usize {
+        let [low, high] = [0, 1].map(|k| self.runs[(item >> self.shift) + k] as usize);
+        low + runs[low + 1..high + 1].partition_point(|run| start(run) <= item)
+    }
+}
+
+impl Shape {
+    pub fn uniform(cells: usize, size: Size) -> Self {
+        Self::of_runs([(cells, size)])
+    }
+
+    /// From numbers of consecutive cells, each with their size.
+    pub fn of_runs(counts: impl IntoIterator<Item = (usize, Size)>) -> Self {
+        let (mut runs, mut end) = (Vec::<Extent>::new(), Extent::default());
+        let mut values_by_size = FxHashMap::<Size, usize>::default();
+        for (count, (height, width)) in counts {
+            end = Extent { height, width, ..end };
+            if runs.last().is_none_or(|last| last.size() != end.size()) {
+                runs.push(end);
+            }
+            *values_by_size.entry(end.size()).or_default() += count * height * width;
+            end = end.after(count);
         }
-        let (shape, cell) = (&self.shape, self.cell_of_row.on_host()[cell_row] as usize);
-        let (row, width) = (cell_row - shape.rows.start(cell), shape.columns.length(cell));
-        CellRow {
-            cell,
-            width,
-            first_column: shape.columns.start(cell),
-            first_value: shape.values.start(cell) + row * width,
+        runs.extend(runs.is_empty().then_some(end));
+        runs.push(Extent { height: 0, width: 0, ..end });
+
+        let most = |of: fn(Size) -> usize| values_by_size.keys().copied().map(of).max().unwrap_or(0);
+        let usual = values_by_size.iter().max_by_key(|&(size, values)| (values, size));
+        Self {
+            by_cell: RunIndex::new(&runs, |run| run.cell),
+            by_row: RunIndex::new(&runs, |run| run.row),
+            runs: Arc::new(runs),
+            usual: usual.map(|(&size, _)| size).filter(|size| size.0 * size.1 > 0).unwrap_or_default(),
+            largest: (most(|size| size.0), most(|size| size.1)),
+            most_values: most(|(height, width)| height * (width + 1)),
         }
     }
 
-    /// For a shape on a GPU.
-    pub fn view(&self) -> ShapeView {
-        let (height, width) = self.shape.uniform().unwrap_or_default();
-        let starts = [0, 1, 2].map(|k| self.starts.get(k).map_or(0, |starts| starts.address(0)));
-        ShapeView { height, width, starts, cell_of_row: self.cell_of_row.address(0) }
+    /// The same shape for kernels that serve any sizes, which one mesh after another can then share.
+    pub fn without_usual_size(self) -> Self {
+        Self { usual: (0, 0), ..self }
     }
 
-    /// Compiles a program that includes `cells.cuh` for this shape, in blocks of `block`.
-    pub fn specialize<'a>(&self, program: Program<'a>, block: usize) -> Program<'a> {
-        specialize(program, self.shape.uniform(), block)
+    /// The shape with the heights of this and the widths of `other`, which has as many cells.
+    pub fn with_widths_of(&self, other: &Self) -> Self {
+        if let Some(((height, _), (_, width))) = self.uniform_size().zip(other.uniform_size()) {
+            return Self::uniform(self.cells(), (height, width));
+        }
+        Self::of_runs(self.runs_in(0..self.cells()).flat_map(|(cells, (height, _))| {
+            other.runs_in(cells).map(move |(cells, (_, width))| (cells.len(), (height, width)))
+        }))
+    }
+
+    /// The shape of these cells alone, in this order.
+    pub fn select(&self, cells: &[LocalOrdinal]) -> Self {
+        match self.uniform_size() {
+            Some(size) => Self::uniform(cells.len(), size),
+            None => Self::of_runs(cells.iter().map(|&cell| (1, self.extent(cell as usize).size()))),
+        }
+    }
+
+    /// The shape in blocks of `block` rows by `block` columns, if every cell divides into them.
+    pub fn in_blocks(&self, block: usize) -> Option<Self> {
+        if block == 1 {
+            return Some(self.clone());
+        }
+        let divided = |(height, width): Size| (height / block, width / block);
+        self.runs.iter().all(|run| run.height % block == 0 && run.width % block == 0).then(|| {
+            let counts = self.runs.windows(2).map(|run| (run[1].cell - run[0].cell, divided(run[0].size())));
+            Self { usual: divided(self.usual), ..Self::of_runs(counts) }
+        })
+    }
+
+    /// The size of every cell, if they are the same.
+    #[inline]
+    pub fn uniform_size(&self) -> Option<Size> {
+        (self.runs.len() == 2 && self.usual != (0, 0)).then_some(self.usual)
+    }
+
+    fn end(&self) -> &Extent {
+        self.runs.last().expect("the end is marked")
+    }
+
+    pub fn cells(&self) -> usize {
+        self.end().cell
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.end().row
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.end().value
+    }
+
+    /// The values of all cell matrices, and of all cell vectors.
+    pub fn lens(&self) -> Pair<usize> {
+        Pair::both(self.value_count(), self.row_count())
+    }
+
+    /// The runs and their two indices, by cell and by cell row.
+    pub fn tables(&self) -> (&[Extent], [&RunIndex; 2]) {
+        (&self.runs, [&self.by_cell, &self.by_row])
+    }
+
+    #[inline]
+    fn run_of_cell(&self, cell: usize) -> usize {
+        if self.runs.len() == 2 { 0 } else { self.by_cell.find(&self.runs, |run| run.cell, cell) }
+    }
+
+    /// The cell after the last may be asked for its starts too.
+    #[inline]
+    pub fn extent(&self, cell: usize) -> Extent {
+        let run = &self.runs[self.run_of_cell(cell)];
+        run.after(cell - run.cell)
+    }
+
+    /// Where the matrices and the vectors of consecutive cells lie.
+    #[inline]
+    pub fn spans(&self, cells: Range<usize>) -> Pair<Range<usize>> {
+        let (first, end) = (self.extent(cells.start), self.extent(cells.end));
+        Pair::both(first.value..end.value, first.row..end.row)
+    }
+
+    #[inline]
+    pub fn locate(&self, cell_row: usize) -> CellRow {
+        let run = &self.runs[self.by_row.find(&self.runs, |run| run.row, cell_row)];
+        run.locate(run.size(), cell_row)
+    }
+
+    /// The cell that a place in the array of columns belongs to.
+    pub fn cell_of_column(&self, place: usize) -> usize {
+        let run = &self.runs[self.runs.partition_point(|run| run.column <= place) - 1];
+        run.cell + (place - run.column) / run.width
+    }
+
+    /// Cuts `cells` where their size changes.
+    pub fn runs_in(&self, cells: Range<usize>) -> impl Iterator<Item = (Range<usize>, Size)> {
+        let cut = move |run: &[Extent]| {
+            (run[0].cell.max(cells.start)..run[1].cell.min(cells.end), run[0].size())
+        };
+        self.runs[self.run_of_cell(cells.start)..].windows(2).map(cut).take_while(|run| !run.0.is_empty())
+    }
+
+    /// Cuts `cells` into batches of at most `room` matrix and vector values, or else of one cell.
+    pub fn batches(&self, mut cells: Range<usize>, room: usize) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let (start, mut end, mut room) = (cells.start, cells.start, room);
+            for (run, (height, width)) in self.runs_in(cells.clone()) {
+                let each = height * (width + 1);
+                let taken = run.len().min(room.checked_div(each).unwrap_or(usize::MAX));
+                (end, room) = (end + taken, room - taken * each);
+                if taken < run.len() {
+                    break;
+                }
+            }
+            cells.start = end.max(start + 1);
+            (start < cells.end).then_some(start..cells.start)
+        })
+    }
+
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { shape: self, run: Extent::default(), cells: 0, rows: 0, usual_rows: 0 }
     }
 
     pub fn bytes(&self) -> usize {
-        self.cell_of_row.bytes() + self.starts.iter().map(Buffer::bytes).sum::<usize>()
+        size_of_val(&self.runs[..]) + size_of_val(&*self.by_cell.runs) + size_of_val(&*self.by_row.runs)
     }
 }
 
-pub(super) fn specialize(
-    program: Program<'_>,
-    uniform: Option<(usize, usize)>,
-    block: usize,
-) -> Program<'_> {
-    let (height, width) = uniform.unwrap_or_default();
-    program.define("PLAN_HEIGHT", height).define("PLAN_WIDTH", width).define("PLAN_BLOCK", block)
+/// For hot loops: it remembers the last run that it met, which is nearly always the next one's too.
+pub(super) struct Cursor<'a> {
+    shape: &'a Shape,
+    run: Extent,
+    cells: usize,
+    rows: usize,
+    /// `rows` if the run has the usual size, and else zero.
+    usual_rows: usize,
 }
 
-/// Evaluates `$body` with `$size` bound to `$uniform`, a shape's uniform size, in a copy of its
-/// own for each of the commonest, where loops unroll and divisions become shifts.
+impl Cursor<'_> {
+    #[inline(always)]
+    fn seek(&mut self, run: usize) {
+        let (run, next) = (self.shape.runs[run], &self.shape.runs[run + 1]);
+        (self.run, self.cells, self.rows) = (run, next.cell - run.cell, next.row - run.row);
+        self.usual_rows = if run.size() == self.shape.usual { self.rows } else { 0 };
+    }
+
+    /// The extent of a cell that is known to have this size, which may be a constant.
+    #[inline(always)]
+    pub fn extent(&mut self, cell: usize, (height, width): Size) -> Extent {
+        if cell.wrapping_sub(self.run.cell) >= self.cells {
+            self.seek(self.shape.run_of_cell(cell));
+        }
+        Extent { height, width, ..self.run }.after(cell - self.run.cell)
+    }
+
+    /// Calls `visit` for a cell row. `usual` is the shape's usual size, perhaps as a constant; see
+    /// [`with_constant_size`]. Cells of that size get a copy of `visit` of their own.
+    #[inline(always)]
+    pub fn visit<R>(&mut self, usual: Size, cell_row: usize, mut visit: impl FnMut(CellRow) -> R) -> R {
+        if cell_row.wrapping_sub(self.run.row) < self.usual_rows {
+            return visit(self.run.locate(usual, cell_row));
+        }
+        if cell_row.wrapping_sub(self.run.row) >= self.rows {
+            self.seek(self.shape.by_row.find(&self.shape.runs, |run| run.row, cell_row));
+        }
+        visit(self.run.locate(self.run.size(), cell_row))
+    }
+}
+
+/// Evaluates `$body` with `$size` bound to `$usual`, in a copy of its own for each of the commonest
+/// sizes, where loops unroll and divisions become shifts.
 macro_rules! with_constant_size {
-    ($uniform:expr, |$size:ident| $body:expr) => {
-        match $uniform {
-            Some((3, 3)) => {
-                let $size = Some((3, 3));
+    ($usual:expr, |$size:ident| $body:expr) => {
+        match $usual {
+            (3, 3) => {
+                let $size = (3, 3);
                 $body
             }
-            Some((4, 4)) => {
-                let $size = Some((4, 4));
+            (4, 4) => {
+                let $size = (4, 4);
                 $body
             }
-            Some((8, 8)) => {
-                let $size = Some((8, 8));
+            (8, 8) => {
+                let $size = (8, 8);
                 $body
             }
             $size => $body,

@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
-use super::plan::Pair;
+use super::pair::Pair;
 use crate::device::Buffer;
+use crate::error;
+use crate::graph::CrsGraph;
 use crate::matrix::CrsMatrix;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
@@ -70,96 +72,97 @@ pub trait Target: sealed::Sealed {
     type Stored<'b>;
 
     #[doc(hidden)]
-    fn parts(&mut self) -> Parts<'_, Self::Scalar>;
+    const PARTS: Pair<()>;
+
+    /// Checks that it lives on this graph, or on its row map.
+    #[doc(hidden)]
+    fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()>;
 
     #[doc(hidden)]
-    fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
-    -> Self::Local<'c>;
+    fn buffers(&mut self) -> Pair<&mut Buffer<Self::Scalar>>;
 
     #[doc(hidden)]
-    fn stored<'b>(stored: Self::Stored<'b>) -> [Option<&'b Buffer<Self::Scalar>>; 2];
+    fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar]) -> Self::Local<'c>;
+
+    #[doc(hidden)]
+    fn stored<'b>(stored: Self::Stored<'b>) -> Pair<&'b Buffer<Self::Scalar>>;
 }
-
-type Parts<'a, S> = (Option<&'a mut CrsMatrix<S>>, Option<&'a mut Vector<S>>);
 
 mod sealed {
-    pub trait Sealed {
-        const HAS_MATRIX: bool;
-        const HAS_VECTOR: bool;
-    }
+    pub trait Sealed {}
 }
 
-/// Which parts a target has.
-#[inline(always)]
-pub(super) fn parts_of<T: Target>() -> Pair<()> {
-    Pair { matrix: T::HAS_MATRIX.then_some(()), vector: T::HAS_VECTOR.then_some(()) }
-}
-
-impl<S> sealed::Sealed for &mut CrsMatrix<S> {
-    const HAS_MATRIX: bool = true;
-    const HAS_VECTOR: bool = false;
-}
+impl<S> sealed::Sealed for &mut CrsMatrix<S> {}
 
 impl<S: Scalar> Target for &mut CrsMatrix<S> {
     type Scalar = S;
     type Local<'c> = &'c mut [S];
     type Stored<'b> = &'b Buffer<S>;
+    const PARTS: Pair<()> = Pair::of_matrix(());
 
-    fn parts(&mut self) -> Parts<'_, S> {
-        (Some(self), None)
+    fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()> {
+        graph.check_is(operation, "the matrix", self.graph())
+    }
+
+    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
+        Pair::of_matrix(&mut self.values)
     }
 
     fn local<'c>(matrix: &'c mut [S], _: &'c mut [S]) -> Self::Local<'c> {
         matrix
     }
 
-    fn stored<'b>(matrices: Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
-        [Some(matrices), None]
+    fn stored<'b>(matrices: Self::Stored<'b>) -> Pair<&'b Buffer<S>> {
+        Pair::of_matrix(matrices)
     }
 }
 
-impl<S> sealed::Sealed for &mut Vector<S> {
-    const HAS_MATRIX: bool = false;
-    const HAS_VECTOR: bool = true;
-}
+impl<S> sealed::Sealed for &mut Vector<S> {}
 
 impl<S: Scalar> Target for &mut Vector<S> {
     type Scalar = S;
     type Local<'c> = &'c mut [S];
     type Stored<'b> = &'b Buffer<S>;
+    const PARTS: Pair<()> = Pair::of_vector(());
 
-    fn parts(&mut self) -> Parts<'_, S> {
-        (None, Some(self))
+    fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()> {
+        self.check_fits(operation, "the vector", ("the row map", graph.row_map()), 1, graph.device())
+    }
+
+    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
+        Pair::of_vector(&mut self.values)
     }
 
     fn local<'c>(_: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
         vector
     }
 
-    fn stored<'b>(vectors: Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
-        [None, Some(vectors)]
+    fn stored<'b>(vectors: Self::Stored<'b>) -> Pair<&'b Buffer<S>> {
+        Pair::of_vector(vectors)
     }
 }
 
-impl<S> sealed::Sealed for (&mut CrsMatrix<S>, &mut Vector<S>) {
-    const HAS_MATRIX: bool = true;
-    const HAS_VECTOR: bool = true;
-}
+impl<S> sealed::Sealed for (&mut CrsMatrix<S>, &mut Vector<S>) {}
 
 impl<S: Scalar> Target for (&mut CrsMatrix<S>, &mut Vector<S>) {
     type Scalar = S;
     type Local<'c> = (&'c mut [S], &'c mut [S]);
     type Stored<'b> = (&'b Buffer<S>, &'b Buffer<S>);
+    const PARTS: Pair<()> = Pair::both((), ());
 
-    fn parts(&mut self) -> Parts<'_, S> {
-        (Some(self.0), Some(self.1))
+    fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()> {
+        Target::check_on(&self.0, operation, graph).and(Target::check_on(&self.1, operation, graph))
+    }
+
+    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
+        Pair::both(&mut self.0.values, &mut self.1.values)
     }
 
     fn local<'c>(matrix: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
         (matrix, vector)
     }
 
-    fn stored<'b>((matrices, vectors): Self::Stored<'b>) -> [Option<&'b Buffer<S>>; 2] {
-        [Some(matrices), Some(vectors)]
+    fn stored<'b>((matrices, vectors): Self::Stored<'b>) -> Pair<&'b Buffer<S>> {
+        Pair::both(matrices, vectors)
     }
 }

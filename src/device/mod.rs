@@ -9,6 +9,7 @@ mod node;
 pub(crate) mod simd;
 mod spares;
 mod threads;
+mod uploader;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -23,6 +24,7 @@ pub(crate) use host_memory::{reserved_vec, zeroed_vec};
 use node::NodeShare;
 pub(crate) use spares::{Lease, Spares};
 pub(crate) use threads::{Disjoint, Threads};
+pub(crate) use uploader::Uploader;
 
 use crate::comm::Comm;
 use crate::error::{Result, ensure, error};

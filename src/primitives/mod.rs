@@ -4,3 +4,4 @@ pub(crate) mod dense;
 pub(crate) mod group;
 pub(crate) mod ids;
 pub(crate) mod indexed;
+pub(crate) mod lists;

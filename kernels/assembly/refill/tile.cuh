@@ -1,80 +1,99 @@
-// The values of the rows that one warp owns. They are summed in shared memory if they fit there,
-// and then written out in pieces as long as can be.
+// A *tile* holds the values of the rows that a warp is summing. It lies in shared memory, and is
+// then written to the matrix in pieces as long as can be.
 #pragma once
 
-#include "assembly/cells.cuh"
+#include "assembly/plan/plan.cuh"
 
-#ifndef PLAN_ALL_TILES_FIT
-#define PLAN_ALL_TILES_FIT false
-#endif
+// How the rows and the shared memory are divided among the warps; see Rust's `Tiling`.
+struct Tiling {
+    unsigned rows_per_warp, bytes_per_warp;
 
-// See Rust's `TileRoom`.
-struct TileRoom {
-    unsigned entries, bytes_per_warp;
+    __device__ __forceinline__ Offset first_row() const { return thread_index() / warp_size * rows_per_warp; }
 
     // The calling warp's part of the block's dynamic shared memory.
-    __device__ __forceinline__ unsigned char* of_warp() const {
-        extern __shared__ Offset shared_words[];
-        return reinterpret_cast<unsigned char*>(shared_words) + threadIdx.x / warp_size * bytes_per_warp;
+    __device__ __forceinline__ unsigned char* shared() const {
+        extern __shared__ Four shared_memory[];
+        return reinterpret_cast<unsigned char*>(shared_memory) + threadIdx.x / warp_size * bytes_per_warp;
     }
 };
+static_assert(sizeof(Tiling) == 8);
 
-// Each group of `lanes` threads has a span of its own. Without a tour, the spans adjoin. The whole
-// warp must make and finish a tile.
-template <int lanes>
+// Each group of `lanes` threads has a span of values. The tile takes as many groups from
+// `first_lane` on as fit the warp's shared memory after its first `reserved` bytes. If none fits,
+// it takes one and leaves it in the matrix. The whole warp must make, start and finish a tile.
 class Tile {
   public:
-    __device__ __forceinline__ Tile(Scalar* values, Span own, void* shared, unsigned capacity, bool adds)
-        : values_(values), shared_(static_cast<Scalar*>(shared)), own_(own) {
-        const Offset length = own.end - own.start;
-        const Offset end = is_toured ? running_sum_lanes(lane() % lanes == 0 ? length : 0) : own.end - from_lane<warp_size>(own.start, 0);
+    __device__ __forceinline__ Tile(const Plan& plan, Scalar* values, Span own, unsigned lanes, unsigned first_lane, Tiling tiling,
+                                    unsigned reserved)
+        : values_(values), shared_(reinterpret_cast<Scalar*>(tiling.shared() + reserved)), own_(own), lanes_(lanes),
+          first_lane_(first_lane), spans_adjoin_(!plan.matrix_rows) {
+        const unsigned capacity = (tiling.bytes_per_warp - reserved) / sizeof(Scalar);
+        const unsigned length = lane_index() < first_lane ? 0 : unsigned(lesser<Offset>(own.end - own.start, capacity + 1));
+        const unsigned end = running_sum_lanes((lane_index() & (lanes - 1)) == 0 ? length : 0);
+        const unsigned fitting = __popc(__ballot_sync(whole_warp, end <= capacity));
         before_ = end - length;
-        size_ = from_lane<warp_size>(end, warp_size - 1);
-        fits_ = PLAN_ALL_TILES_FIT || size_ <= capacity;
-        if (!fits_) {
-            for (Offset k = own.start + lane() % lanes; k < own.end && !adds; k += lanes) values[k] = 0;
+        is_shared_ = fitting > first_lane;
+        end_lane_ = is_shared_ ? fitting : first_lane + lanes;
+        size_ = from_lane<warp_size>(end, end_lane_ - 1);
+        first_value_ = from_lane<warp_size>(own.start, first_lane);
+    }
+
+    __device__ __forceinline__ bool is_shared() const { return is_shared_; }
+    __device__ __forceinline__ unsigned end_lane() const { return end_lane_; }
+    __device__ __forceinline__ bool has_lane(unsigned lane) const { return first_lane_ <= lane && lane < end_lane_; }
+
+    // The sums, and where this thread's span starts among them. Knowing that they are shared gives
+    // faster code.
+    __device__ __forceinline__ Scalar* sums() const { return is_shared_ ? shared_ : values_ + first_value_; }
+    __device__ __forceinline__ Scalar* shared_sums() const { return shared_; }
+    __device__ __forceinline__ unsigned before() const { return before_; }
+
+    // Sets the sums to the matrix's values if `adds`, and else to zero.
+    __device__ __forceinline__ void start(bool adds) const {
+        if (!is_shared_) {
+            const Offset end = from_lane<warp_size>(own_.end, first_lane_);
+#pragma unroll 1
+            for (Offset k = first_value_ + lane_index(); k < end && !adds; k += warp_size) values_[k] = 0;
         } else if (adds) {
             for_each([](Scalar& sum, const Scalar* stored) { sum = *stored; });
         } else {
-            for (unsigned k = lane(); k < unsigned(size_); k += warp_size) shared_[k] = 0;
+            for (unsigned k = lane_index(); k < size_; k += warp_size) shared_[k] = 0;
         }
         __syncwarp();
     }
-
-    __device__ __forceinline__ bool fits() const { return fits_; }
-
-    // The sums of this group's span. Knowing that they are shared gives faster code.
-    __device__ __forceinline__ Scalar* shared_sums() const { return shared_ + unsigned(before_); }
-    __device__ __forceinline__ Scalar* sums() const { return fits_ ? shared_sums() : values_ + own_.start; }
 
     __device__ __forceinline__ void finish() const {
         __syncwarp();
-        if (fits_) for_each([](const Scalar& sum, Scalar* stored) { store_once(stored, sum); });
+        if (is_shared_) for_each([](const Scalar& sum, Scalar* stored) { store_once(stored, sum); });
+        __syncwarp();
     }
 
   private:
-    __device__ __forceinline__ static unsigned lane() { return threadIdx.x % warp_size; }
-
-    // Calls `use(sum, stored)` for this thread's share of a tile that fits.
+    // Calls `use(sum, stored)` for this thread's share of the values.
     template <class Use>
     __device__ __forceinline__ void for_each(Use use) const {
-        if (!is_toured) {
-            Scalar* stored = values_ + (own_.start - before_);
-            for (unsigned k = lane(); k < unsigned(size_); k += warp_size) use(shared_[k], stored + k);
+        if (spans_adjoin_) {
+            for (unsigned k = lane_index(); k < size_; k += warp_size) use(shared_[k], values_ + first_value_ + k);
             return;
         }
-        // Half a warp writes a span, which for the short rows of a tour is one step or two.
-        constexpr int half = warp_size / 2;
-        for (int first = 0; first < half; first += lanes) {
-            Scalar *sums = shared_ + from_lane<half>(unsigned(before_), first), *stored = values_ + from_lane<half>(own_.start, first);
-            const unsigned length = from_lane<half>(unsigned(own_.end - own_.start), first);
-            for (unsigned k = lane() % half; k < length; k += half) use(sums[k], stored + k);
+        // Half a warp takes a span. Only short rows are reordered, so that is one step or two.
+        constexpr unsigned half = warp_size / 2;
+        const unsigned own_length = has_lane(lane_index()) ? unsigned(own_.end - own_.start) : 0;
+        const unsigned last = 31 - __clz(__ballot_sync(whole_warp, own_length > 0) | 1);
+        for (unsigned first = first_lane_; first <= last; first += 2 * lanes_) {
+            const unsigned lane = first + lane_index() / half * lanes_, owner = lane % warp_size;
+            Scalar *sums = shared_ + from_lane<warp_size>(before_, owner), *stored = values_ + from_lane<warp_size>(own_.start, owner);
+            const unsigned length = from_lane<warp_size>(own_length, owner);
+#pragma unroll 1
+            for (unsigned k = lane_index() % half; k < length && lane <= last; k += half) use(sums[k], stored + k);
         }
     }
 
     Scalar *const values_, *const shared_;
     const Span own_;
-    // The values of the tile before this group's span, and in all.
-    Offset before_, size_;
-    bool fits_;
+    const unsigned lanes_, first_lane_;
+    const bool spans_adjoin_;
+    bool is_shared_;
+    unsigned end_lane_, before_, size_;
+    Offset first_value_;
 };

@@ -1,33 +1,33 @@
 // The columns of each row: its cells' columns, sorted, without repeats.
 //
-// Short and medium rows are sorted in registers and parked in a heap, from which they are copied
-// once all lengths are known. Long rows are listed for `union_long.cu`.
+// A *short* row is sorted in registers with all its repeats. A *medium* one loses its repeats in a
+// hash table first. Both are put in a heap, and copied from there once all lengths are known. *Long*
+// rows overflow the table, and are listed for `union_long.cu`.
 #include "assembly/cells.cuh"
 
-// A short row has up to `LANES * KEYS` contributions.
-#ifndef LANES
-#define LANES 8
-#define KEYS 8
-#endif
+constexpr int lanes_per_short_row = 8;
 
-constexpr int medium_keys = 16;
+// A warp owns a medium row. Its table is full if a column finds no room in this many probes.
+constexpr int medium_rows_per_block = 4, largest_table = 1024, most_probes = 64;
 
 // What the host reads between launches.
 struct Tally {
-    Offset parked, medium_rows, long_rows, longest;
+    Offset heap_size, medium_rows, long_rows, most_contributions;
 };
+static_assert(sizeof(Tally) == 32);
 
 struct Heap {
     LocalOrdinal* columns;
     Offset capacity;
-    // For each row, its length and where it is parked.
+    // For each row, its length and where it lies in the heap.
     Offset *lengths, *places;
-    // Medium rows from the front and long rows from the back, with room for all rows.
-    LocalOrdinal* listed;
+    // Each has room for all rows.
+    LocalOrdinal *medium_rows, *long_rows;
     Tally* tally;
 };
+static_assert(sizeof(Heap) == 56);
 
-constexpr Offset not_parked = ~Offset(0);
+constexpr Offset not_in_heap = ~Offset(0);
 
 // A bitonic network over `keys` registers in each of `lanes` threads. Lane 0 gets the least.
 template <int lanes, int keys>
@@ -59,7 +59,7 @@ __device__ __forceinline__ int sort_distinct(LocalOrdinal* columns) {
     LocalOrdinal key[keys];
     __syncwarp();
 #pragma unroll
-    for (int k = 0; k < keys; ++k) key[k] = reinterpret_cast<const Run<4>*>(columns)[k / 4 * lanes + lane].columns[k % 4];
+    for (int k = 0; k < keys; ++k) key[k] = reinterpret_cast<const Four*>(columns)[k / 4 * lanes + lane].items[k % 4];
     sort_in_registers<lanes>(key);
 
     const LocalOrdinal before = __shfl_up_sync(whole_warp, key[keys - 1], 1, lanes);
@@ -85,85 +85,170 @@ __device__ __forceinline__ Offset reserve(const Heap& heap, int length) {
     if (threadIdx.x % lanes == 0) starts[threadIdx.x / lanes] = length;
     __syncthreads();
     if (threadIdx.x < warp_size) {
-        const int own = threadIdx.x < block_size / lanes ? starts[threadIdx.x] : 0, end = running_sum_lanes(own);
+        const int own = threadIdx.x < blockDim.x / lanes ? starts[threadIdx.x] : 0, end = running_sum_lanes(own);
         starts[threadIdx.x] = end - own;
-        if (threadIdx.x == warp_size - 1) first = atomicAdd(&heap.tally->parked, Offset(end));
+        if (threadIdx.x == warp_size - 1) first = atomicAdd(&heap.tally->heap_size, Offset(end));
     }
     __syncthreads();
     return first + starts[threadIdx.x / lanes];
 }
 
-// `lanes` threads own a row, if there is one. If it is too long for them, they return its number
-// of contributions, and else zero. The whole block must call it.
-template <int lanes, int keys>
-__device__ __forceinline__ Offset park_row(const CellSet& first, const Sets& sets, Offset row, const Heap& heap) {
+// A few lanes own a row of up to `lanes * keys` contributions, and list any other as medium. Only
+// every `stride`th block of rows is done, so that a sample can size the heap.
+template <int keys>
+__device__ __forceinline__ void unite_short(const CellSet& first, const Sets& sets, const Heap& heap, Offset stride) {
+    constexpr int lanes = lanes_per_short_row, capacity = lanes * keys;
     // The padding spreads the rows over the banks.
-    __shared__ Run<4> all_columns[block_size / lanes][(lanes * keys + lanes) / 4];
-    Run<4>* fours = all_columns[threadIdx.x / lanes];
-    LocalOrdinal* columns = fours->columns;
+    __shared__ Four all_columns[block_size / lanes][(capacity + lanes) / 4];
+    Four* fours = all_columns[threadIdx.x / lanes];
+    LocalOrdinal* columns = fours->items;
+    const Offset row = (blockIdx.x * stride * block_size + threadIdx.x) / lanes;
     const int lane = threadIdx.x % lanes;
-    for (int k = lane; k < lanes * keys / 4; k += lanes) fours[k] = {local_skip, local_skip, local_skip, local_skip};
+    for (int k = lane; k < capacity / 4; k += lanes) fours[k] = {local_skip, local_skip, local_skip, local_skip};
     __syncwarp();
 
     Offset count = 0;
-    using FirstRun = Run<run_length<lanes>>;
-    if (row < sets.rows && (count = first.count_contributions(row)) <= lanes * keys) {
-        first.for_contributions<lanes, true>(row, [&](Offset k, FirstRun run) { *reinterpret_cast<FirstRun*>(columns + k) = run; });
-    }
+    const auto store = [&](Offset position, auto run) {
+        if constexpr (run.is_aligned) {
+            fours[position / 4] = {run.columns[0], run.columns[1], run.columns[2], run.columns[3]};
+        } else {
+#pragma unroll
+            for (int j = 0; j < run.capacity; ++j) {
+                if (j < run.count && count + position + j < capacity) columns[count + position + j] = run.columns[j];
+            }
+        }
+    };
+    // Exact for uniform cells. For others it keeps the lanes from walking a very long row.
+    const auto may_fit = [&](const CellSet& set) { return count + (set.starts[row + 1] - set.starts[row]) * greater<Offset>(set.shape.width, 1) <= capacity; };
+    if (row < sets.rows) count = may_fit(first) ? first.for_contributions<lanes, true>(row, store) : capacity + 1;
     for (Offset set = 1; set < sets.count && row < sets.rows; ++set) {
-        LocalOrdinal* rest = columns + lesser<Offset>(count, lanes * keys);
-        if ((count += sets.all[set].count_contributions<false>(row)) > lanes * keys) continue;
-        sets.all[set].for_contributions<lanes, false>(row, [&](Offset k, Run<1> run) { rest[k] = run.columns[0]; });
+        count += may_fit(sets.all[set]) ? sets.all[set].for_contributions<lanes, false>(row, store) : capacity + 1;
     }
 
-    const bool fits = count <= lanes * keys;
+    const bool fits = count <= capacity;
     const int found = sort_distinct<lanes, keys>(columns), length = fits ? found : 0;
     const Offset place = reserve<lanes>(heap, length);
     for (int k = lane; k < length && place + length <= heap.capacity; k += lanes) heap.columns[place + k] = columns[k];
-    if (row < sets.rows && lane == 0) heap.lengths[row] = length, heap.places[row] = fits ? place : not_parked;
-    return fits ? 0 : count;
+    if (row >= sets.rows || lane > 0) return;
+    if (fits) heap.lengths[row] = length, heap.places[row] = place;
+    else heap.medium_rows[atomicAdd(&heap.tally->medium_rows, Offset(1))] = LocalOrdinal(row);
 }
 
-// Only every `stride`th block of rows is done, so that a sample can size the heap.
-extern "C" __global__ void park_short(CellSet first, Sets sets, Heap heap, Offset stride) {
-    const Offset row = (blockIdx.x * stride * block_size + threadIdx.x) / LANES;
-    const Offset count = park_row<LANES, KEYS>(first, sets, row, heap);
-    if (count == 0 || threadIdx.x % LANES > 0) return;
-    if (count <= warp_size * medium_keys) {
-        heap.listed[atomicAdd(&heap.tally->medium_rows, Offset(1))] = LocalOrdinal(row);
-    } else {
-        heap.listed[sets.rows - 1 - atomicAdd(&heap.tally->long_rows, Offset(1))] = LocalOrdinal(row);
-        raise_to(&heap.tally->longest, count);
+extern "C" __global__ void unite_up_to_64(CellSet first, Sets sets, Heap heap, Offset stride) { unite_short<8>(first, sets, heap, stride); }
+extern "C" __global__ void unite_up_to_128(CellSet first, Sets sets, Heap heap, Offset stride) { unite_short<16>(first, sets, heap, stride); }
+
+// A set of columns in shared memory, by open addressing. The whole warp must call all but `insert`.
+class ColumnSet {
+  public:
+    __device__ __forceinline__ explicit ColumnSet(Offset contributions) {
+        __shared__ Four tables[medium_rows_per_block][largest_table / 4 + 1];
+        fours_ = tables[threadIdx.x / warp_size];
+        const unsigned wanted = unsigned(lesser<Offset>(contributions + contributions / 4, largest_table));
+        shift_ = __clz(greater<unsigned>(wanted, warp_size) - 1);
+        for (unsigned k = lane_index(); k < size() / 4; k += warp_size) fours_[k] = {local_skip, local_skip, local_skip, local_skip};
+        __syncwarp();
     }
+
+    // Whether there was room.
+    __device__ __forceinline__ bool insert(LocalOrdinal column) const {
+        if (column >= absent) return true;
+        unsigned place = unsigned(column) * 0x9E3779B1u >> shift_;
+#pragma unroll 1
+        for (int probe = 0; probe < most_probes; ++probe, place = (place + 1) & (size() - 1)) {
+            const LocalOrdinal found = atomicCAS(fours_->items + place, local_skip, column);
+            if (found == column || found == local_skip) return true;
+        }
+        return false;
+    }
+
+    // Moves the columns to the front, and returns their number.
+    __device__ __forceinline__ int compact() const {
+        LocalOrdinal* table = fours_->items;
+        int count = 0;
+        for (unsigned k = lane_index(); k < size(); k += warp_size) {
+            const LocalOrdinal column = table[k];
+            const unsigned used = __ballot_sync(whole_warp, column != local_skip);
+            __syncwarp();
+            if (column != local_skip) table[count + __popc(used & ((1u << lane_index()) - 1))] = column;
+            count += __popc(used);
+        }
+        if (lane_index() < 4) table[count + lane_index()] = local_skip;
+        __syncwarp();
+        return count;
+    }
+
+    // Writes the `count` compacted columns, each at the place given by the number of smaller ones.
+    __device__ __forceinline__ void write_sorted(int count, LocalOrdinal* sorted) const {
+        for (int k = lane_index(); k < count; k += warp_size) {
+            const LocalOrdinal column = fours_->items[k];
+            int smaller = 0;
+            for (int other = 0; 4 * other < count; ++other) {
+                const Four four = fours_[other];
+                smaller += (four.items[0] < column) + (four.items[1] < column) + (four.items[2] < column) + (four.items[3] < column);
+            }
+            sorted[smaller] = column;
+        }
+    }
+
+  private:
+    __device__ __forceinline__ unsigned size() const { return 1u << (32 - shift_); }
+
+    Four* fours_;
+    unsigned shift_;
+};
+
+// A warp owns one of the `count` rows in `listed`, or of all rows if that is null.
+extern "C" __global__ void unite_medium(CellSet first, Sets sets, Heap heap, Offset stride, const LocalOrdinal* listed, Offset count) {
+    const Offset k = blockIdx.x * stride * medium_rows_per_block + threadIdx.x / warp_size;
+    const Offset row = listed && k < count ? listed[k] : k, set_count = k < count ? sets.count : 0;
+    Offset contributions = k < count ? first.count_contributions<warp_size>(row) : 0;
+    for (Offset set = 1; set < set_count; ++set) contributions += sets.all[set].count_contributions<warp_size>(row);
+
+    const ColumnSet columns(contributions);
+    bool has_room = true;
+    const auto insert = [&](Offset, auto run) {
+#pragma unroll
+        for (int j = 0; j < run.capacity; ++j) has_room = has_room && columns.insert(run.columns[j]);
+    };
+    if (k < count) first.for_contributions<warp_size, true>(row, insert);
+    for (Offset set = 1; set < set_count; ++set) sets.all[set].for_contributions<warp_size, false>(row, insert);
+    __syncwarp();
+
+    const bool fits = __all_sync(whole_warp, has_room);
+    const int length = fits ? columns.compact() : 0;
+    const Offset place = reserve<warp_size>(heap, length);
+    if (place + length <= heap.capacity) columns.write_sorted(length, heap.columns + place);
+    if (k >= count || lane_index() > 0) return;
+    heap.lengths[row] = length, heap.places[row] = fits ? place : not_in_heap;
+    if (fits) return;
+    heap.long_rows[atomicAdd(&heap.tally->long_rows, Offset(1))] = LocalOrdinal(row);
+    raise_to(&heap.tally->most_contributions, contributions);
 }
 
-extern "C" __global__ void park_medium(CellSet first, Sets sets, Heap heap, Offset count) {
-    const Offset k = thread_index() / warp_size;
-    park_row<warp_size, medium_keys>(first, sets, k < count ? heap.listed[k] : sets.rows, heap);
-}
-
-// A block of `park_short` has a multiple of this many rows.
+// A block of `unite_short` has a multiple of this many rows.
 constexpr int rows_per_copying_warp = 8;
 
-// The rows of a warp are parked side by side unless one of them is not short, and then go in one piece.
-extern "C" __global__ void copy_parked(Heap heap, Pattern pattern, LocalOrdinal* __restrict__ columns) {
+// If the rows of a warp are all short, they lie side by side in the heap and go in one piece.
+extern "C" __global__ void copy_from_heap(Heap heap, Pattern pattern, LocalOrdinal* __restrict__ columns) {
     constexpr int lanes = warp_size / rows_per_copying_warp, ahead = 8;
-    const Offset row = lesser(thread_index() / lanes, pattern.rows - 1), place = heap.places[row], start = pattern.offsets[row];
-    const int length = place == not_parked ? 0 : int(pattern.length(row));
-    const Offset first_place = from_lane<warp_size>(place, 0), first = from_lane<warp_size>(start, 0);
-    if (!__all_sync(whole_warp, place != not_parked && place - first_place == start - first)) {
-        for (int k = threadIdx.x % lanes; k < length && row == thread_index() / lanes; k += lanes) columns[start + k] = heap.columns[place + k];
-        return;
-    }
     if (thread_index() / warp_size * rows_per_copying_warp >= pattern.rows) return;
-    const int count = from_lane<warp_size>(int(start - first) + length, warp_size - 1);
-    for (int own = threadIdx.x % warp_size; own < count; own += ahead * warp_size) {
+    const Offset row = lesser(thread_index() / lanes, pattern.rows - 1), place = heap.places[row], start = pattern.offsets[row];
+    const int length = place == not_in_heap ? 0 : int(pattern.length(row));
+    const Offset first_place = from_lane<warp_size>(place, 0), first = from_lane<warp_size>(start, 0);
+    const bool is_one_piece = __all_sync(whole_warp, place != not_in_heap && place - first_place == start - first);
+    const int in_all = from_lane<warp_size>(int(start - first) + length, warp_size - 1);
+
+    const LocalOrdinal* from = heap.columns + (is_one_piece ? first_place : place);
+    LocalOrdinal* to = columns + (is_one_piece ? first : start);
+    const int sharers = is_one_piece ? warp_size : lanes, count = is_one_piece ? in_all : length;
+    if (!is_one_piece && row != thread_index() / lanes) return;
+    for (int own = threadIdx.x & (sharers - 1); own < count; own += ahead * sharers) {
         LocalOrdinal column[ahead];
 #pragma unroll
-        for (int k = 0; k < ahead; ++k) column[k] = own + k * warp_size < count ? heap.columns[first_place + own + k * warp_size] : 0;
+        for (int k = 0; k < ahead; ++k) column[k] = own + k * sharers < count ? from[own + k * sharers] : 0;
 #pragma unroll
         for (int k = 0; k < ahead; ++k) {
-            if (own + k * warp_size < count) columns[first + own + k * warp_size] = column[k];
+            if (own + k * sharers < count) to[own + k * sharers] = column[k];
         }
     }
 }

@@ -39,7 +39,7 @@ __device__ Offset drop_repeats(const LocalOrdinal* sorted, Offset count, LocalOr
     return total;
 }
 
-// The blocks take the long rows in turn. Without `columns`, this sets the rows' lengths.
+// The blocks take the long rows one at a time. Without `columns`, this sets the rows' lengths.
 extern "C" __global__ void unite_long(Sets sets, const LocalOrdinal* long_rows, Offset long_count, LocalOrdinal* scratch,
                                       Offset longest, Offset* offsets, LocalOrdinal* columns) {
     LocalOrdinal* collected = scratch + blockIdx.x * longest;

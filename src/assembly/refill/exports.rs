@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::assembly::plan::Pair;
-use crate::assembly::sequence::Sequence;
-use crate::assembly::shape::{Shape, specialize, with_constant_size};
-use crate::device::cuda::{Grid, kernel_file};
+use super::cuda::address_or_null;
+use crate::assembly::cell_order::CellOrder;
+use crate::assembly::gpu_shape::for_cells;
+use crate::assembly::pair::Pair;
+use crate::assembly::shape::{Shape, with_constant_size};
+use crate::device::cuda::{Grid, KernelArg, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
@@ -17,10 +19,10 @@ use crate::scalar::Scalar;
 /// As in `exports.cu`.
 const LANES_PER_EXPORT: usize = 8;
 
-/// One cell row that leaves a GPU, in scalars. `cells.cuh` has its twin.
+/// One cell row that leaves a GPU, in scalars. `plan.cuh` has its twin.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(in crate::assembly) struct Export {
+pub(super) struct Export {
     cell: usize,
     row: usize,
     width: usize,
@@ -30,111 +32,95 @@ pub(in crate::assembly) struct Export {
     /// Where its matrix values lie in the message.
     destination: usize,
 }
+const _: () = assert!(size_of::<Export>() == 48);
 
-/// A closure evaluates the cells that have an export first, and *keeps* their values, since it may
-/// not run again when their other rows are assembled.
+/// A *border cell* is one that has an export. A closure evaluates those first, and their values
+/// are kept, since it must not run again when their other rows are assembled.
 pub(in crate::assembly) struct Exports {
-    /// Among the cell rows of all cells, and among those of the kept ones.
+    /// Among the cell rows of all cells, and among those of the border cells.
     of_stored: Selection,
-    of_kept: Selection,
+    of_border: Selection,
     /// Empty on the host.
-    pub on_gpu: Buffer<Export>,
-    /// In ascending order.
-    pub kept_turns: Vec<LocalOrdinal>,
+    pub(super) on_gpu: Buffer<Export>,
+    /// Their positions in order of id, ascending.
+    pub(super) border_cells: Vec<LocalOrdinal>,
 }
 
 impl Exports {
-    pub fn new(cell_rows: Vec<LocalOrdinal>, sequence: &Sequence, device: &Device) -> Result<Self> {
-        let shape = &sequence.shape;
-        let cells: Vec<_> =
-            cell_rows.iter().map(|&k| shape.rows.list_of(k as usize) as LocalOrdinal).collect();
-        // Each cell row as its cell and its row in that.
-        let located = || {
-            cells
-                .iter()
-                .zip(&cell_rows)
-                .map(|(&cell, &k)| (cell as usize, k as usize - shape.rows.start(cell as usize)))
-        };
-
-        let mut kept_turns: Vec<_> =
-            cells.iter().map(|&cell| sequence.turn(cell as usize) as LocalOrdinal).collect();
+    pub fn new(cell_rows: Vec<LocalOrdinal>, order: &CellOrder, device: &Device) -> Result<Self> {
+        let located: Vec<_> = cell_rows.iter().map(|&k| order.shape.locate(k as usize)).collect();
+        let positions = || located.iter().map(|at| order.position(at.cell) as LocalOrdinal);
+        let mut border_cells: Vec<_> = positions().collect();
         // This sort is quick for the few ascending runs that they usually are.
-        kept_turns.sort();
-        kept_turns.dedup();
-        let mut kept = 0;
-        let among_kept = located().map(|(cell, row)| {
-            let turn = sequence.turn(cell) as LocalOrdinal;
-            if kept_turns[kept] != turn {
-                kept = find_rel_offset(&kept_turns, turn, kept + 1, true);
-            }
-            (kept, row)
-        });
-        let of_kept = Selection::new(sequence.shape_by_turn.select(&kept_turns), among_kept);
-        let of_stored = Selection::new(shape.clone(), located());
+        border_cells.sort();
+        border_cells.dedup();
 
-        let exports = located().filter(|_| device.is_cuda()).scan(0, |end, (cell, row)| {
-            let width = shape.columns.length(cell);
-            *end += width;
+        let (border_shape, mut found) = (order.sorted_shape.select(&border_cells), 0);
+        let among_border = positions().zip(&located).map(|(position, at)| {
+            if border_cells[found] != position {
+                found = find_rel_offset(&border_cells, position, found + 1, true);
+            }
+            (border_shape.extent(found).row + at.row) as LocalOrdinal
+        });
+        let of_border = Selection::new(among_border.collect(), border_shape);
+
+        let exports = located.iter().zip(&cell_rows).filter(|_| device.is_cuda());
+        let exports = exports.scan(0, |end, (at, &cell_row)| {
+            *end += at.width;
             Some(Export {
-                cell,
-                row,
-                width,
-                first_value: shape.values.start(cell) + row * width,
-                load: shape.rows.start(cell) + row,
-                destination: *end - width,
+                cell: at.cell,
+                row: at.row,
+                width: at.width,
+                first_value: at.first_value,
+                load: cell_row as usize,
+                destination: *end - at.width,
             })
         });
         let on_gpu = Buffer::from_vec(exports.collect(), device)?;
-        Ok(Self { of_stored, of_kept, on_gpu, kept_turns })
+        Ok(Self { of_stored: Selection::new(cell_rows, order.shape.clone()), of_border, on_gpu, border_cells })
     }
 
-    pub fn kept_shape(&self) -> &Shape {
-        &self.of_kept.shape
+    pub(super) fn border_shape(&self) -> &Shape {
+        &self.of_border.shape
+    }
+
+    /// Packs from the border cells' values, on the host.
+    pub(super) fn pack_border<S: Scalar>(&self, values: Pair<&[S]>, packed: Pair<&mut [S]>) {
+        self.of_border.pack(values, packed);
     }
 
     /// Packs from all cells' values, which are on the device.
-    pub fn pack_stored<S: Scalar>(
-        &self,
-        device: &Device,
-        stored: Pair<&Buffer<S>>,
-        packed: Pair<&mut Buffer<S>>,
-    ) -> Result<()> {
-        if !device.is_cuda() {
-            self.of_stored.pack(stored.map(Buffer::on_host), packed.map(Buffer::on_host_mut));
-            return Ok(());
+    pub(super) fn pack_stored<S: Scalar>(&self, device: &Device, stored: Pair<&Buffer<S>>, packed: Pair<&mut Buffer<S>>) -> Result<()> {
+        if device.is_cuda() {
+            return self.copy_on_gpu(device, stored, packed.map(|packed| &*packed), true);
         }
-        let Selection { shape, cell_rows, value_count, .. } = &self.of_stored;
-        assert!(stored.map(Buffer::len).fits(shape.value_count(), shape.row_count()));
-        assert!(packed.as_ref().map(|packed| packed.len()).fits(*value_count, cell_rows.len()));
-        let address = |buffer: Option<&Buffer<S>>| buffer.map_or(0, |buffer| buffer.address(0));
-        let from = [stored.matrix, stored.vector].map(address);
-        let to = [packed.matrix.as_deref(), packed.vector.as_deref()].map(address);
-        let (program, count) = (
-            specialize(kernel_file!("assembly/refill/exports.cu").scalar::<S>(), None, 1),
-            self.on_gpu.len(),
-        );
-        let grid = Grid::covering(count * LANES_PER_EXPORT);
-        // SAFETY: the exports are valid for arrays of the lengths just checked.
-        unsafe {
-            program.launch(
-                device,
-                "pack_exports",
-                grid,
-                &[&self.on_gpu, &count, &from[0], &from[1], &to[0], &to[1]],
-            )
-        }
+        self.of_stored.pack(stored.map(Buffer::on_host), packed.map(Buffer::on_host_mut));
+        Ok(())
     }
 
-    /// Packs from the kept cells' values, on the host.
-    pub fn pack_kept<S: Scalar>(&self, kept: Pair<&[S]>, packed: Pair<&mut [S]>) {
-        self.of_kept.pack(kept, packed);
+    /// The reverse of [`pack_stored`](Self::pack_stored).
+    pub(super) fn unpack_stored<S: Scalar>(&self, device: &Device, packed: Pair<&Buffer<S>>, stored: Pair<&mut Buffer<S>>) -> Result<()> {
+        if device.is_cuda() {
+            return self.copy_on_gpu(device, stored.map(|stored| &*stored), packed, false);
+        }
+        self.of_stored.unpack(packed.map(Buffer::on_host), stored.map(Buffer::on_host_mut));
+        Ok(())
+    }
+
+    /// The callers hold the side that is written exclusively.
+    fn copy_on_gpu<S: Scalar>(&self, device: &Device, stored: Pair<&Buffer<S>>, packed: Pair<&Buffer<S>>, packs: bool) -> Result<()> {
+        let Selection { shape, cell_rows, value_count, .. } = &self.of_stored;
+        assert!(stored.map(Buffer::len).fits(shape.lens()));
+        assert_eq!(packed.map(Buffer::len), Pair::both(*value_count, cell_rows.len()).only(stored.parts()));
+        let [matrices, vectors, values, loads] = [stored.matrix, stored.vector, packed.matrix, packed.vector].map(address_or_null);
+        let (program, count) = (for_cells(kernel_file!("assembly/refill/exports.cu").scalar::<S>(), None, 1), self.on_gpu.len());
+        let arguments: [&dyn KernelArg; _] = [&self.on_gpu, &count, &matrices, &vectors, &values, &loads, &u32::from(packs)];
+        // SAFETY: the exports are valid for arrays of the lengths just checked.
+        unsafe { program.launch(device, "copy_exports", Grid::covering(count * LANES_PER_EXPORT), &arguments) }
     }
 
     pub fn bytes(&self) -> usize {
-        self.of_stored.bytes()
-            + self.of_kept.bytes()
-            + self.on_gpu.bytes()
-            + size_of_val(&self.kept_turns[..])
+        self.of_stored.bytes() + self.of_border.bytes() + self.on_gpu.bytes() + size_of_val(&self.border_cells[..])
     }
 }
 
@@ -142,60 +128,49 @@ impl Exports {
 struct Selection {
     shape: Shape,
     cell_rows: Vec<LocalOrdinal>,
-    /// Where the matrix values of each lie. Empty if the shape is uniform.
-    spans: Vec<Range<usize>>,
     value_count: usize,
 }
 
 impl Selection {
-    /// From each one's cell, and its row in that.
-    fn new(shape: Shape, rows: impl ExactSizeIterator<Item = (usize, usize)>) -> Self {
-        let (mut cell_rows, mut spans, mut value_count) =
-            (Vec::with_capacity(rows.len()), Vec::new(), 0);
-        for (cell, row) in rows {
-            let width = shape.columns.length(cell);
-            let start = shape.values.start(cell) + row * width;
-            cell_rows.push((shape.rows.start(cell) + row) as LocalOrdinal);
-            spans.extend(shape.uniform().is_none().then_some(start..start + width));
-            value_count += width;
-        }
-        Self { shape, cell_rows, spans, value_count }
+    fn new(cell_rows: Vec<LocalOrdinal>, shape: Shape) -> Self {
+        let mut selection = Self { shape, cell_rows, value_count: 0 };
+        let mut value_count = 0;
+        selection.for_matrix_rows(|stored, _| value_count += stored.len());
+        selection.value_count = value_count;
+        selection
+    }
+
+    /// Calls `visit` with where each cell row's matrix values are stored, and where they are packed.
+    #[inline(always)]
+    fn for_matrix_rows(&self, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
+        let (mut cursor, mut packed) = (self.shape.cursor(), 0);
+        with_constant_size!(self.shape.usual, |size| for &cell_row in &self.cell_rows {
+            cursor.visit(size, cell_row as usize, #[inline(always)] |at| {
+                visit(at.first_value..at.first_value + at.width, packed..packed + at.width);
+                packed += at.width;
+            });
+        })
     }
 
     fn pack<S: Scalar>(&self, from: Pair<&[S]>, packed: Pair<&mut [S]>) {
-        if let Some((from, packed)) = from.matrix.zip(packed.matrix) {
-            with_constant_size!(self.shape.uniform(), |size| self
-                .pack_matrices(size, from, packed));
+        if let Some((from, to)) = from.matrix.zip(packed.matrix) {
+            self.for_matrix_rows(#[inline(always)] |stored, packed| to[packed].copy_from_slice(&from[stored]));
         }
-        if let Some((from, packed)) = from.vector.zip(packed.vector) {
-            packed.iter_mut().zip(&self.cell_rows).for_each(|(load, &k)| *load = from[k as usize]);
+        if let Some((from, to)) = from.vector.zip(packed.vector) {
+            to.iter_mut().zip(&self.cell_rows).for_each(|(load, &k)| *load = from[k as usize]);
         }
     }
 
-    #[inline(always)]
-    fn pack_matrices<S: Scalar>(
-        &self,
-        size: Option<(usize, usize)>,
-        from: &[S],
-        mut packed: &mut [S],
-    ) {
-        let mut append = |values: &[S]| {
-            packed
-                .split_off_mut(..values.len())
-                .expect("the message has room")
-                .copy_from_slice(values);
-        };
-        match size {
-            Some((_, width)) => {
-                for &k in &self.cell_rows {
-                    append(&from[k as usize * width..][..width]);
-                }
-            }
-            None => self.spans.iter().for_each(|span| append(&from[span.clone()])),
+    fn unpack<S: Scalar>(&self, packed: Pair<&[S]>, into: Pair<&mut [S]>) {
+        if let Some((from, to)) = packed.matrix.zip(into.matrix) {
+            self.for_matrix_rows(|stored, packed| to[stored].copy_from_slice(&from[packed]));
+        }
+        if let Some((from, to)) = packed.vector.zip(into.vector) {
+            from.iter().zip(&self.cell_rows).for_each(|(&load, &k)| to[k as usize] = load);
         }
     }
 
     fn bytes(&self) -> usize {
-        size_of_val(&self.cell_rows[..]) + size_of_val(&self.spans[..])
+        size_of_val(&self.cell_rows[..])
     }
 }

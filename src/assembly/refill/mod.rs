@@ -1,14 +1,21 @@
 //! The calls that fill matrices and vectors through an assembler's plan.
 
+mod adjoint;
 mod caller;
+pub(super) mod cuda;
 pub(super) mod exports;
 mod from_host;
+mod host;
+mod source;
 mod steps;
 
+use cuda::Computed;
+use source::Source;
 use steps::outgoing;
 
-use super::plan::{Computed, Pair, Source};
-use super::target::{Cell, CellOutcome, Fill, Target, parts_of};
+use super::pair::Pair;
+use super::plan::Plan;
+use super::target::{Cell, CellOutcome, Fill, Target};
 use super::{Assembler, CellFunction};
 use crate::device::cuda::KernelArg;
 use crate::device::{Buffer, Disjoint};
@@ -48,7 +55,7 @@ impl Assembler {
         fill: Fill,
         cell: impl Fn(Cell, T::Local<'_>) -> R + Sync,
     ) -> Result<()> {
-        let states = &mut vec![(); self.sequence.len()];
+        let states = &mut vec![(); self.order.len()];
         self.assemble_with(target, fill, states, || (), |at, _, _, local| cell(at, local))
     }
 
@@ -62,7 +69,7 @@ impl Assembler {
         scratch: impl Fn() -> Scratch,
         cell: impl Fn(Cell, &mut State, &mut Scratch, T::Local<'_>) -> R + Sync,
     ) -> Result<()> {
-        let (given, cells) = (states.len(), self.sequence.len());
+        let (given, cells) = (states.len(), self.order.len());
         let checked = || {
             ensure!(
                 given == cells,
@@ -85,72 +92,43 @@ impl Assembler {
     /// either device, and are fastest on the target's. Collective.
     pub fn assemble_stored<T: Target>(
         &self,
-        mut target: T,
+        target: T,
         fill: Fill,
         stored: T::Stored<'_>,
     ) -> Result<()> {
-        let ([matrix, vector], device, shape) =
-            (T::stored(stored), self.graph.device(), &self.sequence.shape);
-
-        let check = |buffer: Option<&Buffer<T::Scalar>>, what: &str, needed: usize| {
-            let given = buffer.map_or(needed, Buffer::len);
-            ensure!(
-                given == needed,
-                "{ASSEMBLE}: {given} values, but the cell {what} have {needed} in all"
-            );
+        let (stored, device, shape) = (T::stored(stored), self.graph.device(), &self.order.shape);
+        let mut lens = stored.map(Buffer::len).zip(shape.lens()).zip(Pair::both("matrices", "vectors")).each();
+        let checked = lens.try_for_each(|((given, needed), what)| {
+            ensure!(given == needed, "{ASSEMBLE}: {given} values, but the cell {what} have {needed} in all");
             Ok(())
-        };
-        let checked = check(matrix, "matrices", shape.value_count()).and(check(
-            vector,
-            "vectors",
-            shape.row_count(),
-        ));
+        });
 
         // Cell vectors are small beside their matrices, and follow them.
-        if matrix.or(vector).is_some_and(|buffer| buffer.is_on(device)) {
-            let copied = vector
-                .filter(|vector| !vector.is_on(device))
-                .map(|vector| vector.to_device(device))
-                .transpose();
-            let stored =
-                Pair { matrix, vector: copied.as_ref().ok().and_then(Option::as_ref).or(vector) };
-            let mut pack = || {
+        if stored.each().next().is_some_and(|first| first.is_on(device)) {
+            let elsewhere = stored.vector.filter(|vector| !vector.is_on(device));
+            let copied = elsewhere.map(|vector| vector.to_device(device)).transpose();
+            let stored = Pair { vector: copied.as_ref().ok().and_then(Option::as_ref).or(stored.vector), ..stored };
+            let pack = || {
                 copied.as_ref().map_err(Error::clone)?;
-                let mut channels = self.prepare(&mut target)?;
-                self.border.as_ref().map_or(Ok(()), |border| {
-                    border.exports.pack_stored(device, stored, outgoing(&mut channels))
-                })?;
+                let mut channels = self.prepare(&target)?;
+                if let Some(border) = &self.border {
+                    border.exports.pack_stored(device, stored, outgoing(&mut channels))?;
+                }
                 Ok(channels)
             };
             let channels = self.comm().agree(checked.and_then(|()| pack()))?;
-            return self.comm().agree(self.exchange_and_sum(
-                target,
-                fill,
-                channels,
-                Source::Stored(stored),
-            ));
+            return self.comm().agree(self.exchange_and_sum(target, fill, channels, Source::Stored(stored)));
         }
-        let on_host = checked.and_then(|()| {
-            Ok([matrix.map(Buffer::host).transpose()?, vector.map(Buffer::host).transpose()?])
-        });
-        let [matrices, vectors] =
-            on_host.as_ref().map_or([None; 2], |parts| parts.each_ref().map(Option::as_deref));
-        self.refill_from_host(
-            target,
-            fill,
-            on_host.as_ref().map(drop).map_err(Error::clone),
-            || {
-                move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
-                    matrix.copy_from_slice(
-                        matrices.map_or(&[], |all| &all[shape.values.span(at.index)]),
-                    );
-                    vector.copy_from_slice(
-                        vectors.map_or(&[], |all| &all[shape.rows.span(at.index)]),
-                    );
-                    None
-                }
-            },
-        )
+        let on_host = checked.and_then(|()| stored.try_map(Buffer::host));
+        let all = on_host.as_ref().map_or(Pair::NEITHER, |parts| parts.as_ref().map(|all| &all[..]));
+        self.refill_from_host(target, fill, on_host.as_ref().map(drop).map_err(Error::clone), || {
+            move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
+                let cell = shape.extent(at.index);
+                matrix.copy_from_slice(all.matrix.map_or(&[], |all| &all[cell.values()]));
+                vector.copy_from_slice(all.vector.map_or(&[], |all| &all[cell.rows()]));
+                None
+            }
+        })
     }
 
     /// Assembles on the GPU from a CUDA function, which is compiled into the assembly, so that no
@@ -162,20 +140,20 @@ impl Assembler {
     /// row of every cell the function must stay inside the memory it is given.
     pub unsafe fn assemble_cuda<T: Target>(
         &self,
-        mut target: T,
+        target: T,
         fill: Fill,
         function: &CellFunction,
         arguments: &[&dyn KernelArg],
     ) -> Result<()> {
         let device = self.graph.device();
-        let mut pack = || {
-            let plan = self.interior.compiled_for::<T::Scalar>().ok_or_else(|| {
-                error!(InvalidInput, "{ASSEMBLE}: a CUDA cell function needs a GPU, but the assembler is on the host; use a closure")
-            })?;
-            let mut channels = self.prepare(&mut target)?;
+        let pack = || {
+            let Plan::Cuda(plan) = &self.interior else {
+                return Err(error!(InvalidInput, "{ASSEMBLE}: a CUDA cell function needs a GPU, but the assembler is on the host; use a closure"));
+            };
+            let mut channels = self.prepare(&target)?;
             // SAFETY: the caller's promise.
             let computed = unsafe {
-                Computed::new::<T::Scalar>(function, arguments, &plan, parts_of::<T>(), device)
+                Computed::new::<T::Scalar>(function, arguments, plan, T::PARTS, device)
             }?;
             self.border.as_ref().map_or(Ok(()), |border| {
                 computed.pack(device, &border.exports.on_gpu, outgoing(&mut channels))
@@ -186,9 +164,9 @@ impl Assembler {
         let summed = self.exchange_and_sum(target, fill, channels, Source::Function(&computed));
         let failure = summed.and_then(|()| computed.first_failure());
         self.conclude(failure.map(|failure| {
-            failure.map(|(turn, status)| {
+            failure.map(|(position, status)| {
                 (
-                    self.sequence.id(self.sequence.cell(turn)),
+                    self.order.id(self.order.cell(position)),
                     format!("its CUDA function returned status {status}"),
                 )
             })

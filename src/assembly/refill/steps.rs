@@ -6,7 +6,8 @@
 use super::ASSEMBLE;
 use super::caller::Failure;
 use crate::assembly::Assembler;
-use crate::assembly::plan::{Pair, Source};
+use super::source::Source;
+use crate::assembly::pair::Pair;
 use crate::assembly::target::{Fill, Target};
 use crate::device::{Buffer, Channel, Lease};
 use crate::error::{Result, error};
@@ -17,28 +18,10 @@ type Channels<S> = Pair<Lease<Channel<S>>>;
 
 impl Assembler {
     /// Checks the target, and gets the buffers for its messages.
-    pub(super) fn prepare<T: Target>(&self, target: &mut T) -> Result<Channels<T::Scalar>> {
-        let (graph, (matrix, vector)) = (&self.graph, target.parts());
-        matrix
-            .as_ref()
-            .map_or(Ok(()), |matrix| graph.check_is(ASSEMBLE, "the matrix", matrix.graph()))?;
-        vector.as_ref().map_or(Ok(()), |vector| {
-            vector.check_fits(
-                ASSEMBLE,
-                "the vector",
-                ("the row map", graph.row_map()),
-                1,
-                graph.device(),
-            )
-        })?;
-        let channel = |is_wanted: bool, k: usize| {
-            self.border
-                .as_ref()
-                .filter(|_| is_wanted)
-                .map(|border| border.links[k].channel(1))
-                .transpose()
-        };
-        Ok(Pair { matrix: channel(matrix.is_some(), 0)?, vector: channel(vector.is_some(), 1)? })
+    pub(super) fn prepare<T: Target>(&self, target: &T) -> Result<Channels<T::Scalar>> {
+        target.check_on(ASSEMBLE, &self.graph)?;
+        let links = self.border.as_ref().map_or(Pair::NEITHER, |border| border.links.as_ref());
+        links.only(T::PARTS).try_map(|link| link.channel(1))
     }
 
     /// The exchange is completed whatever fails, so that no rank is left waiting.
@@ -49,36 +32,20 @@ impl Assembler {
         channels: Channels<T::Scalar>,
         source: Source<'_, '_, T::Scalar>,
     ) -> Result<()> {
-        let (matrix, vector) = target.parts();
-        self.comm().assert_same((fill as u8, matrix.is_some(), vector.is_some()));
-        let mut into = Pair {
-            matrix: matrix.map(|matrix| &mut matrix.values),
-            vector: vector.map(|vector| &mut vector.values),
-        };
+        self.comm().assert_same((fill as u8, T::PARTS));
+        let (graph, mut into) = (&self.graph, target.buffers());
         let Some(border) = &self.border else {
-            return self.interior.run(&self.graph, into, fill, source, &mut || {});
+            return self.interior.refill(graph, into, fill, source, &mut || {});
         };
 
-        let mut transfers = [(channels.matrix, 0), (channels.vector, 1)]
-            .map(|(channel, k)| channel.map(|channel| border.links[k].send(channel)));
-        let poll = &mut || transfers.iter_mut().flatten().for_each(|transfer| transfer.poll());
-        let interior = self.interior.run(
-            &self.graph,
-            into.as_mut().map(|values| &mut **values),
-            fill,
-            source,
-            poll,
-        );
-        let [matrix, vector] =
-            transfers.map(|transfer| transfer.map(|transfer| transfer.finish()).transpose());
-        let arrived = interior.and(Ok(Pair { matrix: matrix?, vector: vector? }))?;
-        border.plan.run(
-            &self.graph,
-            into,
-            Fill::Add,
-            Source::Stored(arrived.as_ref().map(|channel| &channel.incoming)),
-            &mut || {},
-        )
+        let mut transfers = channels.zip(border.links.as_ref()).map(|(channel, link)| link.send(channel));
+        let poll = &mut || transfers.as_mut().each().for_each(|transfer| transfer.poll());
+        let interior = self.interior.refill(graph, into.reborrow(), fill, source, poll);
+        // Both must finish before either may fail.
+        let arrived = transfers.map(|transfer| transfer.finish());
+        let arrived = interior.and(arrived.try_map(|channel| channel))?;
+        let incoming = arrived.as_ref().map(|channel| &channel.incoming);
+        border.plan.refill(graph, into, Fill::Add, Source::Stored(incoming), &mut || {})
     }
 
     /// Gives all ranks the same outcome. Collective.

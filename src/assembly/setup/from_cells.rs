@@ -2,7 +2,7 @@
 
 use super::incidence::Incidence;
 use super::split::Split;
-use super::{blocks, union};
+use super::union;
 use crate::assembly::{Assembler, Cells};
 use crate::device::Device;
 use crate::error::{Result, ensure};
@@ -114,11 +114,8 @@ pub(in crate::assembly) fn graph_of(
             .flat_map(Split::sets_mut)
             .try_for_each(|set| set.columns.extend_to(column_map, device))?;
         let sets: Vec<_> = splits.iter().flat_map(Split::sets).collect();
-        let sets =
-            Incidence::of_sets(&sets, [row_map.len(), column_map.len()], |_| Ok(true), device)?;
-        let block = sets[0].block;
-        let nodes = union::unite(device, &sets, column_map.len() / block)?;
-        Ok((if block == 1 { nodes } else { blocks::expand(device, &nodes, block)? }, sets))
+        let sets = Incidence::of_sets(&sets, [row_map.len(), column_map.len()], None, device)?;
+        Ok((union::pattern_of(device, &sets, column_map.len())?, sets))
     };
     let (pattern, sets) = comm.agree(unite())?;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::assembly::Cells;
-use crate::assembly::sequence::Sequence;
+use crate::assembly::cell_order::CellOrder;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result, error};
 use crate::graph::{CrsGraph, missing_entry};
@@ -61,12 +61,12 @@ fn overwrite(
 pub(in crate::assembly) struct LocalCells {
     /// With their lists on the device.
     pub cells: Cells,
-    pub sequence: Arc<Sequence>,
+    pub order: Arc<CellOrder>,
     pub rows: Localized,
     /// By the domain map at first, and then by the column map.
     pub columns: Localized,
     /// The rank that each cell came from, if not from this one.
-    pub givers: Vec<usize>,
+    pub senders: Vec<usize>,
 }
 
 impl LocalCells {
@@ -79,15 +79,15 @@ impl LocalCells {
     ) -> Result<Self> {
         check_local_count(cells.len(), "cells", row_map.comm().rank())?;
         let cells = cells.on(device)?;
-        let rows = Localized::new(&cells.rows.ids, row_map, device)?;
+        let rows = Localized::new(&cells.rows, row_map, device)?;
         let is_square = cells.is_square() && row_map.is_same_as(domain_map);
         let columns = if is_square {
             rows.clone()
         } else {
-            Localized::new(&cells.columns.ids, domain_map, device)?
+            Localized::new(&cells.columns, domain_map, device)?
         };
-        let sequence = Arc::new(Sequence::new(&cells, first_id, device));
-        Ok(Self { cells, sequence, rows, columns, givers: Vec::new() })
+        let order = Arc::new(CellOrder::new(&cells, first_id, device));
+        Ok(Self { cells, order, rows, columns, senders: Vec::new() })
     }
 
     /// Takes cell rows out of this set.
@@ -97,7 +97,7 @@ impl LocalCells {
 
     /// The local rows of `cells`, one list after the other.
     fn rows_of(&self, cells: &[usize], device: &Device) -> Result<Vec<LocalOrdinal>> {
-        let places = cells.iter().flat_map(|&cell| self.sequence.shape.rows.span(cell));
+        let places = cells.iter().flat_map(|&cell| self.order.shape.extent(cell).rows());
         indexed::take(
             device,
             &self.rows.ordinals,
@@ -107,11 +107,11 @@ impl LocalCells {
 
     /// The outside columns of the cells that still have a row, each with one such local row.
     pub fn ghosts(&self, device: &Device) -> Result<FxHashMap<GlobalOrdinal, LocalOrdinal>> {
-        let (shape, Localized { outside, outside_ids, .. }) = (&self.sequence.shape, &self.columns);
+        let (shape, Localized { outside, outside_ids, .. }) = (&self.order.shape, &self.columns);
         let mut cells: Vec<usize> = Vec::new();
         for place in outside.iter().map(|&place| place as usize) {
-            if cells.last().is_none_or(|&cell| place >= shape.columns.start(cell + 1)) {
-                cells.push(shape.columns.list_of(place));
+            if cells.last().is_none_or(|&cell| place >= shape.extent(cell).columns().end) {
+                cells.push(shape.cell_of_column(place));
             }
         }
         let rows = self.rows_of(&cells, device)?;
@@ -119,9 +119,9 @@ impl LocalCells {
         let (mut rows, mut ghosts) = (&rows[..], FxHashMap::default());
         let mut columns = outside.iter().zip(outside_ids).peekable();
         for cell in cells {
-            let own_rows = rows.split_off(..shape.rows.length(cell)).expect("a list for each cell");
+            let own_rows = rows.split_off(..shape.extent(cell).height).expect("a list for each cell");
             let (row, end) =
-                (own_rows.iter().find(|&&row| row < ABSENT), shape.columns.start(cell + 1));
+                (own_rows.iter().find(|&&row| row < ABSENT), shape.extent(cell).columns().end);
             while let Some((_, &id)) = columns.next_if(|&(&place, _)| (place as usize) < end) {
                 if let Some(&row) = row {
                     ghosts.entry(id).or_insert(row);
@@ -133,13 +133,13 @@ impl LocalCells {
 
     /// The id of a cell's first column, for an error.
     pub fn first_column(&self, cell: usize) -> GlobalOrdinal {
-        let first = self.sequence.shape.columns.span(cell).next();
-        first.and_then(|place| self.cells.columns.ids.get(place).ok()).unwrap_or(SKIP)
+        let first = self.order.shape.extent(cell).columns().next();
+        first.and_then(|place| self.cells.columns.get(place).ok()).unwrap_or(SKIP)
     }
 
     /// The error for the first column of this set that the graph's local `row` lacks.
     pub fn missing_entry(&self, operation: &str, graph: &CrsGraph, row: usize) -> Result<Error> {
-        let (shape, rank) = (&self.sequence.shape, graph.row_map().comm().rank());
+        let (shape, rank) = (&self.order.shape, graph.row_map().comm().rank());
         let start = graph.offsets().get(row)?;
         let mut present = vec![0; (graph.offsets().get(row + 1)? - start) as usize];
         graph.columns().read(start as usize, &mut present)?;
@@ -147,21 +147,21 @@ impl LocalCells {
 
         let cells = (0..rows.len())
             .filter(|&place| rows[place] as usize == row)
-            .map(|place| shape.rows.list_of(place));
+            .map(|place| shape.locate(place).cell);
         let mut places =
-            cells.flat_map(|cell| shape.columns.span(cell).map(move |place| (cell, place)));
+            cells.flat_map(|cell| shape.extent(cell).columns().map(move |place| (cell, place)));
         let is_lacking = |column| column != LOCAL_SKIP && present.binary_search(&column).is_err();
         let (cell, place) =
             places.find(|&(_, place)| is_lacking(columns[place])).expect("the plan found one");
-        let entry = (graph.row_map().id_list().id(row), self.cells.columns.ids.get(place)?);
+        let entry = (graph.row_map().id_list().id(row), self.cells.columns.get(place)?);
         let cure = format!(
             "it is in the cell with id {}; give these cells to `CrsGraph::from_cells` too",
-            self.sequence.id(cell)
+            self.order.id(cell)
         );
         Ok(missing_entry(
             operation,
             entry,
-            self.givers.get(cell).copied().unwrap_or(rank),
+            self.senders.get(cell).copied().unwrap_or(rank),
             rank,
             &cure,
         ))
@@ -169,15 +169,15 @@ impl LocalCells {
 
     /// Two cells with one id have no order, which matters only if they meet in a row.
     pub fn check_ids(&self, operation: &str, row_map: &Map, device: &Device) -> Result<()> {
-        let (sequence, suspects) = (&self.sequence, self.sequence.cells_with_repeated_ids());
+        let (order, repeated) = (&self.order, self.order.cells_with_repeated_ids());
         let owners =
-            suspects.iter().flat_map(|&cell| sequence.shape.rows.span(cell).map(move |_| cell));
+            repeated.iter().flat_map(|&cell| order.shape.extent(cell).rows().map(move |_| cell));
         let named = self
-            .rows_of(&suspects, device)?
+            .rows_of(&repeated, device)?
             .into_iter()
             .zip(owners)
             .filter(|&(row, _)| row < ABSENT);
-        let mut named: Vec<_> = named.map(|(row, cell)| ((sequence.id(cell), row), cell)).collect();
+        let mut named: Vec<_> = named.map(|(row, cell)| ((order.id(cell), row), cell)).collect();
         named.sort_unstable();
         let Some(pair) =
             named.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1)
@@ -186,7 +186,7 @@ impl LocalCells {
         };
         let ((id, row), rank) = (pair[0].0, row_map.comm().rank());
         let [first, second] =
-            [pair[0].1, pair[1].1].map(|cell| self.givers.get(cell).copied().unwrap_or(rank));
+            [pair[0].1, pair[1].1].map(|cell| self.senders.get(cell).copied().unwrap_or(rank));
         Err(error!(
             InvalidInput,
             "{operation}: two cells with id {id}, from ranks {first} and {second}, meet in row {}; \

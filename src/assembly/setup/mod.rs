@@ -1,8 +1,9 @@
 //! Set-up: from cells in global ids to the graph, and to the cell rows of each of its rows.
 
-pub(super) mod blocks;
+mod blocks;
 pub(super) mod from_cells;
 pub(super) mod incidence;
 pub(super) mod local_cells;
+pub(super) mod nodes;
 pub(super) mod split;
 mod union;

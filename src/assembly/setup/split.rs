@@ -4,8 +4,11 @@
 //! unsummed, the owner's own too, and make a second set of cells there. The two sets share no
 //! row, so each is assembled by itself in order of id.
 
+use std::sync::Arc;
+
 use super::local_cells::LocalCells;
 use crate::assembly::Cells;
+use crate::assembly::pair::Pair;
 use crate::assembly::shape::Shape;
 use crate::comm::{Comm, Route};
 use crate::device::{Buffer, Device};
@@ -73,9 +76,9 @@ impl Split {
             Ok((describe(&interior, &leaving, device)?, leaving))
         };
         let (descriptions, leaving) = comm.agree(depart())?;
-        let (arrived, givers) = assemble_descriptions(&comm.exchange(descriptions));
+        let (arrived, senders) = assemble_descriptions(&comm.exchange(descriptions));
         let cells = LocalCells {
-            givers,
+            senders,
             ..comm.agree(LocalCells::new(&arrived, 0, row_map, domain_map, device))?
         };
         Ok(Self { interior, border: Some(Border { cells, leaving }), foreign_ids })
@@ -93,12 +96,12 @@ impl Split {
 
 impl Border {
     /// The routes of the leaving rows' matrix values and vector values. Collective.
-    pub fn routes(&self, comm: &Comm, shape: &Shape) -> [Route; 2] {
-        let width = |place: LocalOrdinal| shape.columns.length(shape.rows.list_of(place as usize));
-        [
+    pub fn routes(&self, comm: &Comm, shape: &Shape) -> Pair<Route> {
+        let width = |place: LocalOrdinal| shape.locate(place as usize).width;
+        Pair::both(
             Route::new(comm, self.leaving.iter().map(|&(rank, place)| (rank, width(place)))),
             Route::new(comm, self.leaving.iter().map(|&(rank, _)| (rank, 1))),
-        ]
+        )
     }
 }
 
@@ -127,18 +130,18 @@ fn describe(
     leaving: &[(usize, LocalOrdinal)],
     device: &Device,
 ) -> Result<Vec<(usize, Vec<u64>)>> {
-    let shape = &cells.sequence.shape;
+    let shape = &cells.order.shape;
     let rows: Vec<_> =
-        leaving.iter().map(|&(rank, place)| (rank, shape.rows.list_of(place as usize))).collect();
+        leaving.iter().map(|&(rank, place)| (rank, shape.locate(place as usize).cell)).collect();
     let parts = || rows.chunk_by(|a, b| a == b).map(|rows| (rows[0].0, rows[0].1, rows.len()));
     let row_places: Vec<_> = leaving.iter().map(|&(_, place)| place).collect();
     let column_places: Vec<_> = parts()
-        .flat_map(|(_, cell, _)| shape.columns.span(cell))
+        .flat_map(|(_, cell, _)| shape.extent(cell).columns())
         .map(|place| place as LocalOrdinal)
         .collect();
-    let mut row_ids = indexed::take(device, &cells.cells.rows.ids, &row_places)?.into_iter();
+    let mut row_ids = indexed::take(device, &cells.cells.rows, &row_places)?.into_iter();
     let mut column_ids =
-        indexed::take(device, &cells.cells.columns.ids, &column_places)?.into_iter();
+        indexed::take(device, &cells.cells.columns, &column_places)?.into_iter();
 
     let mut descriptions: Vec<(usize, Vec<u64>)> = Vec::new();
     for (rank, cell, height) in parts() {
@@ -146,8 +149,8 @@ fn describe(
             descriptions.push((rank, Vec::new()));
         }
         let (words, width) =
-            (&mut descriptions.last_mut().expect("just pushed").1, shape.columns.length(cell));
-        words.extend([cells.sequence.id(cell), height as u64, width as u64]);
+            (&mut descriptions.last_mut().expect("just pushed").1, shape.extent(cell).width);
+        words.extend([cells.order.id(cell), height as u64, width as u64]);
         words.extend(row_ids.by_ref().take(height).chain(column_ids.by_ref().take(width)));
     }
     Ok(descriptions)
@@ -155,7 +158,7 @@ fn describe(
 
 /// The described cells, and the rank that each came from.
 fn assemble_descriptions(descriptions: &[(usize, Vec<u64>)]) -> (Cells, Vec<usize>) {
-    let (mut sizes, mut rows, mut columns, mut ids, mut givers) =
+    let (mut sizes, mut rows, mut columns, mut ids, mut senders) =
         (vec![], vec![], vec![], vec![], vec![]);
     for (rank, words) in descriptions {
         let mut words = &words[..];
@@ -165,11 +168,14 @@ fn assemble_descriptions(descriptions: &[(usize, Vec<u64>)]) -> (Cells, Vec<usiz
             rows.extend(&rest[..height]);
             columns.extend(&rest[height..height + width]);
             ids.push(id);
-            givers.push(*rank);
+            senders.push(*rank);
             words = &rest[height + width..];
         }
     }
-    (Cells::from_parts(Shape::ragged(sizes.iter().copied()), rows, columns, ids), givers)
+    // The sizes here follow from the partition, so no kernel is compiled for them.
+    let shape = Shape::of_runs(sizes.into_iter().map(|size| (1, size))).without_usual_size();
+    let [rows, columns] = [rows, columns].map(|ids: Vec<GlobalOrdinal>| Arc::new(ids.into()));
+    (Cells { shape, rows, columns, ids: Some(Arc::new(ids)) }, senders)
 }
 
 fn unowned_row(
@@ -180,7 +186,7 @@ fn unowned_row(
 ) -> crate::Error {
     let mut outside = cells.rows.outside.iter().zip(&cells.rows.outside_ids);
     let place = outside.find(|&(_, &id)| id == row).map_or(0, |(&place, _)| place as usize);
-    let cell = cells.sequence.shape.rows.list_of(place);
+    let cell = cells.order.shape.locate(place).cell;
     error!(
         Unowned,
         "{operation}: cell {cell} of rank {rank} names row {row}, column {}, but no rank owns that row; \

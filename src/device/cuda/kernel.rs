@@ -13,9 +13,6 @@ use crate::error::{ErrorKind, Result, error};
 
 pub(crate) const WARP: usize = 32;
 
-/// The block size of kernels that do not care.
-const DEFAULT_THREADS: usize = 256;
-
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -26,6 +23,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// The block size of kernels that do not care.
+    pub(crate) const DEFAULT_THREADS: usize = 256;
+
     /// `blocks` blocks of `threads` threads each.
     pub fn new(blocks: usize, threads: usize) -> Self {
         Self { blocks, threads, shared_bytes: 0, shared_percent: None }
@@ -33,12 +33,12 @@ impl Grid {
 
     /// At least `threads` threads in all, in blocks of 256. `sparsemble::thread_index()` numbers them.
     pub fn covering(threads: usize) -> Self {
-        Self::new(threads.div_ceil(DEFAULT_THREADS), DEFAULT_THREADS)
+        Self::new(threads.div_ceil(Self::DEFAULT_THREADS), Self::DEFAULT_THREADS)
     }
 
     /// `blocks` blocks of the size that [`covering`](Self::covering) uses.
     pub(crate) fn blocks(blocks: usize) -> Self {
-        Self::new(blocks, DEFAULT_THREADS)
+        Self::new(blocks, Self::DEFAULT_THREADS)
     }
 
     /// Gives each block dynamic shared memory.

@@ -159,6 +159,15 @@ impl Gpu {
     }
 
     /// # Safety
+    /// As for [`zero`](Self::zero), and `from` must stay untouched until the stream is waited for.
+    pub(in crate::device) unsafe fn start_upload(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.unless_empty(from.len(), || unsafe {
+            driver!(cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.stream))
+        })
+    }
+
+    /// # Safety
     /// As for [`zero`](Self::zero).
     pub(in crate::device) unsafe fn download(&self, to: &mut [u8], from: u64) -> Result<()> {
         // SAFETY: the caller's promise; `to` outlives the wait.
@@ -205,7 +214,7 @@ impl<T: Pod> Pinned<T> {
     }
 
     pub fn items(&mut self) -> &mut [T] {
-        // SAFETY: `len` initialized items, which no copy is using: all of ours wait.
+        // SAFETY: `len` initialized items, which no copy is using: whoever starts one waits for it.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }

@@ -17,8 +17,9 @@ const SORTING_BLOCKS: usize = 512;
 
 pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Result<Groups> {
     let len = keys.len();
-    let lanes = if len <= MEAN_MEMBERS_OF_SMALL_GROUPS * groups { 4 } else { 8 };
-    let program = kernel_file!("primitives/group.cu").define("LANES", lanes);
+    let are_small = len <= MEAN_MEMBERS_OF_SMALL_GROUPS * groups;
+    let (lanes, sort_short) = if are_small { (4, "sort_by_4_lanes") } else { (8, "sort_by_8_lanes") };
+    let program = kernel_file!("primitives/group.cu");
     let over_keys = Grid::covering(len.div_ceil(KEYS_PER_THREAD));
     let mut starts = Buffer::<LocalOrdinal>::zeros(groups + 1, device)?;
     let tickets = Buffer::<LocalOrdinal>::for_overwrite(len, device)?;
@@ -51,7 +52,7 @@ pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Res
         let grid = Grid::covering(groups * lanes);
         program.launch(
             device,
-            "sort_short",
+            sort_short,
             grid,
             &[&starts, &groups, &members, &long_groups, &long_count],
         )?;

@@ -1,79 +1,129 @@
-//! The GPU's plan: each row gathers its cell rows in order of id.
+//! The GPU's plan: each row has its members in order of cell id, and their slots in that order.
 
-mod computed;
-mod layout;
-mod stored;
-mod tiling;
-mod tour;
+mod row_order;
+mod slots;
 
 use std::sync::{Arc, OnceLock};
 
-pub(in crate::assembly) use computed::{CompiledFor, Computed};
-use layout::Layout;
-use tiling::Tiling;
+use bytemuck::{Pod, Zeroable};
 
-use super::{Incomplete, Pair, Source};
-use crate::assembly::Fill;
-use crate::assembly::sequence::Sequence;
+use super::{Incomplete, Locality};
+use crate::assembly::cell_order::CellOrder;
+use crate::assembly::gpu_shape::{GpuShape, ShapeView};
+use crate::assembly::pair::Pair;
 use crate::assembly::setup::incidence::Incidence;
+use crate::assembly::shape::Shape;
 use crate::device::{Buffer, Spares};
 use crate::error::Result;
 use crate::graph::CrsGraph;
-use crate::ordinal::LocalOrdinal;
-use crate::scalar::Scalar;
+use crate::ordinal::{LocalOrdinal, Offset};
+use crate::primitives::group::Groups;
 
+/// Rows, columns and values are counted in blocks, and cell rows numbered as the caller's.
+/// `Plan` in `plan.cuh` explains the arrays. Those that it lets be null are empty then.
 pub(in crate::assembly) struct Plan {
-    layout: Layout,
-    sequence: Arc<Sequence>,
-    tiling: Tiling,
-    /// The turn of each cell; empty if they came in order.
-    turns: Buffer<LocalOrdinal>,
-    /// Where each cell's matrix and vector lie when staged in order of id; see `stored`.
-    staged_starts: OnceLock<[Buffer<usize>; 2]>,
-    spares: Spares,
+    pub block: usize,
+    pub order: Arc<CellOrder>,
+    pub shape: Shape,
+    gpu_shape: GpuShape,
+    pub by_row: Groups,
+    matrix_rows: Buffer<LocalOrdinal>,
+    slots: Buffer<u8>,
+    slot_starts: Buffer<Offset>,
+    has_repeats: Buffer<u8>,
+    pub survey: Survey,
+    /// See [`Locality::within_cells`].
+    pub locality: f64,
+    /// Each cell's position in order of id. Empty if they came in that order.
+    pub positions: Buffer<LocalOrdinal>,
+    /// Where each cell's values start in order of id, once a refill from the host has needed that.
+    pub sorted_starts: OnceLock<Pair<Buffer<usize>>>,
+    pub spares: Spares,
 }
+
+/// `Survey` in `slots.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(in crate::assembly) struct Survey {
+    /// In scalars.
+    pub longest_row: usize,
+    pub most_members: usize,
+    has_repeats: usize,
+}
+const _: () = assert!(size_of::<Survey>() == 24);
+
+/// `Plan` in `plan.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(in crate::assembly) struct PlanView {
+    shape: ShapeView,
+    starts: u64,
+    members: u64,
+    offsets: u64,
+    rows: usize,
+    slots: u64,
+    slot_bytes: usize,
+    slot_starts: u64,
+    has_repeats: u64,
+    matrix_rows: u64,
+}
+const _: () = assert!(size_of::<PlanView>() == 128);
 
 impl Plan {
     pub fn new(mut set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
+        let device = graph.device();
         // Asked for first, since that takes a while and the GPU is still busy with the graph.
-        let slots = layout::regular_slots(&set, graph.device())?;
-        let locality = tour::locality(&set)?;
-        let tour = tour::plan(&mut set, graph, locality)?;
-        let (sequence, columns) = (set.sequence.clone(), set.columns.clone());
-        let mut layout = Layout::without_slots(set, tour, slots, graph.device())?;
-        let tiling = Tiling::new(&layout, graph, locality)?;
-        let found = layout.find_slots(&columns, tiling.longest_row, graph)?;
-        let turns = Buffer::from_slice(sequence.turns().unwrap_or_default(), graph.device())?;
-        let (staged_starts, spares) = Default::default();
-        Ok(found.map(|()| Self { layout, sequence, tiling, turns, staged_starts, spares }))
+        let slots = slots::likely_room(&set, device)?;
+        let locality = Locality::sample(&set, device)?.within_cells();
+        let matrix_rows = row_order::reorder(&mut set, graph, locality)?;
+        let Incidence { block, order, shape, gpu_shape, rows, columns, by_row, nodes } = set;
+        let mut plan = Self {
+            positions: Buffer::from_slice(order.positions().unwrap_or_default(), device)?,
+            block,
+            order,
+            shape,
+            gpu_shape,
+            by_row,
+            matrix_rows,
+            slots,
+            slot_starts: Buffer::zeros(0, device)?,
+            has_repeats: Buffer::zeros(0, device)?,
+            survey: Survey::zeroed(),
+            locality,
+            sorted_starts: OnceLock::new(),
+            spares: Spares::default(),
+        };
+        plan.take_survey(&rows, &columns, graph)?;
+        Ok(plan.find_slots(&columns, nodes.as_deref(), graph)?.map(|()| plan))
     }
 
-    pub fn run<S: Scalar>(
-        &self,
-        graph: &CrsGraph,
-        into: Pair<&mut Buffer<S>>,
-        fill: Fill,
-        source: Source<'_, '_, S>,
-        poll: &mut dyn FnMut(),
-    ) -> Result<()> {
-        let (pattern, shape) = (graph.pattern(), &self.sequence.shape);
-        assert!(into.as_ref().map(|values| values.len()).fits(pattern.entries(), pattern.rows()));
-        if let Source::Stored(stored) = source {
-            assert!(stored.map(Buffer::len).fits(shape.value_count(), shape.row_count()));
-        }
-        match source {
-            Source::Stored(stored) => self.gather_stored(graph, into, fill, stored),
-            Source::Host(evaluators) => self.gather_in_windows(graph, into, fill, evaluators, poll),
-            Source::Function(function) => self.compute(graph, into, fill, function),
+    pub fn reorders_rows(&self) -> bool {
+        !self.matrix_rows.is_empty()
+    }
+
+    pub fn view(&self, graph: &CrsGraph) -> PlanView {
+        PlanView {
+            shape: self.gpu_shape.view,
+            starts: self.by_row.starts.address(0),
+            members: self.by_row.members.address(0),
+            offsets: graph.offsets().address(0),
+            rows: self.by_row.len(),
+            slots: self.slots.address(0),
+            slot_bytes: self.slots.len(),
+            slot_starts: self.slot_starts.address(0),
+            has_repeats: self.has_repeats.address(0),
+            matrix_rows: self.matrix_rows.address(0),
         }
     }
 
     pub fn bytes(&self) -> usize {
-        self.layout.bytes() + self.turns.bytes()
+        self.by_row.starts.bytes()
+            + self.by_row.members.bytes()
+            + self.slots.bytes()
+            + self.gpu_shape.bytes()
+            + self.matrix_rows.bytes()
+            + self.slot_starts.bytes()
+            + self.has_repeats.bytes()
+            + self.positions.bytes()
     }
-}
-
-/// The address of a buffer that a kernel may be given or not.
-fn address_or_null<S>(buffer: Option<&Buffer<S>>) -> u64 {
-    buffer.map_or(0, |buffer| buffer.address(0))
 }

@@ -1,28 +1,26 @@
 //! The host's plan: cells are taken in order of id and added through their slots.
 
-mod lookahead;
 mod schedule;
 mod slots;
-mod sums;
-mod sweep;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(in crate::assembly) use schedule::Deferred;
 use schedule::Schedule;
 use slots::Slots;
 
-use super::Incomplete;
-use crate::assembly::sequence::Sequence;
+use super::{Incomplete, Locality};
+use crate::assembly::cell_order::CellOrder;
 use crate::assembly::setup::incidence::Incidence;
-use crate::assembly::shape::IndexedShape;
+use crate::assembly::shape::Shape;
 use crate::device::{Buffer, Spares, Threads};
 use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::ordinal::LocalOrdinal;
 
 /// What is special about a cell row, as flags. Most are only `USED`.
-mod mark {
+pub(in crate::assembly) mod mark {
     /// It is the first for its row, which is zeroed just before, while in cache.
     pub const FIRST: u8 = 1;
     /// Some of its columns are skipped.
@@ -37,17 +35,18 @@ mod mark {
 
 /// Rows, columns and values are counted in blocks, and cell rows numbered as the caller's.
 pub(in crate::assembly) struct Plan {
-    block: usize,
-    sequence: Arc<Sequence>,
-    shape: IndexedShape,
-    rows: Arc<Buffer<LocalOrdinal>>,
-    marks: Vec<u8>,
-    slots: Slots,
-    schedule: Schedule,
+    pub block: usize,
+    pub order: Arc<CellOrder>,
+    pub shape: Shape,
+    pub rows: Arc<Buffer<LocalOrdinal>>,
+    pub marks: Vec<u8>,
+    pub slots: Slots,
+    pub schedule: Schedule,
     /// The rows that no cell names.
-    untouched: Vec<Range<usize>>,
-    is_scattered: bool,
-    spares: Spares,
+    pub untouched: Vec<Range<usize>>,
+    /// See [`Locality::are_cells_scattered`].
+    pub is_scattered: bool,
+    pub spares: Spares,
 }
 
 impl Plan {
@@ -59,11 +58,11 @@ impl Plan {
         };
         let schedule = Schedule::new(&set, graph.device(), &mut marks);
         let untouched = rows_without_cells(&set, graph.device().pool());
-        let is_scattered = lookahead::is_scattered(&set);
-        let Incidence { block, sequence, shape, rows, .. } = set;
+        let is_scattered = Locality::sample(&set, graph.device())?.are_cells_scattered();
+        let Incidence { block, order, shape, rows, .. } = set;
         Ok(Ok(Self {
             block,
-            sequence,
+            order,
             shape,
             rows,
             marks,
@@ -81,7 +80,7 @@ impl Plan {
             + self.slots.bytes()
             + self.schedule.bytes()
             + self.shape.bytes()
-            + self.sequence.bytes()
+            + self.order.bytes()
     }
 }
 

@@ -32,7 +32,7 @@ const ROUND_IN_SCALARS: usize = 32 << 10;
 /// with a regular mesh.
 const SAMPLE_STRIDE: usize = 61;
 
-pub(super) struct Schedule {
+pub(in crate::assembly) struct Schedule {
     pub threads: usize,
     cells: usize,
     cells_per_chunk: usize,
@@ -41,7 +41,7 @@ pub(super) struct Schedule {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Deferred {
+pub(in crate::assembly) struct Deferred {
     pub row: LocalOrdinal,
     pub cell_row: LocalOrdinal,
     /// How many cell rows, and how many blocks of values, its chunk stashes before it.
@@ -53,7 +53,7 @@ impl Schedule {
     /// Sets the mark `DEFERRED` too.
     pub fn new(set: &Incidence, device: &Device, marks: &mut [u8]) -> Self {
         let affordable = (device.scratch_budget() / LARGEST_SCALAR_BYTES).min(u32::MAX as usize);
-        let mut schedule = Self::in_rounds_of(set.sequence.len(), set, device);
+        let mut schedule = Self::in_rounds_of(set.order.len(), set, device);
         let may_fit = schedule.estimate_deferred(set, device) <= affordable;
         if !may_fit || schedule.mark_deferred(set, device, marks) > affordable {
             marks.iter_mut().for_each(|marks| *marks &= !mark::DEFERRED);
@@ -68,7 +68,7 @@ impl Schedule {
 
     /// Without its lists. A round may have up to a cell more for each thread.
     fn in_rounds_of(cells_per_round: usize, set: &Incidence, device: &Device) -> Self {
-        let cells = set.sequence.len();
+        let cells = set.order.len();
         let threads = device.threads().min(cells_per_round / SMALLEST_CHUNK).max(1);
         let cells_per_chunk = if threads == 1 { cells } else { cells_per_round.div_ceil(threads) };
         Self { threads, cells, cells_per_chunk: cells_per_chunk.max(1), deferred: Vec::new() }
@@ -76,8 +76,7 @@ impl Schedule {
 
     /// The cheapest of some schedules whose rounds may defer all their scalars.
     fn in_small_rounds(affordable: usize, set: &Incidence, device: &Device) -> Self {
-        let sizes = &set.sequence.shape;
-        let cells = affordable / (sizes.values.longest() + sizes.rows.longest());
+        let cells = affordable / set.order.shape.most_values;
         let largest = Self::in_rounds_of(cells, set, device);
         let smaller =
             (1..ROUND_SIZES).map(|halvings| Self::in_rounds_of(cells >> halvings, set, device));
@@ -106,8 +105,8 @@ impl Schedule {
         self.cells.div_ceil(self.cells_per_chunk * self.threads)
     }
 
-    /// The turns of a chunk's cells. Thread `t` has chunk `round * threads + t`.
-    pub fn turns(&self, chunk: usize) -> Range<usize> {
+    /// The positions, in order of id, of a chunk's cells. Thread `t` has chunk `round * threads + t`.
+    pub fn positions(&self, chunk: usize) -> Range<usize> {
         let start = |chunk: usize| self.cells.min(chunk * self.cells_per_chunk);
         start(chunk)..start(chunk + 1)
     }
@@ -140,9 +139,9 @@ impl Schedule {
             return 0;
         }
         let locate =
-            |cell_row: LocalOrdinal| set.shape.locate(set.shape.shape.uniform(), cell_row as usize);
+            |cell_row: LocalOrdinal| set.shape.locate(cell_row as usize);
         let chunk_of = |cell_row: &LocalOrdinal| {
-            set.sequence.turn(locate(*cell_row).cell) / self.cells_per_chunk
+            set.order.position(locate(*cell_row).cell) / self.cells_per_chunk
         };
         let counts = device.pool().each(device.pool().split(set.by_row.len()), |rows| {
             let mut scalars = 0;
@@ -171,11 +170,11 @@ impl Schedule {
         if chunk.is_multiple_of(self.threads) {
             return Vec::new();
         }
-        let (shape, rows) = (&set.shape.shape, set.rows.on_host());
+        let (shape, rows) = (&set.shape, set.rows.on_host());
         let mut by_adder = vec![Vec::new(); self.threads];
         let (mut rows_before, mut values_before) = (0, 0);
-        for cell in self.turns(chunk).map(|turn| set.sequence.cell(turn)) {
-            let span = shape.rows.span(cell);
+        for cell in self.positions(chunk).map(|position| set.order.cell(position)) {
+            let (span, width) = (shape.extent(cell).rows(), shape.extent(cell).width);
             for (cell_row, _) in
                 span.clone().zip(&marks[span]).filter(|&(_, marks)| marks & mark::DEFERRED != 0)
             {
@@ -187,7 +186,7 @@ impl Schedule {
                     values_before,
                 });
                 (rows_before, values_before) =
-                    (rows_before + 1, values_before + shape.columns.length(cell) as u32);
+                    (rows_before + 1, values_before + width as u32);
             }
         }
         by_adder.concat()

@@ -1,6 +1,7 @@
 use bytemuck::{Pod, Zeroable};
 
-use crate::assembly::setup::incidence::Incidence;
+use crate::assembly::gpu_shape::for_cells;
+use crate::assembly::setup::incidence::{CellSetView, Incidence};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -8,9 +9,16 @@ use crate::local::counts_to_starts;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
 
-/// As in `union.cu` and `Grid::covering`.
+/// As in `union.cu`.
+const LANES_PER_SHORT_ROW: usize = 8;
+const MEDIUM_ROWS_PER_BLOCK: usize = 4;
 const LANES_PER_COPIED_ROW: usize = 4;
-const BLOCK_SIZE: usize = 256;
+
+/// The kernels for short rows, each with the most contributions that the mean row may have for it.
+/// With more than that, all rows are taken as medium ones.
+const SHORT_KERNELS: [(usize, &str); 2] = [(MEAN_64, "unite_up_to_64"), (MEAN_128, "unite_up_to_128")];
+const MEAN_64: usize = 64;
+const MEAN_128: usize = 128;
 
 /// One in this many blocks of rows is sampled to size the heap. It is prime, so that it does not
 /// keep step with a regular mesh.
@@ -23,49 +31,72 @@ const SORTING_BLOCKS: usize = 512;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Tally {
-    parked: usize,
+    heap_size: usize,
     medium_rows: usize,
     long_rows: usize,
-    longest: usize,
+    most_contributions: usize,
 }
+const _: () = assert!(size_of::<Tally>() == 32);
+
+/// `Sets` in `cells.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct SetsView {
+    all: u64,
+    count: usize,
+    rows: usize,
+}
+const _: () = assert!(size_of::<SetsView>() == 24);
+
+/// `Heap` in `union.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct HeapView {
+    columns: u64,
+    capacity: usize,
+    lengths: u64,
+    places: u64,
+    medium_rows: u64,
+    long_rows: u64,
+    tally: u64,
+}
+const _: () = assert!(size_of::<HeapView>() == 56);
 
 /// The arrays of `union.cu` that do not depend on the size of the heap.
 struct Union<'a> {
     device: &'a Device,
     program: Program<'static>,
-    long_program: Program<'static>,
-    lanes: usize,
-    first: [u64; 9],
-    sets: Buffer<[u64; 9]>,
+    short_kernel: Option<&'static str>,
+    first: CellSetView,
+    sets: Buffer<CellSetView>,
     /// The lengths at first.
     offsets: Buffer<Offset>,
     places: Buffer<Offset>,
-    listed: Buffer<LocalOrdinal>,
+    medium_rows: Buffer<LocalOrdinal>,
+    long_rows: Buffer<LocalOrdinal>,
 }
 
 pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     let rows = sets[0].by_row.len();
-    let contributions: usize = sets.iter().map(|set| set.shape.shape.value_count()).sum();
-    let short_row = (contributions / rows.max(1)).next_power_of_two().clamp(64, 512);
-    let lanes = (short_row / 16).clamp(8, WARP);
-    let program = sets[0].shape.specialize(kernel_file!("assembly/setup/union.cu"), 1);
+    let contributions: usize = sets.iter().map(|set| set.by_row.members.len() * set.mean_width()).sum();
     let union = Union {
         device,
-        program: program.define("LANES", lanes).define("KEYS", short_row / lanes),
-        long_program: sets[0].shape.specialize(kernel_file!("assembly/setup/union_long.cu"), 1),
-        lanes,
+        program: for_cells(kernel_file!("assembly/setup/union.cu"), sets[0].shape.uniform_size(), 1),
+        short_kernel: SHORT_KERNELS.iter().find(|kernel| contributions <= kernel.0 * rows).map(|kernel| kernel.1),
         first: sets[0].view(),
         sets: Buffer::from_vec(sets.iter().map(Incidence::view).collect(), device)?,
         offsets: Buffer::zeros(rows + 1, device)?,
         places: Buffer::for_overwrite(rows, device)?,
-        listed: Buffer::for_overwrite(rows, device)?,
+        medium_rows: Buffer::for_overwrite(rows, device)?,
+        long_rows: Buffer::for_overwrite(rows, device)?,
     };
 
-    let estimate = union.park(SAMPLE_STRIDE, 0)?.1.parked * SAMPLE_STRIDE;
-    let (mut heap, mut tally) = union.park(1, contributions.min(estimate + estimate / 8))?;
-    if tally.parked > heap.len() {
+    let estimate = union.fill_heap(SAMPLE_STRIDE, 0)?.1.heap_size * SAMPLE_STRIDE;
+    let (mut heap, mut tally) = union.fill_heap(1, contributions.min(estimate + estimate / 8))?;
+    // Whether a nearly full table overflows depends on the order of the lanes, so sizes may vary.
+    while tally.heap_size > heap.len() {
         drop(heap);
-        (heap, tally) = union.park(1, tally.parked)?;
+        (heap, tally) = union.fill_heap(1, tally.heap_size + tally.heap_size / 64)?;
     }
     union.finish(&heap, tally, width)
 }
@@ -75,83 +106,66 @@ impl Union<'_> {
         self.places.len()
     }
 
-    /// `Sets` in `cells.cuh`.
-    fn sets(&self) -> [u64; 3] {
-        [self.sets.address(0), self.sets.len() as u64, self.rows() as u64]
+    fn sets(&self) -> SetsView {
+        SetsView { all: self.sets.address(0), count: self.sets.len(), rows: self.rows() }
     }
 
-    /// `Heap` in `union.cu`.
-    fn heap(&self, heap: &Buffer<LocalOrdinal>, tally: u64) -> [u64; 6] {
-        let (lengths, places) = (self.offsets.address(0), self.places.address(0));
-        [heap.address(0), heap.len() as u64, lengths, places, self.listed.address(0), tally]
-    }
-
-    /// Unites the short and medium rows of every `stride`th block, and parks as many as fit.
-    fn park(&self, stride: usize, capacity: usize) -> Result<(Buffer<LocalOrdinal>, Tally)> {
-        let Self { device, program, first, .. } = self;
-        let (heap, tally) =
-            (Buffer::for_overwrite(capacity, device)?, Buffer::<Tally>::zeros(1, device)?);
-        let (sets, view) = (self.sets(), self.heap(&heap, tally.address(0)));
-        let grid = Grid::new((self.rows() * self.lanes).div_ceil(BLOCK_SIZE * stride), BLOCK_SIZE);
-        // SAFETY: the sets are valid, the arrays have an item for each row, and the kernels keep
-        // to the heap's capacity.
-        unsafe {
-            program.launch(device, "park_short", grid, &[first, &sets, &view, &stride])?;
-            let medium = tally.get(0)?.medium_rows;
-            program.launch(
-                device,
-                "park_medium",
-                Grid::covering(medium * WARP),
-                &[first, &sets, &view, &medium],
-            )?;
+    fn heap(&self, columns: &Buffer<LocalOrdinal>, tally: u64) -> HeapView {
+        HeapView {
+            columns: columns.address(0),
+            capacity: columns.len(),
+            lengths: self.offsets.address(0),
+            places: self.places.address(0),
+            medium_rows: self.medium_rows.address(0),
+            long_rows: self.long_rows.address(0),
+            tally,
         }
+    }
+
+    /// Unites the short and medium rows of every `stride`th block, and stores as many as fit.
+    fn fill_heap(&self, stride: usize, capacity: usize) -> Result<(Buffer<LocalOrdinal>, Tally)> {
+        let Self { device, program, first, .. } = self;
+        let (heap, tally) = (Buffer::for_overwrite(capacity, device)?, Buffer::<Tally>::zeros(1, device)?);
+        let (sets, view) = (self.sets(), self.heap(&heap, tally.address(0)));
+        let (mut listed, mut count, mut stride) = (0u64, self.rows(), stride);
+        if let Some(kernel) = self.short_kernel {
+            let grid = Grid::covering((count * LANES_PER_SHORT_ROW).div_ceil(stride));
+            // SAFETY: the sets are valid, the arrays have an item for each row, and the kernel keeps
+            // to the heap's capacity.
+            unsafe { program.launch(device, kernel, grid, &[first, &sets, &view, &stride]) }?;
+            let so_far = tally.get(0)?;
+            if so_far.medium_rows == 0 {
+                return Ok((heap, so_far));
+            }
+            (listed, count, stride) = (view.medium_rows, so_far.medium_rows, 1);
+        }
+        let grid = Grid::new(count.div_ceil(MEDIUM_ROWS_PER_BLOCK * stride), MEDIUM_ROWS_PER_BLOCK * WARP);
+        // SAFETY: as above.
+        unsafe { program.launch(device, "unite_medium", grid, &[first, &sets, &view, &stride, &listed, &count]) }?;
         Ok((heap, tally.get(0)?))
     }
 
-    fn finish(
-        mut self,
-        heap: &Buffer<LocalOrdinal>,
-        tally: Tally,
-        width: usize,
-    ) -> Result<Pattern> {
-        let (device, rows, sets, view) =
-            (self.device, self.rows(), self.sets(), self.heap(heap, 0));
-        let affordable = device.scratch_budget() / size_of::<LocalOrdinal>() / tally.longest.max(1);
+    fn finish(mut self, heap: &Buffer<LocalOrdinal>, tally: Tally, width: usize) -> Result<Pattern> {
+        let (device, rows, sets, view) = (self.device, self.rows(), self.sets(), self.heap(heap, 0));
+        let longest = tally.most_contributions;
+        let affordable = device.scratch_budget() / size_of::<LocalOrdinal>() / longest.max(1);
         let blocks = affordable.clamp(1, SORTING_BLOCKS).min(tally.long_rows);
-        let scratch = Buffer::<LocalOrdinal>::for_overwrite(blocks * tally.longest, device)?;
-        let (long_rows, offsets) =
-            (self.listed.address(rows - tally.long_rows), self.offsets.address(0));
+        let scratch = Buffer::<LocalOrdinal>::for_overwrite(blocks * longest, device)?;
+        let long_program = for_cells(kernel_file!("assembly/setup/union_long.cu"), None, 1);
         let unite_long = |columns: u64| {
-            let arguments: [&dyn KernelArg; _] =
-                [&sets, &long_rows, &tally.long_rows, &scratch, &tally.longest, &offsets, &columns];
+            let arguments: [&dyn KernelArg; _] = [&sets, &view.long_rows, &tally.long_rows, &scratch, &longest, &view.lengths, &columns];
             // SAFETY: each block has scratch for the longest row, and writing finds what counting found.
-            unsafe {
-                self.long_program.launch(
-                    device,
-                    "unite_long",
-                    Grid::new(blocks, BLOCK_SIZE),
-                    &arguments,
-                )
-            }
+            unsafe { long_program.launch(device, "unite_long", Grid::blocks(blocks), &arguments) }
         };
         unite_long(0)?;
         counts_to_starts(device, &mut self.offsets)?;
         let columns = Buffer::for_overwrite(self.offsets.get(rows)? as usize, device)?;
         unite_long(columns.address(0))?;
 
-        let (pattern, grid) = (
-            Pattern { offsets: self.offsets, columns, width },
-            Grid::covering(rows * LANES_PER_COPIED_ROW),
-        );
-        // SAFETY: every row that is not long is parked, with the length that the offsets give it.
-        unsafe {
-            self.program.launch(
-                device,
-                "copy_parked",
-                grid,
-                &[&view, &pattern.view(), &pattern.columns],
-            )
-        }?;
+        let pattern = Pattern { offsets: self.offsets, columns, width };
+        let grid = Grid::covering(rows * LANES_PER_COPIED_ROW);
+        // SAFETY: every row that is not long is in the heap, with the length that the offsets give it.
+        unsafe { self.program.launch(device, "copy_from_heap", grid, &[&view, &pattern.view(), &pattern.columns]) }?;
         Ok(pattern)
     }
 }

@@ -2,7 +2,7 @@ use std::hint::black_box;
 use std::ops::Range;
 
 use crate::assembly::setup::incidence::Incidence;
-use crate::assembly::shape::with_constant_size;
+use crate::assembly::shape::{Cursor, Size, with_constant_size};
 use crate::device::simd::{addresses_first, vectorized};
 use crate::device::{Buffer, Device, reserved_vec, zeroed_vec};
 use crate::error::Result;
@@ -28,7 +28,7 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
             vectorized(
                 #[inline(always)]
                 || {
-                    with_constant_size!(sets[0].shape.shape.uniform(), |size| unite_rows(
+                    with_constant_size!(sets[0].shape.usual, |size| unite_rows(
                         sets, size, width, rows, lengths
                     ))
                 },
@@ -53,27 +53,29 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
     Ok(Pattern { offsets, columns: columns.into(), width })
 }
 
-/// The sorted columns of `rows`, one row after the other. `size` is that of the first set.
+/// The sorted columns of `rows`, one row after the other. `usual` is the first set's usual size.
 #[inline(always)]
 fn unite_rows(
     sets: &[Incidence],
-    size: Option<(usize, usize)>,
+    usual: Size,
     width: usize,
     rows: Range<usize>,
     lengths: &mut [Offset],
 ) -> Result<Vec<LocalOrdinal>> {
     let mut union =
-        Union { last_seen: zeroed_vec(width + 1)?, stamp: 0, found: vec![0; 64], len: 0 };
+        Union { last_seen: zeroed_vec(width + 1)?, stamp: 0, found: vec![0; 128], len: 0 };
     let mut columns = reserved_vec(likely_entries(sets, rows.clone())).unwrap_or_default();
+    let mut cursor = sets[0].shape.cursor();
     for (row, length) in rows.zip(lengths) {
         union.len = 0;
-        union.add(&sets[0], size, row);
-        sets[1..].iter().for_each(|set| union.add(set, set.shape.shape.uniform(), row));
+        union.add(&sets[0], &mut cursor, usual, row);
+        sets[1..].iter().for_each(|set| union.add(set, &mut set.shape.cursor(), set.shape.usual, row));
         union.drop_repeats();
         match union.len {
             ..=16 => union.append_ranked::<16>(&mut columns),
             17..=32 => union.append_ranked::<32>(&mut columns),
             33..=64 => union.append_ranked::<64>(&mut columns),
+            65..=128 => union.append_ranked::<128>(&mut columns),
             len => {
                 union.found[..len].sort_unstable();
                 columns.extend_from_slice(&union.found[..len]);
@@ -88,9 +90,8 @@ fn unite_rows(
 /// if that many cannot be had, the columns grow as they come.
 fn likely_entries(sets: &[Incidence], rows: Range<usize>) -> usize {
     let of_set = |set: &Incidence| {
-        let (starts, shape) = (set.by_row.starts.on_host(), &set.shape.shape);
-        (starts[rows.end] - starts[rows.start]) as usize
-            * shape.value_count().div_ceil(shape.row_count().max(1))
+        let starts = set.by_row.starts.on_host();
+        (starts[rows.end] - starts[rows.start]) as usize * set.mean_width()
     };
     sets.iter().map(of_set).sum::<usize>() / 2
 }
@@ -107,18 +108,19 @@ struct Union {
 impl Union {
     /// Appends the columns of a set's cells in `row`.
     #[inline(always)]
-    fn add(&mut self, set: &Incidence, size: Option<(usize, usize)>, row: usize) {
-        let (all_columns, members) = (set.columns.on_host(), set.by_row.of(row));
-        let width = |&cell_row: &LocalOrdinal| set.shape.locate(size, cell_row as usize).width;
-        let needed = self.len + members.iter().map(width).sum::<usize>() + RUN;
-        if self.found.len() < needed {
-            self.found.resize(needed, 0);
-        }
-        let (found, mut len) = (&mut self.found[..], self.len);
-        for &cell_row in members {
-            let at = set.shape.locate(size, cell_row as usize);
-            found[len..][..at.width].copy_from_slice(&all_columns[at.first_column..][..at.width]);
-            len += at.width;
+    fn add(&mut self, set: &Incidence, cursor: &mut Cursor<'_>, usual: Size, row: usize) {
+        let (all_columns, mut len) = (set.columns.on_host(), self.len);
+        let mut found = &mut self.found[..];
+        for &cell_row in set.by_row.of(row) {
+            // There is room for any cell row, and for the padding that `drop_repeats` adds.
+            if found.len() < len + set.shape.largest.1 + RUN {
+                self.found.resize(2 * len + set.shape.largest.1 + RUN, 0);
+                found = &mut self.found[..];
+            }
+            cursor.visit(usual, cell_row as usize, #[inline(always)] |at| {
+                found[len..][..at.width].copy_from_slice(&all_columns[at.first_column..][..at.width]);
+                len += at.width;
+            });
         }
         self.len = len;
     }

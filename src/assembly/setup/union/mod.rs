@@ -4,11 +4,28 @@ mod cuda;
 mod host;
 
 use super::incidence::Incidence;
-use crate::device::back_ends;
+use super::blocks;
+use crate::device::{Device, back_ends};
 use crate::error::Result;
+use crate::primitives::lists;
 use crate::rows::Pattern;
 
+/// The pattern, in scalars, of one or more sets whose columns are less than `width`. The columns
+/// of a node's rows are found once.
+pub(super) fn pattern_of(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
+    if let Some(nodes) = &sets[0].nodes {
+        let of_nodes: Result<Vec<_>> = sets.iter().map(|set| set.select_rows(&nodes.first_rows, device)).collect();
+        let united = unite(device, &of_nodes?, width)?;
+        let (offsets, columns) = lists::select(device, &united.offsets, &united.columns, &nodes.of_row)?;
+        return Ok(Pattern { offsets, columns, width });
+    }
+    match sets[0].block {
+        1 => unite(device, sets, width),
+        block => blocks::expand(device, &unite(device, sets, width / block)?, block),
+    }
+}
+
 back_ends! {
-    /// The sets, of which there is at least one, have columns less than `width`.
+    /// The same in blocks, for the rows that the sets have members for.
     fn unite(device, sets: &[Incidence], width: usize) -> Result<Pattern>;
 }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::schedule::Deferred;
-use super::{Plan, mark};
 use crate::assembly::Fill;
-use crate::assembly::plan::{NARROW_SKIP, Pair};
+use crate::assembly::pair::Pair;
+use crate::assembly::plan::host::{Deferred, Plan, mark};
+use crate::assembly::shape::Size;
 use crate::device::simd::{addresses_first, one_ahead, prefetch_successors};
 use crate::device::{Buffer, Disjoint};
 use crate::graph::CrsGraph;
-use crate::ordinal::{LOCAL_SKIP, LocalOrdinal, Offset};
+use crate::ordinal::{LocalOrdinal, Offset};
 use crate::scalar::Scalar;
 
 /// In place of a size that is known when compiling.
@@ -24,12 +24,24 @@ pub(super) struct Sums<'a, S> {
     zeroing: u8,
 }
 
-/// The values of all cells in the caller's order, or only of some in order of id.
+/// The cell matrices, or the cell vectors, that a batch reads.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a, S> {
-    pub matrices: &'a [S],
-    pub vectors: &'a [S],
-    pub is_whole: bool,
+pub(super) enum Batch<'a, S> {
+    /// Those of all cells, in the caller's order.
+    All(&'a [S]),
+    /// Those of the cells that are yet to be added, in order of id.
+    InOrder(&'a [S]),
+}
+
+impl<'a, S> Batch<'a, S> {
+    /// The next `len` values, which start at `first` among those of all cells.
+    #[inline(always)]
+    fn take(&mut self, first: usize, len: usize) -> &'a [S] {
+        match self {
+            Self::All(all) => &all[first..][..len],
+            Self::InOrder(rest) => rest.split_off(..len).expect("the batch holds its cells"),
+        }
+    }
 }
 
 impl<'a, S: Scalar> Sums<'a, S> {
@@ -42,9 +54,6 @@ impl<'a, S: Scalar> Sums<'a, S> {
     ) -> Self {
         let (offsets, block, mut into) =
             (graph.offsets().on_host(), plan.block, into.map(Buffer::on_host_mut));
-        assert!(
-            into.matrix.as_ref().is_none_or(|values| values.len() == graph.pattern().entries())
-        );
         for nodes in plan.untouched.iter().filter(|_| fill == Fill::Overwrite) {
             let rows = nodes.start * block..nodes.end * block;
             let entries = offsets[rows.start] as usize..offsets[rows.end] as usize;
@@ -56,73 +65,56 @@ impl<'a, S: Scalar> Sums<'a, S> {
     }
 
     /// # Safety
-    /// Only the thread whose chunk they are in may add these turns, during their round.
-    pub unsafe fn add_batch(
-        &self,
-        turns: Range<usize>,
-        batch: Batch<'_, S>,
-        [matrices, vectors]: &mut [Vec<S>; 2],
-    ) {
-        if let Some(into) = self.into.matrix {
-            let add = match (self.plan.shape.shape.uniform(), self.plan.block) {
-                (Some((3, 3)), 1) => Self::add_matrices::<3, 1>,
-                (Some((4, 4)), 1) => Self::add_matrices::<4, 1>,
-                (Some((8, 8)), 1) => Self::add_matrices::<8, 1>,
-                (Some((4, 4)), 3) => Self::add_matrices::<4, 3>,
-                (Some((8, 8)), 3) => Self::add_matrices::<8, 3>,
-                (_, 1) => Self::add_matrices::<ANY, 1>,
-                (_, 2) => Self::add_matrices::<ANY, 2>,
-                (_, 3) => Self::add_matrices::<ANY, 3>,
-                _ => Self::add_matrices::<ANY, ANY>,
-            };
-            add(self, into, turns.clone(), batch, matrices);
+    /// Only the thread whose chunk they are in may add these positions, during their round.
+    pub unsafe fn add_batch(&self, positions: Range<usize>, batch: Pair<Batch<'_, S>>, stash: Pair<&mut Vec<S>>) {
+        let (block, parts) = (self.plan.block, self.into.zip(batch).zip(stash));
+        if let Some(((into, mut batch), stash)) = parts.matrix {
+            for (run, (height, width)) in self.plan.order.sorted_shape.runs_in(positions.clone()) {
+                let size = (height / block, width / block);
+                let add = match (size, block) {
+                    ((3, 3), 1) => Self::add_matrices::<3, 1>,
+                    ((4, 4), 1) => Self::add_matrices::<4, 1>,
+                    ((8, 8), 1) => Self::add_matrices::<8, 1>,
+                    ((4, 4), 3) => Self::add_matrices::<4, 3>,
+                    ((8, 8), 3) => Self::add_matrices::<8, 3>,
+                    (_, 1) => Self::add_matrices::<ANY, 1>,
+                    (_, 2) => Self::add_matrices::<ANY, 2>,
+                    (_, 3) => Self::add_matrices::<ANY, 3>,
+                    _ => Self::add_matrices::<ANY, ANY>,
+                };
+                batch = add(self, into, run, size, batch, stash);
+            }
         }
-        if let Some(into) = self.into.vector {
-            self.add_vectors(into, turns, batch, vectors);
+        if let Some(((into, batch), stash)) = parts.vector {
+            self.add_vectors(into, positions, batch, stash);
         }
     }
 
-    /// The hot loop, for square cells of `SIZE` blocks of `BLOCK`.
-    fn add_matrices<const SIZE: usize, const BLOCK: usize>(
+    /// The hot loop, for a run of cells of one `size` in blocks. Unless they are `ANY`, `SIZE` is
+    /// their height and width, and `BLOCK` the block's. It returns the rest of the batch.
+    fn add_matrices<'b, const SIZE: usize, const BLOCK: usize>(
         &self,
         into: Disjoint<'_, S>,
-        turns: Range<usize>,
-        batch: Batch<'_, S>,
+        positions: Range<usize>,
+        size: Size,
+        mut batch: Batch<'b, S>,
         stash: &mut Vec<S>,
-    ) {
-        let (plan, shape, cells) = (self.plan, &self.plan.shape.shape, self.plan.sequence.cells());
-        let (all_rows, all_marks, all_slots) =
-            (plan.rows.on_host(), &plan.marks[..], &plan.slots.narrow[..]);
-        let (offsets, zeroing, block, mut next) =
-            (self.offsets, self.zeroing, if BLOCK == ANY { plan.block } else { BLOCK }, 0);
-        assert!(turns.end <= shape.cells);
-        for turn in turns {
+    ) -> Batch<'b, S> {
+        let (plan, mut cursor, cells) = (self.plan, self.plan.shape.cursor(), self.plan.order.cells());
+        let (all_rows, all_marks, all_slots) = (plan.rows.on_host(), &plan.marks[..], &plan.slots.narrow[..]);
+        let (offsets, zeroing) = (self.offsets, self.zeroing);
+        let block = if BLOCK == ANY { plan.block } else { BLOCK };
+        let (height, width) = if SIZE == ANY { size } else { (SIZE, SIZE) };
+        let row_len = width * block * block;
+        for position in positions {
             if plan.is_scattered {
-                plan.look_ahead(turn, offsets, into);
+                plan.look_ahead(position, offsets, into);
             }
-            let cell = cells.map_or(turn, |cells| cells[turn] as usize);
-            let (height, width, first_row, first_slot) = match SIZE {
-                ANY => (
-                    shape.rows.length(cell),
-                    shape.columns.length(cell),
-                    shape.rows.start(cell),
-                    shape.values.start(cell),
-                ),
-                _ => (SIZE, SIZE, cell * SIZE, cell * SIZE * SIZE),
-            };
-            let (cell_rows, row_len) = (first_row..first_row + height, width * block * block);
-            let values = &batch.matrices
-                [if batch.is_whole { first_slot * block * block } else { next }..]
-                [..height * row_len];
-            next += values.len();
-            // SAFETY: the cell exists, and the plan's arrays have its shape.
+            let cell = cursor.extent(cells.map_or(position, |cells| cells[position] as usize), (height, width));
+            let (cell_rows, values) = (cell.rows(), batch.take(cell.value * block * block, height * row_len));
+            // SAFETY: the cell exists and has this size, and the plan's arrays have its shape.
             let (rows, marks, slots) = unsafe {
-                let slots = all_slots.get_unchecked(first_slot..first_slot + height * width);
-                (
-                    all_rows.get_unchecked(cell_rows.clone()),
-                    all_marks.get_unchecked(cell_rows.clone()),
-                    slots,
-                )
+                (all_rows.get_unchecked(cell.rows()), all_marks.get_unchecked(cell.rows()), all_slots.get_unchecked(cell.values()))
             };
             let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
             if special & !mark::FIRST != 0 {
@@ -161,6 +153,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 },
             );
         }
+        batch
     }
 
     /// Adds a cell that has a skipped, partial, wide or deferred row.
@@ -206,18 +199,13 @@ impl<'a, S: Scalar> Sums<'a, S> {
     fn add_vectors(
         &self,
         into: Disjoint<'_, S>,
-        turns: Range<usize>,
-        batch: Batch<'_, S>,
+        positions: Range<usize>,
+        mut batch: Batch<'_, S>,
         stash: &mut Vec<S>,
     ) {
-        let (plan, block, rows, mut next) =
-            (self.plan, self.plan.block, self.plan.rows.on_host(), 0);
-        for cell_row in turns.flat_map(|turn| plan.shape.shape.rows.span(plan.sequence.cell(turn)))
-        {
-            let (row, marks) = (rows[cell_row], plan.marks[cell_row]);
-            let values =
-                &batch.vectors[if batch.is_whole { cell_row * block } else { next }..][..block];
-            next += block;
+        let (plan, block, rows) = (self.plan, self.plan.block, self.plan.rows.on_host());
+        for cell_row in positions.flat_map(|position| plan.shape.extent(plan.order.cell(position)).rows()) {
+            let (row, marks, values) = (rows[cell_row], plan.marks[cell_row], batch.take(cell_row * block, block));
             if marks & mark::DEFERRED != 0 {
                 stash.extend_from_slice(values);
             } else if marks & mark::USED != 0 {
@@ -232,9 +220,9 @@ impl<'a, S: Scalar> Sums<'a, S> {
 
     /// # Safety
     /// Only the thread that the schedule gives it to may add a deferred row, after its round.
-    pub unsafe fn add_deferred(&self, deferred: &Deferred, [matrices, vectors]: &[Vec<S>; 2]) {
+    pub unsafe fn add_deferred(&self, deferred: &Deferred, stash: Pair<&Vec<S>>) {
         let (row, block) = (deferred.row as usize, self.plan.block);
-        if let Some(into) = self.into.matrix {
+        if let Some((into, matrices)) = self.into.zip(stash).matrix {
             // SAFETY: the schedule gives each deferred row to one thread.
             let sums = unsafe { into.slice(self.span(row..row + 1)) };
             self.add_carefully(
@@ -243,7 +231,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 sums,
             );
         }
-        if let Some(into) = self.into.vector {
+        if let Some((into, vectors)) = self.into.zip(stash).vector {
             // SAFETY: as above.
             let sums = unsafe { into.slice(row * block..(row + 1) * block) };
             sums.iter_mut()
@@ -255,7 +243,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
     /// Adds any cell row, whose values come first in `values`.
     fn add_carefully(&self, cell_row: usize, values: &[S], sums: &mut [S]) {
         let (plan, block) = (self.plan, self.plan.block);
-        let at = plan.shape.locate(plan.shape.shape.uniform(), cell_row);
+        let at = plan.shape.locate(cell_row);
         if plan.marks[cell_row] & (mark::PARTIAL | mark::WIDE) == 0 {
             let (slots, values) = (
                 &plan.slots.narrow[at.first_value..][..at.width],
@@ -270,19 +258,16 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 }
             };
         }
-        let slot = |j: usize| match plan.marks[cell_row] & mark::WIDE {
-            0 => Some(plan.slots.narrow[at.first_value + j])
-                .filter(|&slot| slot != NARROW_SKIP)
-                .map(LocalOrdinal::from),
-            _ => Some(plan.slots.wide[plan.slots.wide_starts[cell_row] + j])
-                .filter(|&slot| slot != LOCAL_SKIP),
-        };
         let length = sums.len() / block;
-        for (j, slot) in (0..at.width).filter_map(|j| Some((j, slot(j)? as usize))) {
-            for (i, k) in (0..block).flat_map(|i| (0..block).map(move |k| (i, k))) {
-                sums[i * length + slot * block + k] += values[(i * at.width + j) * block + k];
+        plan.slots.of(cell_row, at, plan.marks[cell_row]).enumerate().for_each(|(j, slot)| match slot {
+            None => {}
+            Some(slot) if block == 1 => sums[slot] += values[j],
+            Some(slot) => {
+                for (i, k) in (0..block).flat_map(|i| (0..block).map(move |k| (i, k))) {
+                    sums[i * length + slot * block + k] += values[(i * at.width + j) * block + k];
+                }
             }
-        }
+        });
     }
 
     /// The matrix's values in some rows of blocks.

@@ -9,37 +9,37 @@ use super::shape::Shape;
 use crate::device::Device;
 use crate::ordinal::LocalOrdinal;
 
-/// A *cell* is numbered as the caller gave it; its *turn* is its place in order of id.
-pub(super) struct Sequence {
+/// A *cell* is numbered as the caller gave it. Its *position* is its place in order of id.
+pub(super) struct CellOrder {
     /// The sizes by cell.
     pub shape: Shape,
-    /// The sizes by turn.
-    pub shape_by_turn: Shape,
+    /// The sizes by position.
+    pub sorted_shape: Shape,
     first_id: u64,
     ids: Option<Arc<Vec<u64>>>,
-    /// The cell of each turn and the turn of each cell, unless they are the same.
+    /// The cell at each position and the position of each cell, unless they are the same.
     permutation: Option<[Vec<LocalOrdinal>; 2]>,
 }
 
-impl Sequence {
+impl CellOrder {
     /// Cells without ids of their own count from `first_id`.
     pub fn new(cells: &Cells, first_id: u64, device: &Device) -> Self {
         let permutation = cells.ids.as_ref().filter(|ids| !ids.is_sorted()).map(|ids| {
             let mut sorted: Vec<_> = ids.iter().copied().zip(0..).collect();
             device.install(|| sorted.par_sort_unstable());
             let cells: Vec<LocalOrdinal> = sorted.into_iter().map(|(_, cell)| cell).collect();
-            let mut turns = vec![0; cells.len()];
-            cells.iter().zip(0..).for_each(|(&cell, turn)| turns[cell as usize] = turn);
-            [cells, turns]
+            let mut positions = vec![0; cells.len()];
+            cells.iter().zip(0..).for_each(|(&cell, position)| positions[cell as usize] = position);
+            [cells, positions]
         });
-        let shape = cells.shape();
-        let shape_by_turn =
+        let shape = cells.shape.clone();
+        let sorted_shape =
             permutation.as_ref().map_or_else(|| shape.clone(), |[cells, _]| shape.select(cells));
-        Self { shape, shape_by_turn, first_id, ids: cells.ids.clone(), permutation }
+        Self { shape, sorted_shape, first_id, ids: cells.ids.clone(), permutation }
     }
 
     pub fn len(&self) -> usize {
-        self.shape.cells
+        self.shape.cells()
     }
 
     #[inline]
@@ -48,35 +48,35 @@ impl Sequence {
     }
 
     #[inline]
-    pub fn cell(&self, turn: usize) -> usize {
-        self.cells().map_or(turn, |cells| cells[turn] as usize)
+    pub fn cell(&self, position: usize) -> usize {
+        self.cells().map_or(position, |cells| cells[position] as usize)
     }
 
-    /// The cell of each turn, unless the cells came in order.
+    /// The cell at each position, unless the cells came in order.
     #[inline]
     pub fn cells(&self) -> Option<&[LocalOrdinal]> {
         self.permutation.as_ref().map(|[cells, _]| &cells[..])
     }
 
     #[inline]
-    pub fn turn(&self, cell: usize) -> usize {
-        self.turns().map_or(cell, |turns| turns[cell] as usize)
+    pub fn position(&self, cell: usize) -> usize {
+        self.positions().map_or(cell, |positions| positions[cell] as usize)
     }
 
-    /// The turn of each cell, unless the cells came in order.
+    /// The position of each cell, unless the cells came in order.
     #[inline]
-    pub fn turns(&self) -> Option<&[LocalOrdinal]> {
-        self.permutation.as_ref().map(|[_, turns]| &turns[..])
+    pub fn positions(&self) -> Option<&[LocalOrdinal]> {
+        self.permutation.as_ref().map(|[_, positions]| &positions[..])
     }
 
     /// The cells that share their id with another, those of one id together.
     pub fn cells_with_repeated_ids(&self) -> Vec<usize> {
-        let has_next_id = |turn: usize| {
-            turn + 1 < self.len() && self.id(self.cell(turn)) == self.id(self.cell(turn + 1))
+        let has_next_id = |position: usize| {
+            position + 1 < self.len() && self.id(self.cell(position)) == self.id(self.cell(position + 1))
         };
-        let is_repeated = |&turn: &usize| has_next_id(turn) || (turn > 0 && has_next_id(turn - 1));
+        let is_repeated = |&position: &usize| has_next_id(position) || (position > 0 && has_next_id(position - 1));
         let candidates = if self.ids.is_some() { self.len() } else { 0 };
-        (0..candidates).filter(is_repeated).map(|turn| self.cell(turn)).collect()
+        (0..candidates).filter(is_repeated).map(|position| self.cell(position)).collect()
     }
 
     pub fn bytes(&self) -> usize {

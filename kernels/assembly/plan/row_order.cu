@@ -3,7 +3,6 @@
 #include "common.cuh"
 
 constexpr unsigned char unreached = 255;
-constexpr int lanes_per_row = 8;
 
 // A row with more neighbours than this passes on only the first, so that no thread runs long.
 constexpr LocalOrdinal most_neighbours = 64;
@@ -13,9 +12,10 @@ struct Clusters {
     LocalOrdinal* of_row;
     unsigned char* layers;
 };
+static_assert(sizeof(Clusters) == 16);
 
 // A thread owns a row. One that no cluster reaches stays with the seed before it.
-extern "C" __global__ void sow(Clusters clusters, Offset rows, Offset spacing) {
+extern "C" __global__ void place_seeds(Clusters clusters, Offset rows, Offset spacing) {
     const Offset row = thread_index();
     if (row >= rows) return;
     clusters.of_row[row] = LocalOrdinal(row / spacing);
@@ -41,21 +41,4 @@ extern "C" __global__ void grow(Clusters clusters, Pattern pattern, unsigned lay
             if (fresh[k] != local_skip) clusters.layers[fresh[k]] = layer + 1, clusters.of_row[fresh[k]] = cluster;
         }
     }
-}
-
-// A thread owns a stop.
-extern "C" __global__ void count_members(const LocalOrdinal* tour, Offset stops, const LocalOrdinal* row_starts, LocalOrdinal* counts) {
-    const Offset stop = thread_index();
-    if (stop < stops) counts[stop] = row_starts[tour[stop] + 1] - row_starts[tour[stop]];
-}
-
-// A few lanes own a stop.
-extern "C" __global__ void copy_members(const LocalOrdinal* tour, Offset stops, const LocalOrdinal* row_starts,
-                                        const LocalOrdinal* __restrict__ by_row, const LocalOrdinal* stop_starts,
-                                        LocalOrdinal* __restrict__ by_stop) {
-    const Offset stop = thread_index() / lanes_per_row;
-    if (stop >= stops) return;
-    const LocalOrdinal from = row_starts[tour[stop]], to = stop_starts[stop], count = stop_starts[stop + 1] - to;
-#pragma unroll 4
-    for (Offset k = threadIdx.x % lanes_per_row; k < count; k += lanes_per_row) by_stop[to + k] = by_row[from + k];
 }
