@@ -14,6 +14,8 @@ PHASES = {
     "setup": "set-up",
     "first-fill": "set-up and first fill",
     "refill": "refill",
+    "closure": "refill from a closure",
+    "stock-form": "stock form",
     "fused": "coordinates to Laplace matrix",
     "rows-local": "sum-into, local ordinals",
     "rows-global": "sum-into, global ordinals",

@@ -61,7 +61,7 @@ impl<'a> Case<'a> {
 
     /// This rank's stored cell matrices, on the device.
     pub fn cell_matrices(&self) -> Result<&Buffer<f64>> {
-        made_once(&self.cell_matrices, || self.contributions(self.workload.contributions()))
+        made_once(&self.cell_matrices, || self.contributions(self.workload.contributions.clone()))
     }
 
     /// A range of all ranks' stored cell matrices, on the device.

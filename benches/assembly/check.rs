@@ -14,9 +14,10 @@ use crate::workload::Workload;
 const ENERGY_TOLERANCE: f64 = 1e-10;
 
 /// Which cell matrices a matrix was assembled from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     Stored,
+    Ones,
     Laplace,
 }
 
@@ -42,6 +43,8 @@ fn fingerprint_of_row(row: GlobalOrdinal, product: u64) -> u64 {
 pub struct Expected {
     /// A weighted sum, modulo 2⁶⁴, of the stored cells' matrix times the probe.
     pub fingerprint: u64,
+    /// The same for cell matrices of ones.
+    fingerprint_of_ones: u64,
     /// The integral of the square of the probe's gradient, on tetrahedra.
     pub energy: f64,
     first_row: GlobalOrdinal,
@@ -50,17 +53,19 @@ pub struct Expected {
 impl Expected {
     /// Collective.
     pub fn new(workload: &Workload, comm: &Comm) -> Self {
-        let n = workload.cell_size();
-        let first = workload.contributions().start;
-        let cells = workload.unknowns.par_chunks(n).enumerate();
-        let fingerprint = cells
-            .map_init(Vec::new, |x, (cell, ids)| cell_fingerprint(ids, first + cell * n * n, x))
-            .reduce(|| 0, u64::wrapping_add);
+        let first = workload.contributions.start;
+        let stored = workload.par_cells().map_init(Vec::new, |x, (ids, place)| cell_fingerprint(&workload.unknowns[ids], first + place, x));
+        let ones = workload.par_cells().map(|(ids, _)| {
+            let ids = &workload.unknowns[ids];
+            let product: u64 = ids.iter().map(|&id| probe(id) as u64).sum();
+            ids.iter().map(|&row| fingerprint_of_row(row, product)).fold(0, u64::wrapping_add)
+        });
         let energy = if workload.is_tetrahedral() { energy(workload) } else { 0.0 };
         Self {
-            fingerprint: comm.all_reduce(fingerprint, u64::wrapping_add),
+            fingerprint: comm.all_reduce(stored.reduce(|| 0, u64::wrapping_add), u64::wrapping_add),
+            fingerprint_of_ones: comm.all_reduce(ones.reduce(|| 0, u64::wrapping_add), u64::wrapping_add),
             energy: comm.all_reduce(energy, |a, b| a + b),
-            first_row: workload.rows().start as u64,
+            first_row: workload.rows.start as u64,
         }
     }
 
@@ -68,11 +73,11 @@ impl Expected {
     pub fn check(&self, comm: &Comm, source: Source, product: &[f64]) -> Result<()> {
         let rows = product.par_iter().enumerate().map(|(i, &y)| (self.first_row + i as u64, y));
         let is_right = match source {
-            Source::Stored => {
+            Source::Stored | Source::Ones => {
                 let is_whole = product.par_iter().all(|&y| y as u64 as f64 == y);
                 let own = rows.map(|(row, y)| fingerprint_of_row(row, y as u64));
                 let sum = comm.all_reduce(own.reduce(|| 0, u64::wrapping_add), u64::wrapping_add);
-                is_whole && sum == self.fingerprint
+                is_whole && sum == if source == Source::Ones { self.fingerprint_of_ones } else { self.fingerprint }
             }
             Source::Laplace => {
                 let own: f64 = rows.map(|(row, y)| probe(row) * y).sum();

@@ -10,7 +10,7 @@ use crate::{failure, gpu};
 
 pub fn measure(case: &Case, graph: &CrsGraph) -> Result<()> {
     // A copy moves each byte twice, so copying half as many takes as long.
-    let len = (case.workload.contributions().len() + graph.columns().len()) / 2;
+    let len = (case.workload.contributions.len() + graph.columns().len()) / 2;
     let source = case.contributions(0..len.next_multiple_of(2))?;
     let (cost, is_copy) = match source.as_slice() {
         Some(source) => copy_on_host(case, source)?,

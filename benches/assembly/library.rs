@@ -1,7 +1,7 @@
 //! sparsemble itself, through its public API.
 
 use sparsemble::{
-    Assembler, Buffer, CellFunction, Cells, CrsGraph, CrsMatrix, Fill, Result, Vector,
+    Assembler, Buffer, CellFunction, Cells, CrsGraph, CrsMatrix, Fill, Offset, Result, Vector,
 };
 
 use crate::case::{Case, Record};
@@ -9,7 +9,7 @@ use crate::check::{Source, probe};
 use crate::gpu::{TETRAHEDRON, kernel_file};
 use crate::options::Phase;
 use crate::stopwatch::Cost;
-use crate::{laplace, sum_into};
+use crate::{forms, laplace, sum_into};
 
 /// Every method is collective.
 pub struct Library<'a> {
@@ -20,7 +20,7 @@ pub struct Library<'a> {
 
 impl<'a> Library<'a> {
     pub fn new(case: &'a Case<'a>) -> Result<Self> {
-        let assembler = set_up(case, case.connectivity()?)?;
+        let assembler = set_up(case, Connectivity::new(case)?)?;
         Ok(Self { case, matrix: CrsMatrix::zeros(assembler.graph())?, assembler })
     }
 
@@ -41,6 +41,8 @@ impl<'a> Library<'a> {
             Phase::Setup => (self.setup()?, "Assembler::new".into()),
             Phase::FirstFill => (self.first_fill()?, "Assembler::new, assemble_stored".into()),
             Phase::Refill => (self.refill()?, "assemble_stored".into()),
+            Phase::Closure => (self.closure()?, "assemble".into()),
+            Phase::StockForm => (forms::measure(case)?, "Space::assemble".into()),
             Phase::Fused if case.device.is_cuda() => (self.fused_on_gpu()?, "assemble_cuda".into()),
             Phase::Fused => (self.fused_on_host()?, "assemble".into()),
             Phase::Spmv => (self.spmv()?, "apply".into()),
@@ -53,7 +55,7 @@ impl<'a> Library<'a> {
         let total = |count: usize| case.comm.all_reduce(count as u64, |a, b| a + b);
         let counts = [
             ("entries", self.graph().global_entries()),
-            ("contributions", total(case.workload.contributions().len())),
+            ("contributions", total(case.workload.contributions.len())),
             ("plan_bytes", total(self.assembler.plan_bytes())),
         ];
         let (implementation, variant) = ("sparsemble", &variant);
@@ -63,7 +65,7 @@ impl<'a> Library<'a> {
 
     fn setup(&self) -> Result<Cost> {
         let case = self.case;
-        let connectivity = || case.connectivity();
+        let connectivity = || Connectivity::new(case);
         let (cost, assembler) =
             case.stopwatch.median_with(connectivity, |ids| set_up(case, ids))?;
         check(case, &filled(case, &assembler)?, Source::Stored).map(|()| cost)
@@ -71,7 +73,7 @@ impl<'a> Library<'a> {
 
     fn first_fill(&self) -> Result<Cost> {
         let case = self.case;
-        let connectivity = || case.cell_matrices().and_then(|_| case.connectivity());
+        let connectivity = || case.cell_matrices().and_then(|_| Connectivity::new(case));
         let (cost, (matrix, _)) = case.stopwatch.median_with(connectivity, |ids| {
             let assembler = set_up(case, ids)?;
             Ok((filled(case, &assembler)?, assembler))
@@ -83,6 +85,12 @@ impl<'a> Library<'a> {
         let Self { case, assembler, matrix } = self;
         let cost = case.stopwatch.median(|| refill(case, assembler, matrix))?;
         check(case, matrix, Source::Stored).map(|()| cost)
+    }
+
+    fn closure(&mut self) -> Result<Cost> {
+        let Self { case, assembler, matrix } = self;
+        let cost = case.stopwatch.median(|| assembler.assemble(&mut *matrix, |_, ke: &mut [f64]| ke.fill(1.0)))?;
+        check(case, matrix, Source::Ones).map(|()| cost)
     }
 
     fn fused_on_host(&mut self) -> Result<Cost> {
@@ -119,8 +127,25 @@ impl<'a> Library<'a> {
     }
 }
 
-fn set_up(case: &Case, unknowns: Buffer<u64>) -> Result<Assembler> {
-    Assembler::new(case.comm, &Cells::uniform(case.workload.cell_size(), unknowns)?, case.device)
+/// What a set-up consumes. There are no offsets if the cells have one size.
+struct Connectivity {
+    offsets: Vec<Offset>,
+    unknowns: Buffer<u64>,
+}
+
+impl Connectivity {
+    fn new(case: &Case) -> Result<Self> {
+        let starts = if case.workload.cell_size().is_some() { &[][..] } else { &case.workload.starts };
+        Ok(Self { offsets: starts.iter().map(|&start| start as Offset).collect(), unknowns: case.connectivity()? })
+    }
+}
+
+fn set_up(case: &Case, Connectivity { offsets, unknowns }: Connectivity) -> Result<Assembler> {
+    let cells = match case.workload.cell_size() {
+        Some(size) => Cells::uniform(size, unknowns),
+        None => Cells::ragged(offsets, unknowns),
+    };
+    Assembler::new(case.comm, &cells?, case.device)
 }
 
 fn refill(case: &Case, assembler: &Assembler, matrix: &mut CrsMatrix<f64>) -> Result<()> {

@@ -9,6 +9,7 @@ mod case;
 mod check;
 mod export;
 mod floor;
+mod forms;
 mod gpu;
 mod laplace;
 mod library;
@@ -48,14 +49,14 @@ fn run(comm: &Comm, options: &Options) -> Result<()> {
         }
     };
     for &name in &options.workloads {
-        let workload = comm.agree(Workload::new(name, comm, device.is_cuda(), options))?;
+        let workload = Workload::new(name, comm, device.is_cuda(), options)?;
         let case = Case::new(comm, &device, &workload, options);
         let mut library = Library::new(&case)?;
         if let Some(folder) = &options.export {
             comm.agree(export::write(&case, library.graph(), folder))?;
         }
         for &phase in &options.phases {
-            if phase == Phase::Fused && !workload.is_tetrahedral() {
+            if (phase == Phase::Fused && !workload.is_tetrahedral()) || (phase == Phase::StockForm && !name.has_stock_form()) {
                 continue;
             }
             carry_on(format!("{name}: {phase}"), library.measure(phase));

@@ -1,5 +1,8 @@
 //! Whole meshes: made alike on every rank, outside the timing, and then cut into parts.
 
+use std::ops::Range;
+
+use nalgebra::Vector3;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -7,6 +10,7 @@ use rustc_hash::FxHashMap;
 const TETRAHEDRA_OF_CUBE: [usize; 24] =
     [0, 1, 3, 7, 0, 1, 5, 7, 0, 2, 3, 7, 0, 2, 6, 7, 0, 4, 5, 7, 0, 4, 6, 7];
 const HEXAHEDRON_OF_CUBE: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+const WEDGES_OF_CUBE: [usize; 12] = [0, 1, 3, 4, 5, 7, 0, 3, 2, 4, 7, 6];
 
 const EDGES: [[usize; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
 /// A tetrahedron's eight children, in its corners (0 to 3) and the midpoints of its `EDGES` (4 to 9).
@@ -14,14 +18,19 @@ const CHILDREN: [usize; 32] = [
     0, 4, 5, 6, 4, 1, 7, 8, 5, 7, 2, 9, 6, 8, 9, 3, 4, 5, 6, 8, 4, 5, 7, 8, 5, 6, 8, 9, 5, 7, 8, 9,
 ];
 
-/// Cells of one shape. Every point belongs to a cell.
+/// Every point belongs to a cell.
 pub struct Mesh {
-    pub corners: usize,
+    /// Where each cell's nodes start, and where the last one's end.
+    pub starts: Vec<usize>,
     pub nodes: Vec<u32>,
     pub points: Vec<[f64; 3]>,
 }
 
 impl Mesh {
+    pub fn uniform(nodes_per_cell: usize, nodes: Vec<u32>, points: Vec<[f64; 3]>) -> Self {
+        Self { starts: (0..=nodes.len()).step_by(nodes_per_cell).collect(), nodes, points }
+    }
+
     pub fn hexahedra(n: usize) -> Self {
         Self::unit_cube(n, 8, &HEXAHEDRON_OF_CUBE)
     }
@@ -42,15 +51,37 @@ impl Mesh {
             }
         });
         let point = |node| position(node, side).map(|step| step as f64 / n as f64);
-        Self { corners, nodes, points: (0..side.pow(3)).into_par_iter().map(point).collect() }
+        Self::uniform(corners, nodes, (0..side.pow(3)).into_par_iter().map(point).collect())
     }
 
     pub fn len(&self) -> usize {
-        self.nodes.len() / self.corners
+        self.starts.len() - 1
     }
 
     pub fn cell(&self, cell: usize) -> &[u32] {
-        &self.nodes[cell * self.corners..][..self.corners]
+        &self.nodes[self.starts[cell]..self.starts[cell + 1]]
+    }
+
+    /// Of tetrahedra, whose corners come first.
+    pub fn volume(&self) -> f64 {
+        let of_cell = |cell| {
+            let [origin, a, b, c] = [0, 1, 2, 3].map(|k| Vector3::from(self.points[self.cell(cell)[k] as usize]));
+            (a - origin).cross(&(b - origin)).dot(&(c - origin)).abs() / 6.0
+        };
+        (0..self.len()).into_par_iter().map(of_cell).sum()
+    }
+
+    /// Cuts some of the hexahedra into two wedges each.
+    pub fn with_wedges(self, cut: Range<usize>) -> Self {
+        let (mut starts, mut nodes) = (vec![0], Vec::with_capacity(self.nodes.len() + 4 * cut.len()));
+        for cell in 0..self.len() {
+            let pieces = if cut.contains(&cell) { WEDGES_OF_CUBE.chunks(6) } else { HEXAHEDRON_OF_CUBE.chunks(8) };
+            for corners in pieces {
+                nodes.extend(corners.iter().map(|&corner| self.cell(cell)[corner]));
+                starts.push(nodes.len());
+            }
+        }
+        Self { starts, nodes, ..self }
     }
 
     /// Cuts each tetrahedron into eight. Children follow their parents' order, and new nodes come
@@ -72,7 +103,7 @@ impl Mesh {
             }
             nodes.extend(CHILDREN.map(|node| ten[node]));
         }
-        Self { corners: 4, nodes, points }
+        Self::uniform(4, nodes, points)
     }
 
     /// The same mesh with nodes and cells numbered at random, alike in every run.
@@ -91,13 +122,19 @@ impl Mesh {
         for (new, &old) in node_order.iter().enumerate() {
             old_to_new[old as usize] = new as u32;
         }
-        let mut nodes = vec![0; self.nodes.len()];
-        nodes.par_chunks_mut(self.corners).zip(cell_order).for_each(|(nodes, &cell)| {
-            for (node, &old) in nodes.iter_mut().zip(self.cell(cell as usize)) {
-                *node = old_to_new[old as usize];
-            }
-        });
+        let cells = || cell_order.iter().map(|&cell| self.cell(cell as usize));
+        let nodes = cells().flatten().map(|&old| old_to_new[old as usize]).collect();
+        let starts = running_starts(cells().map(<[u32]>::len));
         let points = node_order.par_iter().map(|&old| self.points[old as usize]).collect();
-        Self { corners: self.corners, nodes, points }
+        Self { starts, nodes, points }
     }
+}
+
+/// Where each of some lists starts, and where the last ends.
+pub fn running_starts(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
+    let ends = lengths.scan(0, |end, length| {
+        *end += length;
+        Some(*end)
+    });
+    [0].into_iter().chain(ends).collect()
 }

@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgAction::Set;
 use clap::{Parser, ValueEnum};
@@ -13,7 +13,7 @@ use crate::workload::Name;
 #[derive(Parser)]
 #[command(args_override_self = true)]
 pub struct Options {
-    /// hex, tet, elastic or gmsh, each also as NAME-shuffled
+    /// hex, tet, elastic, mixed, one-odd, gmsh, tet10, tet10-elastic or taylor-hood, each also as NAME-shuffled
     #[arg(long, action = Set, value_delimiter = ',', default_value = "hex,tet,elastic")]
     pub workloads: Vec<Name>,
 
@@ -41,11 +41,11 @@ pub struct Options {
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub size: Option<u32>,
 
-    /// The gmsh workload's tetrahedra, in Gmsh's format 2.2 as text
+    /// The tetrahedra of gmsh and of the second-order workloads, in Gmsh's format 2.2 as text
     #[arg(long, value_name = "FILE")]
     pub mesh: Option<PathBuf>,
 
-    /// Uniform refinements of that mesh [default: 1 on a GPU, else 0]
+    /// Uniform refinements of gmsh [default: 1 on a GPU, else 0]
     #[arg(long)]
     pub refinements: Option<u32>,
 
@@ -74,6 +74,12 @@ pub struct Options {
     bench: bool,
 }
 
+impl Options {
+    pub fn mesh_path(&self) -> sparsemble::Result<&Path> {
+        self.mesh.as_deref().ok_or_else(|| crate::failure("this workload needs --mesh"))
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum DeviceChoice {
     Auto,
@@ -89,6 +95,10 @@ pub enum Phase {
     FirstFill,
     /// From stored cell matrices to finished values
     Refill,
+    /// The same from a closure that fills its matrix with ones
+    Closure,
+    /// From coordinates through the stock forms, on tet10 and tet10-elastic
+    StockForm,
     /// From coordinates to the Laplace matrix, on tetrahedra
     Fused,
     /// The product with a vector

@@ -51,8 +51,7 @@ impl Part {
 
     /// The nodes of this rank's cells, in turn.
     pub fn cell_nodes(&self) -> &[u32] {
-        let corners = self.mesh.corners;
-        &self.mesh.nodes[self.cells.start * corners..self.cells.end * corners]
+        &self.mesh.nodes[self.mesh.starts[self.cells.start]..self.mesh.starts[self.cells.end]]
     }
 }
 

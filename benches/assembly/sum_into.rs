@@ -35,11 +35,11 @@ pub fn measure(case: &Case, matrix: &mut CrsMatrix<f64>, phase: Phase) -> Result
 }
 
 fn by_global_ordinals(case: &Case, matrix: &mut CrsMatrix<f64>, values: &[f64]) -> Result<()> {
-    let n = case.workload.cell_size();
     matrix.fill(0.0)?;
     matrix.edit(|editor| {
-        for (ids, cell) in case.workload.unknowns.chunks(n).zip(values.chunks(n * n)) {
-            for (&row, values) in ids.iter().zip(cell.chunks(n)) {
+        for (cell, first) in case.workload.cells() {
+            let ids = &case.workload.unknowns[cell];
+            for (&row, values) in ids.iter().zip(values[first..].chunks(ids.len())) {
                 editor.sum_into_global_values(row, ids, values)?;
             }
         }
@@ -54,13 +54,11 @@ fn by_local_ordinals(
     [rows, columns]: [&[LocalOrdinal]; 2],
     values: &[f64],
 ) -> Result<()> {
-    let (n, ids) = (case.workload.cell_size(), &case.workload.unknowns);
+    let ids = &case.workload.unknowns;
     matrix.fill(0.0)?;
     matrix.edit(|editor| {
-        for first in (0..ids.len()).step_by(n) {
-            let cell = first..first + n;
-            for i in cell.clone() {
-                let values = &values[i * n..][..n];
+        for (cell, first) in case.workload.cells() {
+            for (i, values) in cell.clone().zip(values[first..].chunks(cell.len())) {
                 match rows[i] {
                     LOCAL_SKIP => editor.sum_into_global_values(ids[i], &ids[cell.clone()], values),
                     row => editor.sum_into_local_values(row, &columns[cell.clone()], values),
@@ -79,12 +77,13 @@ fn by_header(
     unknowns: &dyn KernelArg,
 ) -> Result<(Cost, String)> {
     let (file, cell_matrices) = (kernel_file!("header_sum_into.cu"), case.cell_matrices()?);
+    let size = case.workload.cell_size().ok_or_else(|| failure("on a GPU this phase needs cells of one size"))?;
     let mut mappings = Vec::new();
     for lanes in [1, 4, 8, 16, 32] {
         let (entry, threads) =
             (format!("{ordinals}_{lanes}"), lanes * case.workload.part.cells.len());
         for block in BLOCKS {
-            mappings.push(Launcher::with_block(case, file, &entry, threads, block)?);
+            mappings.push(Launcher::with_block(case, file, size, &entry, threads, block)?);
         }
     }
     let mut refill = |add: &Launcher| {

@@ -7,10 +7,12 @@ use std::{fmt, fs};
 
 use clap::ValueEnum;
 use rayon::prelude::*;
-use sparsemble::{Comm, GlobalOrdinal, Result};
+use sparsemble::fem::Order;
+use sparsemble::io::read_gmsh;
+use sparsemble::{Comm, Device, GlobalOrdinal, Result};
 
 use crate::failure;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, running_starts};
 use crate::options::Options;
 use crate::partition::Part;
 
@@ -23,6 +25,11 @@ enum Kind {
     Tet,
     Elastic,
     Gmsh,
+    Mixed,
+    OneOdd,
+    Tet10,
+    Tet10Elastic,
+    TaylorHood,
 }
 
 #[derive(Clone, Copy)]
@@ -31,13 +38,24 @@ pub struct Name {
     shuffled: bool,
 }
 
+impl Name {
+    pub fn is_elastic(self) -> bool {
+        matches!(self.kind, Kind::Elastic | Kind::Tet10Elastic)
+    }
+
+    /// Whether the stock forms can assemble the same cells.
+    pub fn has_stock_form(self) -> bool {
+        matches!(self.kind, Kind::Tet10 | Kind::Tet10Elastic) && !self.shuffled
+    }
+}
+
 impl FromStr for Name {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let plain = name.strip_suffix("-shuffled");
         let kind = Kind::from_str(plain.unwrap_or(name), false)
-            .map_err(|_| "choose hex, tet, elastic or gmsh, with or without -shuffled")?;
+            .map_err(|_| "--help lists the workloads")?;
         Ok(Self { kind, shuffled: plain.is_some() })
     }
 }
@@ -53,67 +71,127 @@ impl fmt::Display for Name {
 pub struct Workload {
     pub name: Name,
     pub part: Part,
-    pub unknowns_per_node: usize,
-    /// Those of this rank's cells, in turn.
+    /// Those of this rank's cells, one cell after the other.
     pub unknowns: Vec<GlobalOrdinal>,
+    /// Where each cell's start, and where the last one's end.
+    pub starts: Vec<usize>,
+    /// The rows that this rank owns.
+    pub rows: Range<usize>,
+    /// This rank's places among the entries of all cell matrices.
+    pub contributions: Range<usize>,
+    pub runs: Vec<Run>,
+}
+
+/// Consecutive cells of one size.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub cells: usize,
+    pub size: usize,
+    /// Counted on this rank.
+    pub first_unknown: usize,
+    pub first_contribution: usize,
+}
+
+impl Run {
+    fn cell(&self, cell: usize) -> (Range<usize>, usize) {
+        let first = self.first_unknown + cell * self.size;
+        (first..first + self.size, self.first_contribution + cell * self.size * self.size)
+    }
+
+    pub fn contributions(&self) -> usize {
+        self.cells * self.size * self.size
+    }
 }
 
 impl Workload {
+    /// Collective.
     pub fn new(name: Name, comm: &Comm, for_gpu: bool, options: &Options) -> Result<Self> {
+        let part = comm.agree(Self::part(name, comm, for_gpu, options))?;
+        let mesh = &part.mesh;
+        let is_taylor_hood = name.kind == Kind::TaylorHood;
+        let mut of_nodes = vec![if name.is_elastic() || is_taylor_hood { 3 } else { 1 }; mesh.points.len()];
+        for cell in (0..mesh.len()).filter(|_| is_taylor_hood) {
+            mesh.cell(cell)[..4].iter().for_each(|&vertex| of_nodes[vertex as usize] = 4);
+        }
+        let firsts = running_starts(of_nodes.iter().copied());
+        let size = |cell| mesh.cell(cell).iter().map(|&node| of_nodes[node as usize]).sum::<usize>();
+        let sizes: Vec<_> = part.cells.clone().into_par_iter().map(size).collect();
+        let ids = |&node: &u32| firsts[node as usize] as u64..firsts[node as usize + 1] as u64;
+        let unknowns = part.cell_nodes().par_iter().flat_map_iter(ids).collect();
+
+        let (mut runs, mut first_unknown, mut count) = (Vec::new(), 0, 0);
+        for same in sizes.chunk_by(usize::eq) {
+            let run = Run { cells: same.len(), size: same[0], first_unknown, first_contribution: count };
+            (first_unknown, count) = (first_unknown + run.cells * run.size, count + run.contributions());
+            runs.push(run);
+        }
+        let first: usize = (0..part.cells.start).into_par_iter().map(|cell| size(cell).pow(2)).sum();
+        let (starts, rows) = (running_starts(sizes.into_iter()), firsts[part.nodes.start]..firsts[part.nodes.end]);
+        Ok(Self { name, part, unknowns, starts, rows, contributions: first..first + count, runs })
+    }
+
+    fn part(name: Name, comm: &Comm, for_gpu: bool, options: &Options) -> Result<Part> {
         let size = |on_host: usize| match options.size {
             Some(size) => size as usize,
             None if cfg!(debug_assertions) => UNOPTIMIZED_SIZE,
             None if for_gpu => 2 * on_host,
             None => on_host,
         };
-        let (mesh, unknowns_per_node) = match name.kind {
-            Kind::Hex => (Mesh::hexahedra(size(100)), 1),
-            Kind::Tet => (Mesh::tetrahedra(size(80)), 1),
-            Kind::Elastic => (Mesh::hexahedra(size(48)), 3),
+        let mesh = match name.kind {
+            Kind::Hex => Mesh::hexahedra(size(100)),
+            Kind::Tet => Mesh::tetrahedra(size(80)),
+            Kind::Elastic => Mesh::hexahedra(size(48)),
             Kind::Gmsh => {
-                let path = options.mesh.as_ref().ok_or_else(|| failure("gmsh needs --mesh"))?;
                 let refinements = options.refinements.unwrap_or(u32::from(for_gpu));
-                ((0..refinements).fold(read_gmsh(path)?, |mesh, _| mesh.refined()), 1)
+                (0..refinements).fold(read_as_made(options.mesh_path()?)?, |mesh, _| mesh.refined())
             }
+            Kind::Mixed => Mesh::hexahedra(size(80)).with_wedges(0..size(80).pow(3) / 3),
+            Kind::OneOdd => {
+                let middle = size(80).pow(3) / 2;
+                Mesh::hexahedra(size(80)).with_wedges(middle..middle + 1)
+            }
+            Kind::Tet10 | Kind::Tet10Elastic | Kind::TaylorHood => read_second_order(options.mesh_path()?)?,
         };
         let grid = options.partition.grid(comm.size());
         let grid = grid.ok_or_else(|| failure("blocks need 1, 8, 27, 64, ... ranks"))?;
-        let part = Part::new(if name.shuffled { mesh.shuffled() } else { mesh }, grid, comm.rank());
-
-        let mut unknowns = vec![0; part.cell_nodes().len() * unknowns_per_node];
-        unknowns.par_chunks_mut(unknowns_per_node).zip(part.cell_nodes()).for_each(
-            |(ids, &node)| {
-                let first = u64::from(node) * unknowns_per_node as u64;
-                ids.iter_mut().zip(first..).for_each(|(place, id)| *place = id);
-            },
-        );
-        Ok(Self { name, part, unknowns_per_node, unknowns })
+        Ok(Part::new(if name.shuffled { mesh.shuffled() } else { mesh }, grid, comm.rank()))
     }
 
     pub fn is_tetrahedral(&self) -> bool {
-        self.part.mesh.corners == 4
+        matches!(self.name.kind, Kind::Tet | Kind::Gmsh)
     }
 
-    /// The number of unknowns of a cell.
-    pub fn cell_size(&self) -> usize {
-        self.part.mesh.corners * self.unknowns_per_node
+    /// The number of unknowns of a cell, if all have as many.
+    pub fn cell_size(&self) -> Option<usize> {
+        match self.runs[..] {
+            [] => Some(1),
+            [run] => Some(run.size),
+            _ => None,
+        }
     }
 
-    /// The rows that this rank owns.
-    pub fn rows(&self) -> Range<usize> {
-        let nodes = &self.part.nodes;
-        nodes.start * self.unknowns_per_node..nodes.end * self.unknowns_per_node
+    /// Each cell's unknowns, and where its matrix starts among this rank's.
+    pub fn cells(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.runs.iter().flat_map(|run| (0..run.cells).map(|cell| run.cell(cell)))
     }
 
-    /// This rank's places among the entries of all cell matrices.
-    pub fn contributions(&self) -> Range<usize> {
-        let (cells, area) = (&self.part.cells, self.cell_size().pow(2));
-        cells.start * area..cells.end * area
+    pub fn par_cells(&self) -> impl ParallelIterator<Item = (Range<usize>, usize)> {
+        self.runs.par_iter().flat_map(|run| (0..run.cells).into_par_iter().map(|cell| run.cell(cell)))
     }
 }
 
+/// With the library's own numbering.
+fn read_second_order(path: &Path) -> Result<Mesh> {
+    let alone = Comm::serial();
+    let mesh = read_gmsh(&alone, path, Some(Order::Second), &Device::host(&alone)?)?;
+    let mut points = vec![[0.0; 3]; mesh.coordinates().len()];
+    mesh.node_ids().iter().zip(mesh.coordinates()).for_each(|(&id, &point)| points[id as usize] = point);
+    let nodes = mesh.cells().iter().flat_map(|block| block.nodes());
+    Ok(Mesh::uniform(10, nodes.map(|&node| mesh.node_ids()[node as usize] as u32).collect(), points))
+}
+
 /// Keeps Gmsh's own numbering, which the library's reader would improve on.
-fn read_gmsh(path: &Path) -> Result<Mesh> {
+fn read_as_made(path: &Path) -> Result<Mesh> {
     let unreadable = |why: &dyn fmt::Display| failure(format!("{}: {why}", path.display()));
     let text = fs::read_to_string(path).map_err(|error| unreadable(&error))?;
     parse_gmsh(&text).ok_or_else(|| {
@@ -129,14 +207,14 @@ fn parse_gmsh(text: &str) -> Option<Mesh> {
         let numbers = |line: &str| line.split_whitespace().map(|word| word.parse().ok()).collect();
         body.par_lines().map(numbers).collect()
     }
-    let mut mesh = Mesh { corners: 4, nodes: Vec::new(), points: Vec::new() };
+    let (mut nodes, mut points) = (Vec::new(), Vec::new());
     for (node, tag) in rows::<f64>(text, "$Nodes")?.iter().zip(1..) {
         let (_, point) = node.split_first().filter(|(first, _)| **first == f64::from(tag))?;
-        mesh.points.push(point.try_into().ok()?);
+        points.push(point.try_into().ok()?);
     }
     for element in rows::<u32>(text, "$Elements")? {
         let tags = element.last_chunk::<4>().filter(|_| element[1] == TETRAHEDRON)?;
-        mesh.nodes.extend(tags.map(|tag| tag.wrapping_sub(1)));
+        nodes.extend(tags.map(|tag| tag.wrapping_sub(1)));
     }
-    mesh.nodes.iter().all(|&node| (node as usize) < mesh.points.len()).then_some(mesh)
+    nodes.iter().all(|&node| (node as usize) < points.len()).then(|| Mesh::uniform(4, nodes, points))
 }

@@ -38,8 +38,8 @@ __device__ Index entry_of(Graph graph, const unsigned* unknowns, Index contribut
     return start + bisect(graph.columns + start, graph.offsets[row + 1] - start, column);
 }
 
-extern "C" __global__ void count(Index contributions, const Index* offsets, const unsigned* columns,
-                                 const unsigned* unknowns, Index* counts) {
+extern "C" __global__ void count(Index contributions, const unsigned* unknowns, Index, const Index* offsets,
+                                 const unsigned* columns, Index* counts) {
     const Index k = thread_index();
     if (k < contributions) atomicAdd(&counts[entry_of({offsets, columns}, unknowns, k)], Index(1));
 }
@@ -54,11 +54,11 @@ extern "C" __global__ void counts_to_ends(Index rows, const Index* offsets, cons
 }
 
 // Fills each entry's list from its end, which leaves the starts behind.
-extern "C" __global__ void place(Index contributions, const Index* offsets, const unsigned* columns,
-                                 const unsigned* unknowns, Index* ends, Index* permutation) {
+extern "C" __global__ void place(Index contributions, const unsigned* unknowns, Index first, const Index* offsets,
+                                 const unsigned* columns, Index* ends, Index* permutation) {
     const Index k = thread_index();
     if (k >= contributions) return;
-    permutation[atomicAdd(&ends[entry_of({offsets, columns}, unknowns, k)], ~Index(0)) - 1] = k;
+    permutation[atomicAdd(&ends[entry_of({offsets, columns}, unknowns, k)], ~Index(0)) - 1] = first + k;
 }
 
 // Ascending lists give neighbouring threads neighbouring addresses.

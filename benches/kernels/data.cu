@@ -9,11 +9,11 @@ extern "C" __global__ void cell_matrices(Index length, Index first, double* valu
 }
 
 // A key per contribution, with its row above its column.
-extern "C" __global__ void triplet_keys(Index length, const unsigned* unknowns, int column_bits, Index* keys) {
+extern "C" __global__ void triplet_keys(Index length, const unsigned* unknowns, Index first, int column_bits, Index* keys) {
     const Index k = thread_index();
     if (k >= length) return;
     const unsigned column = unknowns[k / (CELL_SIZE * CELL_SIZE) * CELL_SIZE + k % CELL_SIZE];
-    keys[k] = Index(unknowns[k / CELL_SIZE]) << column_bits | column;
+    keys[first + k] = Index(unknowns[k / CELL_SIZE]) << column_bits | column;
 }
 
 // A thread clears a pair. `values` may end in half of one.

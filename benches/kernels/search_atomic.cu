@@ -48,11 +48,12 @@ __device__ void laplace(Index threads, Graph graph, const unsigned* __restrict__
     }
 }
 
-#define KERNEL(source, search, name, share)                                                                  \
-    extern "C" __global__ void source##_##search##_##name(Index threads, const Index* offsets,               \
-                                                          const unsigned* columns, const unsigned* unknowns, \
-                                                          const double* data, double* values) {              \
-        source<search, share>(threads, {offsets, columns}, unknowns, data, values);                          \
+// The points of `laplace` serve a single run of cells, whose first contribution is zero.
+#define KERNEL(source, search, name, share)                                                                      \
+    extern "C" __global__ void source##_##search##_##name(Index threads, const unsigned* unknowns, Index first, \
+                                                          const Index* offsets, const unsigned* columns,        \
+                                                          const double* data, double* values) {                 \
+        source<search, share>(threads, {offsets, columns}, unknowns, data + first, values);                     \
     }
 
 #define MAPPINGS(source, search)            \

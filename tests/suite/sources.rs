@@ -265,17 +265,18 @@ __device__ int cell_row(const Arguments& args, sparsemble::Offset, int row, Scal
 /// Each kernel has defaults for its macros; those that depend on a plan get a second set here.
 fn compile<S: Scalar>(path: &Path) {
     let name = stem(path);
-    if name == "compute" {
+    if name == "computed" {
         return CellFunction::new("cell.cu", CELL_FUNCTION).check::<S>(8).unwrap();
     }
     let source = fs::read_to_string(path).unwrap();
     let program = Program::new(&name, &source).scalar::<S>();
     program.check().unwrap();
-    if source.contains("cells.cuh") || source.contains("tile.cuh") {
+    if source.contains("#include \"assembly/") {
         program
             .define("PLAN_HEIGHT", 0)
             .define("PLAN_WIDTH", 0)
             .define("PLAN_BLOCK", 3)
+            .define("PLAN_LANES", 0)
             .check()
             .unwrap();
     }

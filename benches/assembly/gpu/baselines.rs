@@ -3,7 +3,7 @@
 use sparsemble::cuda::KernelArg;
 use sparsemble::{Buffer, CrsGraph, Result, Vector};
 
-use super::{BLOCKS, DATA, File, Launcher, kernel_file};
+use super::{BLOCKS, CellLauncher, DATA, File, Launcher, kernel_file};
 use crate::case::{Case, Record};
 use crate::check::{Source, probe};
 use crate::options::Phase;
@@ -18,7 +18,7 @@ pub fn coo_gather(case: &Case, graph: &CrsGraph) -> Result<()> {
     let mut mappings = Vec::new();
     for entry in ["gather_1", "gather_2", "gather_4"] {
         for block in BLOCKS {
-            mappings.push(Launcher::with_block(case, COO_GATHER, entry, entries, block)?);
+            mappings.push(Launcher::with_block(case, COO_GATHER, 1, entry, entries, block)?);
         }
     }
     let run = |gather: &Launcher, values: &Buffer<f64>| {
@@ -28,18 +28,18 @@ pub fn coo_gather(case: &Case, graph: &CrsGraph) -> Result<()> {
     let plan_bytes = size_of::<u64>() * (starts.len() + permutation.len());
     let counts = [("plan_bytes", plan_bytes as u64), ("contributions", permutation.len() as u64)];
     let scheme = Scheme { phase: Phase::Refill, name: "coo-gather", counts: &counts };
-    scheme.measure(case, graph, mappings, run)
+    scheme.measure(case, graph, mappings, |mapping| &mapping.description, run)
 }
 
 /// Where each entry's contributions start, and their places.
 fn coo_maps(case: &Case, graph: &CrsGraph) -> Result<[Buffer<u64>; 2]> {
-    let (workload, unknowns) = (case.workload, case.unknowns()?);
+    let workload = case.workload;
     let (offsets, columns) = (graph.offsets(), graph.columns());
-    let (rows, contributions) = (workload.rows().len(), workload.contributions().len());
+    let (rows, contributions) = (workload.rows.len(), workload.contributions.len());
 
     let mut row_starts = vec![0; rows + 1];
-    for &row in &workload.unknowns {
-        row_starts[row as usize + 1] += workload.cell_size() as u64;
+    for ids in workload.cells().map(|(cell, _)| &workload.unknowns[cell]) {
+        ids.iter().for_each(|&row| row_starts[row as usize + 1] += ids.len() as u64);
     }
     for row in 0..rows {
         row_starts[row + 1] += row_starts[row];
@@ -49,17 +49,12 @@ fn coo_maps(case: &Case, graph: &CrsGraph) -> Result<[Buffer<u64>; 2]> {
     let starts = Buffer::zeros(columns.len() + 1, case.device)?;
     let permutation = Buffer::zeros(contributions, case.device)?;
     let step = |entry, threads| Launcher::new(case, COO_GATHER, entry, threads);
+    let over_cells = |entry| CellLauncher::new(case, COO_GATHER, entry, 0, 256);
     // SAFETY: the graph holds every contribution's entry, so the counts add up to `row_starts`.
     unsafe {
-        step("count", contributions)?.launch(&[offsets, columns, unknowns, &starts])?;
+        over_cells("count")?.launch(&[offsets, columns, &starts])?;
         step("counts_to_ends", rows)?.launch(&[offsets, &row_starts, &starts])?;
-        step("place", contributions)?.launch(&[
-            offsets,
-            columns,
-            unknowns,
-            &starts,
-            &permutation,
-        ])?;
+        over_cells("place")?.launch(&[offsets, columns, &starts, &permutation])?;
         step("sort_lists", columns.len())?.launch(&[&starts, &permutation])?;
     }
     Ok([starts, permutation])
@@ -71,24 +66,23 @@ pub fn search_atomic(case: &Case, graph: &CrsGraph, phase: Phase) -> Result<()> 
         Phase::Fused => ("laplace", case.points()?),
         _ => ("stored", case.cell_matrices()?),
     };
-    let (n, contributions) = (case.workload.cell_size(), case.workload.contributions().len());
     let mut mappings = Vec::new();
-    for (name, share) in [("contribution", 1), ("row", n), ("cell", n * n)] {
+    for (name, share) in [("contribution", 0), ("row", 1), ("cell", 2)] {
         for search in ["bisect", "scan"] {
-            let (entry, threads) = (format!("{source}_{search}_{name}"), contributions / share);
+            let entry = format!("{source}_{search}_{name}");
             for block in BLOCKS {
-                mappings.push(Launcher::with_block(case, SEARCH_ATOMIC, &entry, threads, block)?);
+                mappings.push(CellLauncher::new(case, SEARCH_ATOMIC, &entry, share, block)?);
             }
         }
     }
-    let (entries, unknowns) = (graph.columns().len(), case.unknowns()?);
+    let entries = graph.columns().len();
     let clear = Launcher::new(case, DATA, "clear", entries.div_ceil(2))?;
     // SAFETY: there is a value per entry, and the graph holds every contribution's entry.
-    let run = |add: &Launcher, values: &Buffer<f64>| unsafe {
+    let run = |add: &CellLauncher, values: &Buffer<f64>| unsafe {
         clear.launch(&[&entries, values])?;
-        add.launch(&[graph.offsets(), graph.columns(), unknowns, data, values])
+        add.launch(&[graph.offsets(), graph.columns(), data, values])
     };
-    Scheme { phase, name: "search-atomic", counts: &[] }.measure(case, graph, mappings, run)
+    Scheme { phase, name: "search-atomic", counts: &[] }.measure(case, graph, mappings, |mapping| &mapping.description, run)
 }
 
 struct Scheme<'a> {
@@ -99,12 +93,13 @@ struct Scheme<'a> {
 
 impl Scheme<'_> {
     /// Times `run`, which fills in the graph's values, with the fastest of the mappings.
-    fn measure(
+    fn measure<Mapping>(
         &self,
         case: &Case,
         graph: &CrsGraph,
-        mappings: Vec<Launcher>,
-        run: impl Fn(&Launcher, &Buffer<f64>) -> Result<()>,
+        mappings: Vec<Mapping>,
+        describe: impl Fn(&Mapping) -> &String,
+        run: impl Fn(&Mapping, &Buffer<f64>) -> Result<()>,
     ) -> Result<()> {
         let new_values = || Buffer::zeros(graph.columns().len(), case.device);
         let trial_values = new_values()?;
@@ -122,7 +117,7 @@ impl Scheme<'_> {
         case.report(Record {
             phase,
             implementation: name,
-            variant: &best.description,
+            variant: describe(&best),
             cost,
             counts,
         });

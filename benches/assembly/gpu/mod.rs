@@ -12,6 +12,7 @@ use crate::case::Case;
 use crate::failure;
 use crate::options::Phase;
 use crate::stopwatch::Cost;
+use crate::workload::Run;
 
 /// A name and its text.
 pub type File = (&'static str, &'static str);
@@ -58,17 +59,18 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(case: &Case, file: File, entry: &str, threads: usize) -> Result<Self> {
-        Self::with_block(case, file, entry, threads, 256)
+        Self::with_block(case, file, 1, entry, threads, 256)
     }
 
     pub fn with_block(
         case: &Case,
         (name, source): File,
+        cell_size: usize,
         entry: &str,
         threads: usize,
         block: usize,
     ) -> Result<Self> {
-        let program = Program::new(name, source).define("CELL_SIZE", case.workload.cell_size());
+        let program = Program::new(name, source).define("CELL_SIZE", cell_size);
         let headers = [kernel_file!("baseline.cuh"), TETRAHEDRON];
         let program = headers.iter().fold(program, |all, (name, text)| all.header(name, text));
         let kernel = program.kernel(entry, case.device)?;
@@ -81,6 +83,38 @@ impl Launcher {
         let grid = Grid::new(self.threads.div_ceil(self.block), self.block);
         // SAFETY: the caller's promise.
         unsafe { self.kernel.launch(grid, &[&[&self.threads as _], arguments].concat()) }
+    }
+}
+
+/// A kernel that is compiled and launched for each run of cells of one size, on one rank. A thread
+/// takes a share of a cell's contributions. The parameters after the number of threads are the run's
+/// unknowns and its first contribution.
+pub struct CellLauncher {
+    runs: Vec<(Launcher, u64, usize)>,
+    pub description: String,
+}
+
+impl CellLauncher {
+    /// `share` is the power of the cell size that a thread takes: one value, a row or the cell.
+    pub fn new(case: &Case, file: File, entry: &str, share: u32, block: usize) -> Result<Self> {
+        const MOST_RUNS: usize = 8;
+        if case.workload.runs.len() > MOST_RUNS {
+            return Err(failure("they need the cells of each size together"));
+        }
+        let unknowns = case.unknowns()?.device_pointer().expect("the case runs on a GPU");
+        let of_run = |run: &Run| {
+            let launcher = Launcher::with_block(case, file, run.size, entry, run.contributions() / run.size.pow(share), block)?;
+            Ok((launcher, unknowns + (run.first_unknown * size_of::<u32>()) as u64, run.first_contribution))
+        };
+        let runs = case.workload.runs.iter().map(of_run).collect::<Result<_>>()?;
+        Ok(Self { runs, description: format!("{entry}, blocks of {block}") })
+    }
+
+    /// # Safety
+    /// As for [`Launcher::launch`].
+    pub unsafe fn launch(&self, arguments: &[&dyn KernelArg]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.runs.iter().try_for_each(|(launcher, unknowns, first)| unsafe { launcher.launch(&[&[unknowns as &dyn KernelArg, first], arguments].concat()) })
     }
 }
 

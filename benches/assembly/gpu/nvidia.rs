@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use libloading::Library;
 use sparsemble::{Buffer, CrsGraph, CrsMatrix, Result, Vector};
 
-use super::{DATA, Launcher};
+use super::{CellLauncher, DATA};
 use crate::case::{Case, Record};
 use crate::check::{Source, probe};
 use crate::failure;
@@ -37,8 +37,8 @@ type ProductCall = unsafe extern "C" fn(*mut c_void) -> Status;
 pub fn radix_sort(case: &Case, graph: &CrsGraph, library: &Path) -> Result<()> {
     // SAFETY: the type is the function's.
     let sort_unique: SortUnique = unsafe { function(library, "sort_unique") }?;
-    let (len, unknowns) = (case.workload.contributions().len(), case.unknowns()?);
-    let bits = case.workload.rows().len().next_power_of_two().ilog2() as c_int;
+    let len = case.workload.contributions.len();
+    let bits = case.workload.rows.len().next_power_of_two().ilog2() as c_int;
     let words = |len| Buffer::<u64>::zeros(len, case.device);
     let (keys, spare, distinct) = (words(len)?, words(len)?, words(1)?);
     let len = c_int::try_from(len).map_err(|_| failure("too many triplets for one sort"))?;
@@ -51,10 +51,10 @@ pub fn radix_sort(case: &Case, graph: &CrsGraph, library: &Path) -> Result<()> {
     sort(0, &mut scratch_bytes)?;
     let scratch = Buffer::<u8>::zeros(scratch_bytes, case.device)?;
 
-    let make_keys = Launcher::new(case, DATA, "triplet_keys", keys.len())?;
+    let make_keys = CellLauncher::new(case, DATA, "triplet_keys", 0, 256)?;
     let (cost, ()) = case.stopwatch.median_with(
         // SAFETY: a thread writes one key.
-        || unsafe { make_keys.launch(&[unknowns, &bits, &keys]) },
+        || unsafe { make_keys.launch(&[&bits, &keys]) },
         |()| sort(address(&scratch), &mut scratch_bytes),
     )?;
     let (found, entries) = (distinct.to_vec()?[0], graph.global_entries());

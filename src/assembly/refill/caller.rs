@@ -56,8 +56,9 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Eva
         if let Some((exports, evaluated)) = self.border {
             let border = &exports.border_cells;
             let count_before = |position: usize| border.partition_point(|&other| (other as usize) < position);
-            for k in count_before(positions.start)..count_before(positions.end) {
-                let before = positions.start..border[k] as usize;
+            let among_border = count_before(positions.start)..count_before(positions.end);
+            for (k, &position) in among_border.clone().zip(&border[among_border]) {
+                let before = positions.start..position as usize;
                 let room = into.split_off(shape.spans(before.clone()).map(|span| span.len()));
                 self.call_for(shape, before.clone(), identity, room);
                 let values = evaluated.zip(exports.border_shape().spans(k..k + 1)).map(|(all, span)| &all[span]);

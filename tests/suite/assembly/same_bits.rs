@@ -28,6 +28,7 @@ pub fn register(suite: &mut Suite) {
             on_a_graph_from_the_builder,
         ],
     );
+    suite.cases("same_bits_on_real_cells", named![on_hexahedra_and_wedges, on_second_order_cells, on_nodes_of_several_sizes, on_nodes_with_wide_rows, on_nodes_in_a_larger_graph, on_random_mixtures]);
     suite.host_cases("same_bits_looking_ahead", named![on_cells_in_random_order]);
 }
 
@@ -196,6 +197,98 @@ fn on_roller_boundaries(comm: &Comm, device: &Device) -> Result<()> {
         .filter(|unknown| **unknown / 3 >= 108 && **unknown % 3 == 2)
         .for_each(|unknown| *unknown = SKIP);
     check(&Problem::<f64>::square(cells), comm, device)
+}
+
+/// One odd cube, a third of them, and one cell that is larger than the others.
+fn on_hexahedra_and_wedges(comm: &Comm, device: &Device) -> Result<()> {
+    for (cut, block) in [(70..71, 1), (0..48, 1), (20..30, 2)] {
+        let pieces = |(nodes, cube): (Vec<u64>, usize)| match cut.contains(&cube) {
+            true => [[0, 1, 3, 4, 5, 7], [0, 3, 2, 4, 7, 6]].map(|corners| corners.map(|k| nodes[k]).to_vec()).to_vec(),
+            false => vec![nodes],
+        };
+        let mut cells: Vec<_> = hexahedra([6, 4, 6]).into_iter().zip(0..).flat_map(pieces).collect();
+        cells.extend((block > 1).then(|| (100..145).collect()));
+        check(&Problem::<f64>::square(interleaved(cells, block)), comm, device)?;
+    }
+    Ok(())
+}
+
+/// Five tetrahedra in each cube, with their vertices first. A vertex has an even id, and the rows
+/// of vertices and of edges differ much in length.
+fn second_order_tetrahedra(cubes: [u64; 3]) -> Vec<Vec<u64>> {
+    let mut edges = std::collections::BTreeMap::new();
+    let corners = [[0, 1, 2, 4], [1, 2, 3, 7], [1, 4, 5, 7], [2, 4, 6, 7], [1, 2, 4, 7]];
+    let cells = hexahedra(cubes).into_iter().flat_map(|nodes| corners.map(|corners| corners.map(|k| 2 * nodes[k])));
+    let with_edges = |vertices: [u64; 4]| {
+        let midpoints = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)].map(|(a, b)| {
+            let next = 2 * edges.len() as u64 + 1;
+            *edges.entry((vertices[a], vertices[b])).or_insert(next)
+        });
+        [&vertices[..], &midpoints].concat()
+    };
+    cells.map(with_edges).collect()
+}
+
+fn on_second_order_cells(comm: &Comm, device: &Device) -> Result<()> {
+    check(&Problem::<f64>::square(second_order_tetrahedra([3, 3, 4])), comm, device)?;
+    check(&Problem::<f64>::square(interleaved(second_order_tetrahedra([2, 2, 2]), 3)), comm, device)
+}
+
+/// Gives each node `count(node)` unknowns, which are fewer than eight.
+fn with_unknowns(cells: Vec<Vec<u64>>, count: impl Fn(u64) -> u64) -> Vec<Vec<u64>> {
+    let unknowns = |node: u64| 8 * node..8 * node + count(node);
+    cells.into_iter().map(|nodes| nodes.into_iter().flat_map(unknowns).collect()).collect()
+}
+
+fn taylor_hood(cubes: [u64; 3]) -> Vec<Vec<u64>> {
+    with_unknowns(second_order_tetrahedra(cubes), |node| 4 - node % 2)
+}
+
+fn on_nodes_of_several_sizes(comm: &Comm, device: &Device) -> Result<()> {
+    check(&Problem::<f64>::square(taylor_hood([2, 2, 2])), comm, device)?;
+    check(&Problem::<f64>::square(with_unknowns(hexahedra([3, 3, 4]), |node| 1 + node % 3)), comm, device)
+}
+
+/// The hubs' rows have wide slots, and the last one's overflow a GPU's hash table.
+fn on_nodes_with_wide_rows(comm: &Comm, device: &Device) -> Result<()> {
+    check(&Problem::<f64>::square(with_unknowns(stars(&[130, 500]), |node| 2 + node % 2)), comm, device)
+}
+
+/// Two rows of one node have the same cells, but one has a column more.
+fn on_nodes_in_a_larger_graph(comm: &Comm, device: &Device) -> Result<()> {
+    let problem = Problem::<f64>::square(taylor_hood([1, 1, 3]));
+    let own = problem.slab(comm);
+    let mut open = CrsMatrix::<f64>::zeros(Assembler::new(comm, &own.cells()?, device)?.graph())?.resume_fill()?;
+    open.insert_global_values(8 * 2 * 12 + 1, &[0], &[0.0])?;
+    problem.check_refills(&own, &Assembler::on(open.fill_complete(device)?.graph(), &own.cells()?)?)
+}
+
+/// Runs of cells of a few sizes, on nodes of one size or of several, with skips and repeats.
+fn on_random_mixtures(comm: &Comm, device: &Device) -> Result<()> {
+    for seed in 0..6 {
+        let mut rng = Rng::with_seed(70 + seed);
+        let (nodes, faults) = (rng.u64(30..90), [0, 60, 400][seed as usize % 3]);
+        let mut cells = Vec::new();
+        while cells.len() < 70 {
+            let size = pick(&mut rng, &[3, 4, 4, 6]);
+            for _ in 0..rng.usize(1..20) {
+                let first = rng.u64(..nodes);
+                cells.push((0..size).map(|k| (first + k * k) % nodes).collect());
+            }
+        }
+        let mut cells = with_unknowns(cells, |node| if seed < 3 { 1 + node * node % 3 } else { seed - 2 });
+        for cell in cells.iter_mut().filter(|_| faults > 0) {
+            for k in 1..cell.len() {
+                match rng.u32(..faults) {
+                    0 => cell[k] = SKIP,
+                    1 => cell[k] = cell[rng.usize(..k)],
+                    _ => {}
+                }
+            }
+        }
+        check(&Problem::<f64>::square(cells), comm, device)?;
+    }
+    Ok(())
 }
 
 fn on_zeros_infinities_and_subnormals(comm: &Comm, device: &Device) -> Result<()> {
