@@ -54,7 +54,9 @@ impl Expected {
     /// Collective.
     pub fn new(workload: &Workload, comm: &Comm) -> Self {
         let first = workload.contributions.start;
-        let stored = workload.par_cells().map_init(Vec::new, |x, (ids, place)| cell_fingerprint(&workload.unknowns[ids], first + place, x));
+        let stored = workload.par_cells().map_init(Vec::new, |x, (ids, place)| {
+            cell_fingerprint(&workload.unknowns[ids], first + place, x)
+        });
         let ones = workload.par_cells().map(|(ids, _)| {
             let ids = &workload.unknowns[ids];
             let product: u64 = ids.iter().map(|&id| probe(id) as u64).sum();
@@ -63,7 +65,8 @@ impl Expected {
         let energy = if workload.is_tetrahedral() { energy(workload) } else { 0.0 };
         Self {
             fingerprint: comm.all_reduce(stored.reduce(|| 0, u64::wrapping_add), u64::wrapping_add),
-            fingerprint_of_ones: comm.all_reduce(ones.reduce(|| 0, u64::wrapping_add), u64::wrapping_add),
+            fingerprint_of_ones: comm
+                .all_reduce(ones.reduce(|| 0, u64::wrapping_add), u64::wrapping_add),
             energy: comm.all_reduce(energy, |a, b| a + b),
             first_row: workload.rows.start as u64,
         }
@@ -77,7 +80,13 @@ impl Expected {
                 let is_whole = product.par_iter().all(|&y| y as u64 as f64 == y);
                 let own = rows.map(|(row, y)| fingerprint_of_row(row, y as u64));
                 let sum = comm.all_reduce(own.reduce(|| 0, u64::wrapping_add), u64::wrapping_add);
-                is_whole && sum == if source == Source::Ones { self.fingerprint_of_ones } else { self.fingerprint }
+                is_whole
+                    && sum
+                        == if source == Source::Ones {
+                            self.fingerprint_of_ones
+                        } else {
+                            self.fingerprint
+                        }
             }
             Source::Laplace => {
                 let own: f64 = rows.map(|(row, y)| probe(row) * y).sum();

@@ -36,8 +36,12 @@ pub fn write(case: &Case, graph: &CrsGraph, folder: &Path) -> Result<()> {
     let points = cast_slice(&part.mesh.points[part.nodes.clone()]);
 
     let path = folder.join(format!("{}.{}", workload.name, case.comm.rank()));
-    write_arrays(&path, &header, [&workload.unknowns, cast_slice(&workload.starts), &owned, &ghost, points])
-        .map_err(|error| failure(format!("{}: {error}", path.display())))
+    write_arrays(
+        &path,
+        &header,
+        [&workload.unknowns, cast_slice(&workload.starts), &owned, &ghost, points],
+    )
+    .map_err(|error| failure(format!("{}: {error}", path.display())))
 }
 
 fn write_arrays(path: &Path, header: &[u64], arrays: [&[u64]; 5]) -> io::Result<()> {

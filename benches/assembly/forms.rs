@@ -16,7 +16,10 @@ pub fn measure(case: &Case) -> Result<Cost> {
     let mesh = read_gmsh(case.comm, case.options.mesh_path()?, Some(Order::Second), case.device)?;
     // With these coefficients, the energy of a unit stretch along x is the volume.
     let (space, form) = match case.workload.name.is_elastic() {
-        true => (Space::displacement(&mesh, case.device)?, Form::Elasticity(Material::new(1.0, 0.0)?.into())),
+        true => (
+            Space::displacement(&mesh, case.device)?,
+            Form::Elasticity(Material::new(1.0, 0.0)?.into()),
+        ),
         false => (Space::scalar(&mesh, case.device)?, Form::Diffusion(1.0.into())),
     };
     let mut matrix = space.matrix(&form)?;

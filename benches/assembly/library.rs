@@ -89,7 +89,9 @@ impl<'a> Library<'a> {
 
     fn closure(&mut self) -> Result<Cost> {
         let Self { case, assembler, matrix } = self;
-        let cost = case.stopwatch.median(|| assembler.assemble(&mut *matrix, |_, ke: &mut [f64]| ke.fill(1.0)))?;
+        let cost = case
+            .stopwatch
+            .median(|| assembler.assemble(&mut *matrix, |_, ke: &mut [f64]| ke.fill(1.0)))?;
         check(case, matrix, Source::Ones).map(|()| cost)
     }
 
@@ -135,8 +137,12 @@ struct Connectivity {
 
 impl Connectivity {
     fn new(case: &Case) -> Result<Self> {
-        let starts = if case.workload.cell_size().is_some() { &[][..] } else { &case.workload.starts };
-        Ok(Self { offsets: starts.iter().map(|&start| start as Offset).collect(), unknowns: case.connectivity()? })
+        let starts =
+            if case.workload.cell_size().is_some() { &[][..] } else { &case.workload.starts };
+        Ok(Self {
+            offsets: starts.iter().map(|&start| start as Offset).collect(),
+            unknowns: case.connectivity()?,
+        })
     }
 }
 

@@ -56,7 +56,9 @@ fn run(comm: &Comm, options: &Options) -> Result<()> {
             comm.agree(export::write(&case, library.graph(), folder))?;
         }
         for &phase in &options.phases {
-            if (phase == Phase::Fused && !workload.is_tetrahedral()) || (phase == Phase::StockForm && !name.has_stock_form()) {
+            if (phase == Phase::Fused && !workload.is_tetrahedral())
+                || (phase == Phase::StockForm && !name.has_stock_form())
+            {
                 continue;
             }
             carry_on(format!("{name}: {phase}"), library.measure(phase));

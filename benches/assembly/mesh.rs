@@ -65,7 +65,8 @@ impl Mesh {
     /// Of tetrahedra, whose corners come first.
     pub fn volume(&self) -> f64 {
         let of_cell = |cell| {
-            let [origin, a, b, c] = [0, 1, 2, 3].map(|k| Vector3::from(self.points[self.cell(cell)[k] as usize]));
+            let [origin, a, b, c] =
+                [0, 1, 2, 3].map(|k| Vector3::from(self.points[self.cell(cell)[k] as usize]));
             (a - origin).cross(&(b - origin)).dot(&(c - origin)).abs() / 6.0
         };
         (0..self.len()).into_par_iter().map(of_cell).sum()
@@ -73,9 +74,14 @@ impl Mesh {
 
     /// Cuts some of the hexahedra into two wedges each.
     pub fn with_wedges(self, cut: Range<usize>) -> Self {
-        let (mut starts, mut nodes) = (vec![0], Vec::with_capacity(self.nodes.len() + 4 * cut.len()));
+        let (mut starts, mut nodes) =
+            (vec![0], Vec::with_capacity(self.nodes.len() + 4 * cut.len()));
         for cell in 0..self.len() {
-            let pieces = if cut.contains(&cell) { WEDGES_OF_CUBE.chunks(6) } else { HEXAHEDRON_OF_CUBE.chunks(8) };
+            let pieces = if cut.contains(&cell) {
+                WEDGES_OF_CUBE.chunks(6)
+            } else {
+                HEXAHEDRON_OF_CUBE.chunks(8)
+            };
             for corners in pieces {
                 nodes.extend(corners.iter().map(|&corner| self.cell(cell)[corner]));
                 starts.push(nodes.len());

@@ -77,7 +77,10 @@ fn by_header(
     unknowns: &dyn KernelArg,
 ) -> Result<(Cost, String)> {
     let (file, cell_matrices) = (kernel_file!("header_sum_into.cu"), case.cell_matrices()?);
-    let size = case.workload.cell_size().ok_or_else(|| failure("on a GPU this phase needs cells of one size"))?;
+    let size = case
+        .workload
+        .cell_size()
+        .ok_or_else(|| failure("on a GPU this phase needs cells of one size"))?;
     let mut mappings = Vec::new();
     for lanes in [1, 4, 8, 16, 32] {
         let (entry, threads) =

@@ -109,24 +109,30 @@ impl Workload {
         let part = comm.agree(Self::part(name, comm, for_gpu, options))?;
         let mesh = &part.mesh;
         let is_taylor_hood = name.kind == Kind::TaylorHood;
-        let mut of_nodes = vec![if name.is_elastic() || is_taylor_hood { 3 } else { 1 }; mesh.points.len()];
+        let mut of_nodes =
+            vec![if name.is_elastic() || is_taylor_hood { 3 } else { 1 }; mesh.points.len()];
         for cell in (0..mesh.len()).filter(|_| is_taylor_hood) {
             mesh.cell(cell)[..4].iter().for_each(|&vertex| of_nodes[vertex as usize] = 4);
         }
         let firsts = running_starts(of_nodes.iter().copied());
-        let size = |cell| mesh.cell(cell).iter().map(|&node| of_nodes[node as usize]).sum::<usize>();
+        let size =
+            |cell| mesh.cell(cell).iter().map(|&node| of_nodes[node as usize]).sum::<usize>();
         let sizes: Vec<_> = part.cells.clone().into_par_iter().map(size).collect();
         let ids = |&node: &u32| firsts[node as usize] as u64..firsts[node as usize + 1] as u64;
         let unknowns = part.cell_nodes().par_iter().flat_map_iter(ids).collect();
 
         let (mut runs, mut first_unknown, mut count) = (Vec::new(), 0, 0);
         for same in sizes.chunk_by(usize::eq) {
-            let run = Run { cells: same.len(), size: same[0], first_unknown, first_contribution: count };
-            (first_unknown, count) = (first_unknown + run.cells * run.size, count + run.contributions());
+            let run =
+                Run { cells: same.len(), size: same[0], first_unknown, first_contribution: count };
+            (first_unknown, count) =
+                (first_unknown + run.cells * run.size, count + run.contributions());
             runs.push(run);
         }
-        let first: usize = (0..part.cells.start).into_par_iter().map(|cell| size(cell).pow(2)).sum();
-        let (starts, rows) = (running_starts(sizes.into_iter()), firsts[part.nodes.start]..firsts[part.nodes.end]);
+        let first: usize =
+            (0..part.cells.start).into_par_iter().map(|cell| size(cell).pow(2)).sum();
+        let (starts, rows) =
+            (running_starts(sizes.into_iter()), firsts[part.nodes.start]..firsts[part.nodes.end]);
         Ok(Self { name, part, unknowns, starts, rows, contributions: first..first + count, runs })
     }
 
@@ -150,7 +156,9 @@ impl Workload {
                 let middle = size(80).pow(3) / 2;
                 Mesh::hexahedra(size(80)).with_wedges(middle..middle + 1)
             }
-            Kind::Tet10 | Kind::Tet10Elastic | Kind::TaylorHood => read_second_order(options.mesh_path()?)?,
+            Kind::Tet10 | Kind::Tet10Elastic | Kind::TaylorHood => {
+                read_second_order(options.mesh_path()?)?
+            }
         };
         let grid = options.partition.grid(comm.size());
         let grid = grid.ok_or_else(|| failure("blocks need 1, 8, 27, 64, ... ranks"))?;
@@ -176,7 +184,9 @@ impl Workload {
     }
 
     pub fn par_cells(&self) -> impl ParallelIterator<Item = (Range<usize>, usize)> {
-        self.runs.par_iter().flat_map(|run| (0..run.cells).into_par_iter().map(|cell| run.cell(cell)))
+        self.runs
+            .par_iter()
+            .flat_map(|run| (0..run.cells).into_par_iter().map(|cell| run.cell(cell)))
     }
 }
 
@@ -185,9 +195,16 @@ fn read_second_order(path: &Path) -> Result<Mesh> {
     let alone = Comm::serial();
     let mesh = read_gmsh(&alone, path, Some(Order::Second), &Device::host(&alone)?)?;
     let mut points = vec![[0.0; 3]; mesh.coordinates().len()];
-    mesh.node_ids().iter().zip(mesh.coordinates()).for_each(|(&id, &point)| points[id as usize] = point);
+    mesh.node_ids()
+        .iter()
+        .zip(mesh.coordinates())
+        .for_each(|(&id, &point)| points[id as usize] = point);
     let nodes = mesh.cells().iter().flat_map(|block| block.nodes());
-    Ok(Mesh::uniform(10, nodes.map(|&node| mesh.node_ids()[node as usize] as u32).collect(), points))
+    Ok(Mesh::uniform(
+        10,
+        nodes.map(|&node| mesh.node_ids()[node as usize] as u32).collect(),
+        points,
+    ))
 }
 
 /// Keeps Gmsh's own numbering, which the library's reader would improve on.
@@ -216,5 +233,8 @@ fn parse_gmsh(text: &str) -> Option<Mesh> {
         let tags = element.last_chunk::<4>().filter(|_| element[1] == TETRAHEDRON)?;
         nodes.extend(tags.map(|tag| tag.wrapping_sub(1)));
     }
-    nodes.iter().all(|&node| (node as usize) < points.len()).then(|| Mesh::uniform(4, nodes, points))
+    nodes
+        .iter()
+        .all(|&node| (node as usize) < points.len())
+        .then(|| Mesh::uniform(4, nodes, points))
 }

@@ -35,13 +35,14 @@ inline double probe(uint64_t id) { return double(1 + scramble(id) % 1024); }
 // One rank's part of a workload.
 struct Workload {
     struct Header {
-        uint64_t cell_size, global_cells, first_cell, global_rows, first_row, rows, fingerprint;
+        uint64_t first_contribution, global_cells, first_cell, global_rows, first_row, rows, fingerprint;
         double energy;
     };
 
     std::string name;
     Header header;
     std::vector<int64_t> unknowns;       // of each cell, in global ordinals
+    std::vector<int64_t> starts;         // of each cell's unknowns, and their end
     std::vector<int64_t> owned_columns;  // how many of each owned row's entries lie in this rank's columns
     std::vector<int64_t> ghost_columns;  // and how many in other ranks'
     std::vector<double> cell_matrices;
@@ -52,19 +53,28 @@ struct Workload {
         if (!file) throw std::runtime_error("cannot open " + path);
         file.exceptions(std::ios::failbit);
         file.read(reinterpret_cast<char*>(&header), sizeof header);
-        for (auto* array : {&unknowns, &owned_columns, &ghost_columns}) {
+        for (auto* array : {&unknowns, &starts, &owned_columns, &ghost_columns}) {
             uint64_t length;
             file.read(reinterpret_cast<char*>(&length), sizeof length);
             array->resize(length);
             file.read(reinterpret_cast<char*>(array->data()), length * sizeof(int64_t));
         }
-        cell_matrices.resize(unknowns.size() * cell_size());
-        uint32_t position = header.first_cell * cell_size() * cell_size();
+        size_t contributions = 0;
+        for_each_cell([&](size_t, size_t size, size_t) { contributions += size * size; });
+        cell_matrices.resize(contributions);
+        uint32_t position = header.first_contribution;
         for (double& value : cell_matrices) value = 1 + (position++ * 0x9E3779B1u >> 24);
     }
 
-    size_t cell_size() const { return header.cell_size; }
-    size_t cells() const { return unknowns.size() / cell_size(); }
+    // Calls `use` with the place of each cell's first unknown, its size, and the place of its matrix.
+    template <class Use>
+    void for_each_cell(Use use) const {
+        for (size_t cell = 0, first_value = 0; cell + 1 < starts.size(); ++cell) {
+            const size_t size = starts[cell + 1] - starts[cell];
+            use(size_t(starts[cell]), size, first_value);
+            first_value += size * size;
+        }
+    }
 
     // Collective. Throws unless `product`, this rank's rows of a matrix times the probe, is right.
     void check(const double* product) const {

@@ -37,9 +37,9 @@ class Workload:
 def read_workload(path: Path) -> Workload:
     with path.open("rb") as file:
         header = np.fromfile(file, np.int64, 8)
-        cells, _, _, coordinates = (
+        cells, _, _, _, coordinates = (
             np.fromfile(file, np.int64, np.fromfile(file, np.int64, 1)[0])
-            for _ in range(4)
+            for _ in range(5)
         )
     return Workload(
         global_cells=int(header[1]),

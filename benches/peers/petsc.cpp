@@ -8,7 +8,7 @@
 class Benchmark {
   public:
     explicit Benchmark(const Workload& workload)
-        : workload(workload), n(workload.cell_size()), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
+        : workload(workload), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
         VecCreate(PETSC_COMM_WORLD, &x);
         VecSetSizes(x, workload.header.rows, workload.header.global_rows);
         VecSetType(x, VECSTANDARD);
@@ -59,10 +59,12 @@ class Benchmark {
         // PETSc overwrites the triplets' indices, so every sample needs them anew.
         const auto prepare = [&] {
             new_matrix();
-            for (size_t k = 0; k < rows.size(); ++k) {
-                rows[k] = unknowns[k / n];
-                columns[k] = unknowns[k / (n * n) * n + k % n];
-            }
+            workload.for_each_cell([&](size_t first, size_t n, size_t first_value) {
+                for (size_t k = 0; k < n * n; ++k) {
+                    rows[first_value + k] = unknowns[first + k / n];
+                    columns[first_value + k] = unknowns[first + k % n];
+                }
+            });
         };
         const double setup_ms =
             median_ms(prepare, [&] { MatSetPreallocationCOO(matrix, rows.size(), rows.data(), columns.data()); });
@@ -83,10 +85,10 @@ class Benchmark {
     }
 
     void add_cells() {
-        for (size_t first = 0; first < unknowns.size(); first += n) {
+        workload.for_each_cell([&](size_t first, size_t n, size_t first_value) {
             const PetscInt* cell = &unknowns[first];
-            MatSetValues(matrix, n, cell, n, cell, &workload.cell_matrices[first * n], ADD_VALUES);
-        }
+            MatSetValues(matrix, n, cell, n, cell, &workload.cell_matrices[first_value], ADD_VALUES);
+        });
         MatAssemblyBegin(matrix, MAT_FINAL_ASSEMBLY);
         MatAssemblyEnd(matrix, MAT_FINAL_ASSEMBLY);
     }
@@ -104,7 +106,6 @@ class Benchmark {
     }
 
     const Workload& workload;
-    const size_t n;
     const std::vector<PetscInt> unknowns;
     Mat matrix = nullptr;
     Vec x, y;

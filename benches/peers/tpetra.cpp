@@ -22,7 +22,7 @@ class Benchmark {
   public:
     // The maps and the row capacity, which an application has to work out, are given to Tpetra outside the timing.
     explicit Benchmark(const Workload& workload)
-        : workload(workload), n(workload.cell_size()), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
+        : workload(workload), unknowns(workload.unknowns.begin(), workload.unknowns.end()) {
         const auto comm = Tpetra::getDefaultComm();
         owned = rcp(new Map(workload.header.global_rows, workload.header.rows, 0, comm));
         const auto unknown_count = Teuchos::OrdinalTraits<Tpetra::global_size_t>::invalid();
@@ -83,9 +83,9 @@ class Benchmark {
     RCP<Graph> build_graph() const {
         const auto graph = rcp(new Graph(owned, owned_and_shared, longest_row));
         graph->beginAssembly();
-        for (size_t first = 0; first < unknowns.size(); first += n) {
+        workload.for_each_cell([&](size_t first, size_t n, size_t) {
             for (size_t i = first; i < first + n; ++i) graph->insertGlobalIndices(unknowns[i], n, &unknowns[first]);
-        }
+        });
         graph->endAssembly();
         return graph;
     }
@@ -104,11 +104,11 @@ class Benchmark {
     void fill_by_global_ordinals(Matrix& matrix) const {
         matrix.beginAssembly();
         matrix.setAllToScalar(0);
-        for (size_t first = 0; first < unknowns.size(); first += n) {
+        workload.for_each_cell([&](size_t first, size_t n, size_t first_value) {
             for (size_t i = first; i < first + n; ++i) {
-                matrix.sumIntoGlobalValues(unknowns[i], n, &workload.cell_matrices[i * n], &unknowns[first], false);
+                matrix.sumIntoGlobalValues(unknowns[i], n, &workload.cell_matrices[first_value + (i - first) * n], &unknowns[first], false);
             }
-        }
+        });
         matrix.endAssembly();
     }
 
@@ -117,18 +117,17 @@ class Benchmark {
         matrix.setAllToScalar(0);
         {
             const auto local = matrix.getLocalMatrixHost();
-            for (size_t first = 0; first < unknowns.size(); first += n) {
+            workload.for_each_cell([&](size_t first, size_t n, size_t first_value) {
                 for (size_t i = first; i < first + n; ++i) {
-                    local.sumIntoValues(local_rows[i], &local_columns[first], n, &workload.cell_matrices[i * n],
+                    local.sumIntoValues(local_rows[i], &local_columns[first], n, &workload.cell_matrices[first_value + (i - first) * n],
                                         is_sorted);
                 }
-            }
+            });
         }
         matrix.endAssembly();
     }
 
     const Workload& workload;
-    const size_t n;
     const std::vector<Global> unknowns;
     std::vector<Local> local_rows, local_columns;
     RCP<const Map> owned, owned_and_shared;

@@ -72,9 +72,12 @@ impl CellOrder {
     /// The cells that share their id with another, those of one id together.
     pub fn cells_with_repeated_ids(&self) -> Vec<usize> {
         let has_next_id = |position: usize| {
-            position + 1 < self.len() && self.id(self.cell(position)) == self.id(self.cell(position + 1))
+            position + 1 < self.len()
+                && self.id(self.cell(position)) == self.id(self.cell(position + 1))
         };
-        let is_repeated = |&position: &usize| has_next_id(position) || (position > 0 && has_next_id(position - 1));
+        let is_repeated = |&position: &usize| {
+            has_next_id(position) || (position > 0 && has_next_id(position - 1))
+        };
         let candidates = if self.ids.is_some() { self.len() } else { 0 };
         (0..candidates).filter(is_repeated).map(|position| self.cell(position)).collect()
     }

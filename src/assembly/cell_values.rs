@@ -46,13 +46,7 @@ impl<S: Scalar> CellValues<S> {
         let allocate = || {
             let (overlapping, values) =
                 (Vector::zeros(&target, device)?, Buffer::zeros(positions.len(), device)?);
-            Ok(Self {
-                import,
-                overlapping,
-                shape: cells.shape.clone(),
-                positions,
-                values,
-            })
+            Ok(Self { import, overlapping, shape: cells.shape.clone(), positions, values })
         };
         comm.agree(allocate())
     }

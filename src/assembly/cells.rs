@@ -74,7 +74,11 @@ impl Cells {
             self.len(),
             columns.len()
         );
-        Ok(Self { shape: self.shape.with_widths_of(&columns.shape), columns: columns.columns, ..self })
+        Ok(Self {
+            shape: self.shape.with_widths_of(&columns.shape),
+            columns: columns.columns,
+            ..self
+        })
     }
 
     /// Sets the ids that order the contributions to an entry. They may have gaps, and must differ
@@ -113,7 +117,8 @@ impl Cells {
     /// The same cells with their lists on `device`.
     pub(super) fn on(&self, device: &crate::Device) -> Result<Self> {
         let rows = self.rows.shared_on(device)?;
-        let columns = if self.is_square() { rows.clone() } else { self.columns.shared_on(device)? };
+        let columns =
+            if self.is_square() { rows.clone() } else { self.columns.shared_on(device)? };
         Ok(Self { rows, columns, ..self.clone() })
     }
 }

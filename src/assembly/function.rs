@@ -2,7 +2,7 @@
 
 use super::pair::Pair;
 use super::refill::cuda::CompiledFor;
-use crate::device::cuda::named_source;
+use crate::device::cuda::UserSource;
 use crate::error::Result;
 use crate::scalar::Scalar;
 
@@ -29,23 +29,21 @@ use crate::scalar::Scalar;
 /// whichever of `values` and `load` is not being assembled. A skipped row is not asked for, and
 /// `values` has room for the cell's own columns only.
 #[derive(Clone, Debug)]
-pub struct CellFunction(String);
+pub struct CellFunction(UserSource);
 
 impl CellFunction {
     /// `file_name` is what compile errors show, with the line numbers of `source`.
     pub fn new(file_name: &str, source: impl AsRef<str>) -> Self {
-        Self(named_source(file_name, source.as_ref()))
+        Self(UserSource::new(file_name, source.as_ref()))
     }
 
     /// Compiles the function for square cells of `size` unknowns, and discards the result. This
     /// needs NVRTC but no GPU.
     pub fn check<S: Scalar>(&self, size: usize) -> Result<()> {
-        CompiledFor::square(size)
-            .program::<S>(self, Pair::both((), ()), None)?
-            .check()
+        CompiledFor::square(size).program::<S>(self, Pair::both((), ()), None)?.check()
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub(super) fn source(&self) -> &UserSource {
         &self.0
     }
 }

@@ -45,11 +45,15 @@ impl GpuShape {
     pub fn new(shape: &Shape, device: &Device) -> Result<Self> {
         if !device.is_cuda() || shape.uniform_size().is_some() {
             let (height, width) = shape.uniform_size().unwrap_or_default();
-            return Ok(Self { view: ShapeView { height, width, ..Default::default() }, tables: None });
+            return Ok(Self {
+                view: ShapeView { height, width, ..Default::default() },
+                tables: None,
+            });
         }
         let (runs, indices) = shape.tables();
         let [by_cell, by_row] = indices.map(|index| Buffer::from_slice(&index.runs, device));
-        let tables = Tables { runs: Buffer::from_slice(runs, device)?, indices: [by_cell?, by_row?] };
+        let tables =
+            Tables { runs: Buffer::from_slice(runs, device)?, indices: [by_cell?, by_row?] };
         let [by_cell, by_row] = [0, 1].map(|k| RunIndexView {
             runs: tables.indices[k].address(0),
             shift: indices[k].shift.into(),
@@ -59,7 +63,9 @@ impl GpuShape {
     }
 
     pub fn bytes(&self) -> usize {
-        let of_tables = |Tables { runs, indices }: &Tables| runs.bytes() + indices[0].bytes() + indices[1].bytes();
+        let of_tables = |Tables { runs, indices }: &Tables| {
+            runs.bytes() + indices[0].bytes() + indices[1].bytes()
+        };
         self.tables.as_deref().map_or(0, of_tables)
     }
 }

@@ -16,6 +16,7 @@ mod target;
 use std::fmt;
 use std::sync::Arc;
 
+use cell_order::CellOrder;
 pub use cell_values::{CellValues, HostCellValues};
 pub use cells::Cells;
 pub use coo::CooAssembler;
@@ -23,11 +24,10 @@ pub use function::CellFunction;
 use pair::Pair;
 use plan::{Incomplete, Plan};
 use refill::exports::Exports;
-use cell_order::CellOrder;
+use setup::from_cells;
 use setup::incidence::Incidence;
 use setup::local_cells::LocalCells;
 use setup::split::Split;
-use setup::from_cells;
 pub use target::{Cell, CellOutcome, Fill, Target};
 
 use crate::comm::Comm;

@@ -154,13 +154,17 @@ impl Shape {
         runs.extend(runs.is_empty().then_some(end));
         runs.push(Extent { height: 0, width: 0, ..end });
 
-        let most = |of: fn(Size) -> usize| values_by_size.keys().copied().map(of).max().unwrap_or(0);
+        let most =
+            |of: fn(Size) -> usize| values_by_size.keys().copied().map(of).max().unwrap_or(0);
         let usual = values_by_size.iter().max_by_key(|&(size, values)| (values, size));
         Self {
             by_cell: RunIndex::new(&runs, |run| run.cell),
             by_row: RunIndex::new(&runs, |run| run.row),
             runs: Arc::new(runs),
-            usual: usual.map(|(&size, _)| size).filter(|size| size.0 * size.1 > 0).unwrap_or_default(),
+            usual: usual
+                .map(|(&size, _)| size)
+                .filter(|size| size.0 * size.1 > 0)
+                .unwrap_or_default(),
             largest: (most(|size| size.0), most(|size| size.1)),
             most_values: most(|(height, width)| height * (width + 1)),
         }
@@ -196,7 +200,8 @@ impl Shape {
         }
         let divided = |(height, width): Size| (height / block, width / block);
         self.runs.iter().all(|run| run.height % block == 0 && run.width % block == 0).then(|| {
-            let counts = self.runs.windows(2).map(|run| (run[1].cell - run[0].cell, divided(run[0].size())));
+            let counts =
+                self.runs.windows(2).map(|run| (run[1].cell - run[0].cell, divided(run[0].size())));
             Self { usual: divided(self.usual), ..Self::of_runs(counts) }
         })
     }
@@ -269,11 +274,18 @@ impl Shape {
         let cut = move |run: &[Extent]| {
             (run[0].cell.max(cells.start)..run[1].cell.min(cells.end), run[0].size())
         };
-        self.runs[self.run_of_cell(cells.start)..].windows(2).map(cut).take_while(|run| !run.0.is_empty())
+        self.runs[self.run_of_cell(cells.start)..]
+            .windows(2)
+            .map(cut)
+            .take_while(|run| !run.0.is_empty())
     }
 
     /// Cuts `cells` into batches of at most `room` matrix and vector values, or else of one cell.
-    pub fn batches(&self, mut cells: Range<usize>, room: usize) -> impl Iterator<Item = Range<usize>> {
+    pub fn batches(
+        &self,
+        mut cells: Range<usize>,
+        room: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
             let (start, mut end, mut room) = (cells.start, cells.start, room);
             for (run, (height, width)) in self.runs_in(cells.clone()) {
@@ -294,7 +306,9 @@ impl Shape {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.runs[..]) + size_of_val(&*self.by_cell.runs) + size_of_val(&*self.by_row.runs)
+        size_of_val(&self.runs[..])
+            + size_of_val(&*self.by_cell.runs)
+            + size_of_val(&*self.by_row.runs)
     }
 }
 
@@ -328,7 +342,12 @@ impl Cursor<'_> {
     /// Calls `visit` for a cell row. `usual` is the shape's usual size, perhaps as a constant; see
     /// [`with_constant_size`]. Cells of that size get a copy of `visit` of their own.
     #[inline(always)]
-    pub fn visit<R>(&mut self, usual: Size, cell_row: usize, mut visit: impl FnMut(CellRow) -> R) -> R {
+    pub fn visit<R>(
+        &mut self,
+        usual: Size,
+        cell_row: usize,
+        mut visit: impl FnMut(CellRow) -> R,
+    ) -> R {
         if cell_row.wrapping_sub(self.run.row) < self.usual_rows {
             return visit(self.run.locate(usual, cell_row));
         }

@@ -82,7 +82,8 @@ pub trait Target: sealed::Sealed {
     fn buffers(&mut self) -> Pair<&mut Buffer<Self::Scalar>>;
 
     #[doc(hidden)]
-    fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar]) -> Self::Local<'c>;
+    fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
+    -> Self::Local<'c>;
 
     #[doc(hidden)]
     fn stored<'b>(stored: Self::Stored<'b>) -> Pair<&'b Buffer<Self::Scalar>>;
@@ -126,7 +127,13 @@ impl<S: Scalar> Target for &mut Vector<S> {
     const PARTS: Pair<()> = Pair::of_vector(());
 
     fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()> {
-        self.check_fits(operation, "the vector", ("the row map", graph.row_map()), 1, graph.device())
+        self.check_fits(
+            operation,
+            "the vector",
+            ("the row map", graph.row_map()),
+            1,
+            graph.device(),
+        )
     }
 
     fn buffers(&mut self) -> Pair<&mut Buffer<S>> {

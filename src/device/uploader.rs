@@ -28,7 +28,11 @@ impl<T: Pod> Uploader<T> {
 
     /// Starts to copy that buffer, from its start on, to one of the `places` after the other.
     /// It waits for earlier work, but not for this copy.
-    pub fn send(&mut self, to: &mut Buffer<T>, places: impl Iterator<Item = Range<usize>>) -> Result<()> {
+    pub fn send(
+        &mut self,
+        to: &mut Buffer<T>,
+        places: impl Iterator<Item = Range<usize>>,
+    ) -> Result<()> {
         assert!(to.gpu().is_some_and(|gpu| Arc::ptr_eq(gpu, &self.gpu)));
         self.gpu.synchronize()?;
         self.buffers.swap(0, 1);

@@ -82,7 +82,13 @@ pub fn search_atomic(case: &Case, graph: &CrsGraph, phase: Phase) -> Result<()> 
         clear.launch(&[&entries, values])?;
         add.launch(&[graph.offsets(), graph.columns(), data, values])
     };
-    Scheme { phase, name: "search-atomic", counts: &[] }.measure(case, graph, mappings, |mapping| &mapping.description, run)
+    Scheme { phase, name: "search-atomic", counts: &[] }.measure(
+        case,
+        graph,
+        mappings,
+        |mapping| &mapping.description,
+        run,
+    )
 }
 
 struct Scheme<'a> {
@@ -114,13 +120,7 @@ impl Scheme<'_> {
         unsafe { multiply.launch(&[graph.offsets(), graph.columns(), &values, x.values(), &y]) }?;
         let Self { phase, name, counts } = *self;
         case.check(if phase == Phase::Fused { Source::Laplace } else { Source::Stored }, &y)?;
-        case.report(Record {
-            phase,
-            implementation: name,
-            variant: describe(&best),
-            cost,
-            counts,
-        });
+        case.report(Record { phase, implementation: name, variant: describe(&best), cost, counts });
         Ok(())
     }
 }

@@ -103,8 +103,19 @@ impl CellLauncher {
         }
         let unknowns = case.unknowns()?.device_pointer().expect("the case runs on a GPU");
         let of_run = |run: &Run| {
-            let launcher = Launcher::with_block(case, file, run.size, entry, run.contributions() / run.size.pow(share), block)?;
-            Ok((launcher, unknowns + (run.first_unknown * size_of::<u32>()) as u64, run.first_contribution))
+            let launcher = Launcher::with_block(
+                case,
+                file,
+                run.size,
+                entry,
+                run.contributions() / run.size.pow(share),
+                block,
+            )?;
+            Ok((
+                launcher,
+                unknowns + (run.first_unknown * size_of::<u32>()) as u64,
+                run.first_contribution,
+            ))
         };
         let runs = case.workload.runs.iter().map(of_run).collect::<Result<_>>()?;
         Ok(Self { runs, description: format!("{entry}, blocks of {block}") })
@@ -114,7 +125,9 @@ impl CellLauncher {
     /// As for [`Launcher::launch`].
     pub unsafe fn launch(&self, arguments: &[&dyn KernelArg]) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.runs.iter().try_for_each(|(launcher, unknowns, first)| unsafe { launcher.launch(&[&[unknowns as &dyn KernelArg, first], arguments].concat()) })
+        self.runs.iter().try_for_each(|(launcher, unknowns, first)| unsafe {
+            launcher.launch(&[&[unknowns as &dyn KernelArg, first], arguments].concat())
+        })
     }
 }
 

@@ -2,6 +2,12 @@
 // id, so there is no atomic and no zeroing pass.
 #include "assembly/refill/in_sequence.cuh"
 
+#ifndef SIDE_BLOCKS
+#define SIDE_BLOCKS 8
+#endif
+#ifndef SEQUENCE_BLOCKS
+#define SEQUENCE_BLOCKS 8
+#endif
 #ifndef FALLBACK_AHEAD
 #define FALLBACK_AHEAD 4
 #endif
@@ -19,14 +25,14 @@
 
 // An odd cell or row sends only its own warp the other way. That makes few loads ahead, so that
 // its registers cost the usual rows no occupancy.
-extern "C" __global__ void sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, unsigned most_members) {
+extern "C" __global__ void __launch_bounds__(128, SIDE_BLOCKS) sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, unsigned most_members) {
     if (tiling.first_row() >= plan.rows || sum_rows_side_by_side(plan, source, values, tiling, most_members, adds)) return;
     __syncwarp();
     sum_rows_in_sequence<FALLBACK_AHEAD>(plan, source, values, tiling, adds);
 }
 #endif
 
-extern "C" __global__ void sum_in_sequence(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds) {
+extern "C" __global__ void __launch_bounds__(128, SEQUENCE_BLOCKS) sum_in_sequence(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds) {
     if (tiling.first_row() < plan.rows) sum_rows_in_sequence<SEQUENCE_AHEAD>(plan, source, values, tiling, adds);
 }
 

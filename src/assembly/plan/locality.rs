@@ -16,8 +16,10 @@ pub(super) struct Locality(Vec<LocalOrdinal>);
 impl Locality {
     pub fn sample(set: &Incidence, device: &Device) -> Result<Self> {
         let positions = (set.order.len() / 2..set.order.len()).take(SAMPLED_CELL_ROWS);
-        let cell_rows = positions.flat_map(|position| set.shape.extent(set.order.cell(position)).rows());
-        let cell_rows: Vec<_> = cell_rows.take(SAMPLED_CELL_ROWS).map(|k| k as LocalOrdinal).collect();
+        let cell_rows =
+            positions.flat_map(|position| set.shape.extent(set.order.cell(position)).rows());
+        let cell_rows: Vec<_> =
+            cell_rows.take(SAMPLED_CELL_ROWS).map(|k| k as LocalOrdinal).collect();
         let mut rows = indexed::take(device, &set.rows, &cell_rows)?;
         rows.retain(|&row| row < ABSENT);
         Ok(Self(rows))

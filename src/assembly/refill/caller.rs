@@ -28,14 +28,23 @@ pub(super) struct Caller<'a, S, F> {
 impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Caller<'_, S, F> {
     /// Calls the closure for some `cells` of a shape, whose values follow each other in `into`.
     /// `position` gives each one's position in order of id.
-    pub fn call_for(&mut self, shape: &Shape, cells: Range<usize>, position: impl Fn(usize) -> usize, into: Pair<&mut [S]>) {
+    pub fn call_for(
+        &mut self,
+        shape: &Shape,
+        cells: Range<usize>,
+        position: impl Fn(usize) -> usize,
+        into: Pair<&mut [S]>,
+    ) {
         const FITS: &str = "the slices hold these cells";
-        let (order, has_matrix, has_vector) = (self.order, into.matrix.is_some(), into.vector.is_some());
-        let (mut matrices, mut vectors) = (into.matrix.unwrap_or_default(), into.vector.unwrap_or_default());
+        let (order, has_matrix, has_vector) =
+            (self.order, into.matrix.is_some(), into.vector.is_some());
+        let (mut matrices, mut vectors) =
+            (into.matrix.unwrap_or_default(), into.vector.unwrap_or_default());
         matrices.fill(S::zero());
         vectors.fill(S::zero());
         for (run, (height, width)) in shape.runs_in(cells) {
-            let (values, rows) = (usize::from(has_matrix) * height * width, usize::from(has_vector) * height);
+            let (values, rows) =
+                (usize::from(has_matrix) * height * width, usize::from(has_vector) * height);
             for index in run.map(|cell| order.cell(position(cell))) {
                 let matrix = matrices.split_off_mut(..values).expect(FITS);
                 let vector = vectors.split_off_mut(..rows).expect(FITS);
@@ -50,19 +59,26 @@ impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Cal
     }
 }
 
-impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Evaluate<S> for Caller<'_, S, F> {
+impl<S: Scalar, F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send> Evaluate<S>
+    for Caller<'_, S, F>
+{
     fn evaluate(&mut self, mut positions: Range<usize>, mut into: Pair<&mut [S]>) {
         let shape = &self.order.sorted_shape;
         if let Some((exports, evaluated)) = self.border {
             let border = &exports.border_cells;
-            let count_before = |position: usize| border.partition_point(|&other| (other as usize) < position);
+            let count_before =
+                |position: usize| border.partition_point(|&other| (other as usize) < position);
             let among_border = count_before(positions.start)..count_before(positions.end);
             for (k, &position) in among_border.clone().zip(&border[among_border]) {
                 let before = positions.start..position as usize;
                 let room = into.split_off(shape.spans(before.clone()).map(|span| span.len()));
                 self.call_for(shape, before.clone(), identity, room);
-                let values = evaluated.zip(exports.border_shape().spans(k..k + 1)).map(|(all, span)| &all[span]);
-                into.split_off(values.map(<[S]>::len)).zip(values).map(|(to, from)| to.copy_from_slice(from));
+                let values = evaluated
+                    .zip(exports.border_shape().spans(k..k + 1))
+                    .map(|(all, span)| &all[span]);
+                into.split_off(values.map(<[S]>::len))
+                    .zip(values)
+                    .map(|(to, from)| to.copy_from_slice(from));
                 positions.start = before.end + 1;
             }
         }

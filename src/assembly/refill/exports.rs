@@ -77,7 +77,12 @@ impl Exports {
             })
         });
         let on_gpu = Buffer::from_vec(exports.collect(), device)?;
-        Ok(Self { of_stored: Selection::new(cell_rows, order.shape.clone()), of_border, on_gpu, border_cells })
+        Ok(Self {
+            of_stored: Selection::new(cell_rows, order.shape.clone()),
+            of_border,
+            on_gpu,
+            border_cells,
+        })
     }
 
     pub(super) fn border_shape(&self) -> &Shape {
@@ -90,7 +95,12 @@ impl Exports {
     }
 
     /// Packs from all cells' values, which are on the device.
-    pub(super) fn pack_stored<S: Scalar>(&self, device: &Device, stored: Pair<&Buffer<S>>, packed: Pair<&mut Buffer<S>>) -> Result<()> {
+    pub(super) fn pack_stored<S: Scalar>(
+        &self,
+        device: &Device,
+        stored: Pair<&Buffer<S>>,
+        packed: Pair<&mut Buffer<S>>,
+    ) -> Result<()> {
         if device.is_cuda() {
             return self.copy_on_gpu(device, stored, packed.map(|packed| &*packed), true);
         }
@@ -99,7 +109,12 @@ impl Exports {
     }
 
     /// The reverse of [`pack_stored`](Self::pack_stored).
-    pub(super) fn unpack_stored<S: Scalar>(&self, device: &Device, packed: Pair<&Buffer<S>>, stored: Pair<&mut Buffer<S>>) -> Result<()> {
+    pub(super) fn unpack_stored<S: Scalar>(
+        &self,
+        device: &Device,
+        packed: Pair<&Buffer<S>>,
+        stored: Pair<&mut Buffer<S>>,
+    ) -> Result<()> {
         if device.is_cuda() {
             return self.copy_on_gpu(device, stored.map(|stored| &*stored), packed, false);
         }
@@ -108,19 +123,43 @@ impl Exports {
     }
 
     /// The callers hold the side that is written exclusively.
-    fn copy_on_gpu<S: Scalar>(&self, device: &Device, stored: Pair<&Buffer<S>>, packed: Pair<&Buffer<S>>, packs: bool) -> Result<()> {
+    fn copy_on_gpu<S: Scalar>(
+        &self,
+        device: &Device,
+        stored: Pair<&Buffer<S>>,
+        packed: Pair<&Buffer<S>>,
+        packs: bool,
+    ) -> Result<()> {
         let Selection { shape, cell_rows, value_count, .. } = &self.of_stored;
         assert!(stored.map(Buffer::len).fits(shape.lens()));
-        assert_eq!(packed.map(Buffer::len), Pair::both(*value_count, cell_rows.len()).only(stored.parts()));
-        let [matrices, vectors, values, loads] = [stored.matrix, stored.vector, packed.matrix, packed.vector].map(address_or_null);
-        let (program, count) = (for_cells(kernel_file!("assembly/refill/exports.cu").scalar::<S>(), None, 1), self.on_gpu.len());
-        let arguments: [&dyn KernelArg; _] = [&self.on_gpu, &count, &matrices, &vectors, &values, &loads, &u32::from(packs)];
+        assert_eq!(
+            packed.map(Buffer::len),
+            Pair::both(*value_count, cell_rows.len()).only(stored.parts())
+        );
+        let [matrices, vectors, values, loads] =
+            [stored.matrix, stored.vector, packed.matrix, packed.vector].map(address_or_null);
+        let (program, count) = (
+            for_cells(kernel_file!("assembly/refill/exports.cu").scalar::<S>(), None, 1),
+            self.on_gpu.len(),
+        );
+        let arguments: [&dyn KernelArg; _] =
+            [&self.on_gpu, &count, &matrices, &vectors, &values, &loads, &u32::from(packs)];
         // SAFETY: the exports are valid for arrays of the lengths just checked.
-        unsafe { program.launch(device, "copy_exports", Grid::covering(count * LANES_PER_EXPORT), &arguments) }
+        unsafe {
+            program.launch(
+                device,
+                "copy_exports",
+                Grid::covering(count * LANES_PER_EXPORT),
+                &arguments,
+            )
+        }
     }
 
     pub fn bytes(&self) -> usize {
-        self.of_stored.bytes() + self.of_border.bytes() + self.on_gpu.bytes() + size_of_val(&self.border_cells[..])
+        self.of_stored.bytes()
+            + self.of_border.bytes()
+            + self.on_gpu.bytes()
+            + size_of_val(&self.border_cells[..])
     }
 }
 
@@ -145,16 +184,24 @@ impl Selection {
     fn for_matrix_rows(&self, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
         let (mut cursor, mut packed) = (self.shape.cursor(), 0);
         with_constant_size!(self.shape.usual, |size| for &cell_row in &self.cell_rows {
-            cursor.visit(size, cell_row as usize, #[inline(always)] |at| {
-                visit(at.first_value..at.first_value + at.width, packed..packed + at.width);
-                packed += at.width;
-            });
+            cursor.visit(
+                size,
+                cell_row as usize,
+                #[inline(always)]
+                |at| {
+                    visit(at.first_value..at.first_value + at.width, packed..packed + at.width);
+                    packed += at.width;
+                },
+            );
         })
     }
 
     fn pack<S: Scalar>(&self, from: Pair<&[S]>, packed: Pair<&mut [S]>) {
         if let Some((from, to)) = from.matrix.zip(packed.matrix) {
-            self.for_matrix_rows(#[inline(always)] |stored, packed| to[packed].copy_from_slice(&from[stored]));
+            self.for_matrix_rows(
+                #[inline(always)]
+                |stored, packed| to[packed].copy_from_slice(&from[stored]),
+            );
         }
         if let Some((from, to)) = from.vector.zip(packed.vector) {
             to.iter_mut().zip(&self.cell_rows).for_each(|(load, &k)| *load = from[k as usize]);

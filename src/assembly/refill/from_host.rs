@@ -30,28 +30,43 @@ impl Assembler {
         F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send,
     {
         let (device, order) = (self.graph.device(), &*self.order);
-        let prepared = checked.and_then(|()| Ok((self.prepare(&target)?, self.lease_border_values::<S>(T::PARTS)?)));
+        let prepared = checked
+            .and_then(|()| Ok((self.prepare(&target)?, self.lease_border_values::<S>(T::PARTS)?)));
         let (mut channels, mut border_values) = self.comm().agree(prepared)?;
-        let mut callers: Vec<_> = (0..device.threads()).map(|_| Caller { order, call: new_call(), border: None, failure: None }).collect();
+        let mut callers: Vec<_> = (0..device.threads())
+            .map(|_| Caller { order, call: new_call(), border: None, failure: None })
+            .collect();
 
         let mut packed = Ok(());
         if let Some(exports) = self.border.as_ref().map(|border| &border.exports) {
             let BorderValues { values, packed: on_host } = &mut *border_values;
-            let (shape, position) = (exports.border_shape(), |k: usize| exports.border_cells[k] as usize);
+            let (shape, position) =
+                (exports.border_shape(), |k: usize| exports.border_cells[k] as usize);
             let into = values.as_mut().map(Vec::as_mut_slice);
-            evaluate_together(device, &mut callers, shape, 0..shape.cells(), into, |caller, cells, into| caller.call_for(shape, cells, position, into));
+            evaluate_together(
+                device,
+                &mut callers,
+                shape,
+                0..shape.cells(),
+                into,
+                |caller, cells, into| caller.call_for(shape, cells, position, into),
+            );
             let values = values.as_ref().map(Vec::as_slice);
             callers.iter_mut().for_each(|caller| caller.border = Some((exports, values)));
 
             let outgoing = outgoing(&mut channels);
             if device.is_cuda() {
                 exports.pack_border(values, on_host.as_mut().map(Vec::as_mut_slice));
-                packed = outgoing.zip(on_host.as_ref()).each().try_for_each(|(to, from)| to.write(0, from));
+                packed = outgoing
+                    .zip(on_host.as_ref())
+                    .each()
+                    .try_for_each(|(to, from)| to.write(0, from));
             } else {
                 exports.pack_border(values, outgoing.map(Buffer::on_host_mut));
             }
         }
-        let mut evaluators: Vec<_> = callers.iter_mut().map(|caller| caller as &mut dyn Evaluate<S>).collect();
+        let mut evaluators: Vec<_> =
+            callers.iter_mut().map(|caller| caller as &mut dyn Evaluate<S>).collect();
         let summed = self.exchange_and_sum(target, fill, channels, Source::Host(&mut evaluators));
         let failure = callers.into_iter().filter_map(|caller| caller.failure).min();
         self.conclude(packed.and(summed).map(|()| failure))
@@ -67,7 +82,12 @@ impl Assembler {
         }
         self.spares.lease(
             |idle: &BorderValues<S>| idle.values.parts() == values.parts(),
-            || Ok(BorderValues { values: values.try_map(zeroed_vec)?, packed: packed.try_map(zeroed_vec)? }),
+            || {
+                Ok(BorderValues {
+                    values: values.try_map(zeroed_vec)?,
+                    packed: packed.try_map(zeroed_vec)?,
+                })
+            },
         )
     }
 }

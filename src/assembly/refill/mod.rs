@@ -97,9 +97,13 @@ impl Assembler {
         stored: T::Stored<'_>,
     ) -> Result<()> {
         let (stored, device, shape) = (T::stored(stored), self.graph.device(), &self.order.shape);
-        let mut lens = stored.map(Buffer::len).zip(shape.lens()).zip(Pair::both("matrices", "vectors")).each();
+        let mut lens =
+            stored.map(Buffer::len).zip(shape.lens()).zip(Pair::both("matrices", "vectors")).each();
         let checked = lens.try_for_each(|((given, needed), what)| {
-            ensure!(given == needed, "{ASSEMBLE}: {given} values, but the cell {what} have {needed} in all");
+            ensure!(
+                given == needed,
+                "{ASSEMBLE}: {given} values, but the cell {what} have {needed} in all"
+            );
             Ok(())
         });
 
@@ -107,7 +111,10 @@ impl Assembler {
         if stored.each().next().is_some_and(|first| first.is_on(device)) {
             let elsewhere = stored.vector.filter(|vector| !vector.is_on(device));
             let copied = elsewhere.map(|vector| vector.to_device(device)).transpose();
-            let stored = Pair { vector: copied.as_ref().ok().and_then(Option::as_ref).or(stored.vector), ..stored };
+            let stored = Pair {
+                vector: copied.as_ref().ok().and_then(Option::as_ref).or(stored.vector),
+                ..stored
+            };
             let pack = || {
                 copied.as_ref().map_err(Error::clone)?;
                 let mut channels = self.prepare(&target)?;
@@ -117,18 +124,29 @@ impl Assembler {
                 Ok(channels)
             };
             let channels = self.comm().agree(checked.and_then(|()| pack()))?;
-            return self.comm().agree(self.exchange_and_sum(target, fill, channels, Source::Stored(stored)));
+            return self.comm().agree(self.exchange_and_sum(
+                target,
+                fill,
+                channels,
+                Source::Stored(stored),
+            ));
         }
         let on_host = checked.and_then(|()| stored.try_map(Buffer::host));
-        let all = on_host.as_ref().map_or(Pair::NEITHER, |parts| parts.as_ref().map(|all| &all[..]));
-        self.refill_from_host(target, fill, on_host.as_ref().map(drop).map_err(Error::clone), || {
-            move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
-                let cell = shape.extent(at.index);
-                matrix.copy_from_slice(all.matrix.map_or(&[], |all| &all[cell.values()]));
-                vector.copy_from_slice(all.vector.map_or(&[], |all| &all[cell.rows()]));
-                None
-            }
-        })
+        let all =
+            on_host.as_ref().map_or(Pair::NEITHER, |parts| parts.as_ref().map(|all| &all[..]));
+        self.refill_from_host(
+            target,
+            fill,
+            on_host.as_ref().map(drop).map_err(Error::clone),
+            || {
+                move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
+                    let cell = shape.extent(at.index);
+                    matrix.copy_from_slice(all.matrix.map_or(&[], |all| &all[cell.values()]));
+                    vector.copy_from_slice(all.vector.map_or(&[], |all| &all[cell.rows()]));
+                    None
+                }
+            },
+        )
     }
 
     /// Assembles on the GPU from a CUDA function, which is compiled into the assembly, so that no
@@ -148,13 +166,15 @@ impl Assembler {
         let device = self.graph.device();
         let pack = || {
             let Plan::Cuda(plan) = &self.interior else {
-                return Err(error!(InvalidInput, "{ASSEMBLE}: a CUDA cell function needs a GPU, but the assembler is on the host; use a closure"));
+                return Err(error!(
+                    InvalidInput,
+                    "{ASSEMBLE}: a CUDA cell function needs a GPU, but the assembler is on the host; use a closure"
+                ));
             };
             let mut channels = self.prepare(&target)?;
             // SAFETY: the caller's promise.
-            let computed = unsafe {
-                Computed::new::<T::Scalar>(function, arguments, plan, T::PARTS, device)
-            }?;
+            let computed =
+                unsafe { Computed::new::<T::Scalar>(function, arguments, plan, T::PARTS, device) }?;
             self.border.as_ref().map_or(Ok(()), |border| {
                 computed.pack(device, &border.exports.on_gpu, outgoing(&mut channels))
             })?;

@@ -44,9 +44,15 @@ impl Plan {
         assert!(into.as_ref().map(|values| values.len()).fits(target_lens(graph)));
         match (self, source) {
             (Self::Host(plan), source) => plan.refill(graph, into, fill, source, poll),
-            (Self::Cuda(plan), Source::Stored(stored)) => plan.sum_stored(graph, into, fill, stored),
-            (Self::Cuda(plan), Source::Host(evaluators)) => plan.sum_in_windows(graph, into, fill, evaluators, poll),
-            (Self::Cuda(plan), Source::Function(function)) => plan.compute(graph, into, fill, function),
+            (Self::Cuda(plan), Source::Stored(stored)) => {
+                plan.sum_stored(graph, into, fill, stored)
+            }
+            (Self::Cuda(plan), Source::Host(evaluators)) => {
+                plan.sum_in_windows(graph, into, fill, evaluators, poll)
+            }
+            (Self::Cuda(plan), Source::Function(function)) => {
+                plan.compute(graph, into, fill, function)
+            }
         }
     }
 }
@@ -67,9 +73,12 @@ pub(super) fn evaluate_together<S: Scalar, E: Send>(
 ) {
     let lens = |cells: &Range<usize>| shape.spans(cells.clone()).map(|span| span.len());
     let first = shape.extent(cells.start);
-    let shares = device.pool().split_by(cells.len(), |k| shape.extent(first.cell + k).value - first.value);
+    let shares =
+        device.pool().split_by(cells.len(), |k| shape.extent(first.cell + k).value - first.value);
     let shares = shares.into_iter().map(|share| first.cell + share.start..first.cell + share.end);
-    let pieces = shares.zip(evaluators).map(|(share, evaluator)| (evaluator, into.split_off(lens(&share)), share));
+    let pieces = shares
+        .zip(evaluators)
+        .map(|(share, evaluator)| (evaluator, into.split_off(lens(&share)), share));
     device.pool().each(pieces, |(evaluator, mut piece, share)| {
         for batch in shape.batches(share, BATCH_BYTES / size_of::<S>()) {
             let values = piece.split_off(lens(&batch));

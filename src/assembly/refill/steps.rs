@@ -5,8 +5,8 @@
 
 use super::ASSEMBLE;
 use super::caller::Failure;
-use crate::assembly::Assembler;
 use super::source::Source;
+use crate::assembly::Assembler;
 use crate::assembly::pair::Pair;
 use crate::assembly::target::{Fill, Target};
 use crate::device::{Buffer, Channel, Lease};
@@ -38,7 +38,8 @@ impl Assembler {
             return self.interior.refill(graph, into, fill, source, &mut || {});
         };
 
-        let mut transfers = channels.zip(border.links.as_ref()).map(|(channel, link)| link.send(channel));
+        let mut transfers =
+            channels.zip(border.links.as_ref()).map(|(channel, link)| link.send(channel));
         let poll = &mut || transfers.as_mut().each().for_each(|transfer| transfer.poll());
         let interior = self.interior.refill(graph, into.reborrow(), fill, source, poll);
         // Both must finish before either may fail.

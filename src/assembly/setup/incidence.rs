@@ -50,21 +50,41 @@ const _: () = assert!(size_of::<CellSetView>() == 80);
 impl Incidence {
     /// One for each set, in the largest blocks that are whole in all of them, and in the `pattern`
     /// if there is one already. `size` is the rank's number of rows and of columns.
-    pub fn of_sets(sets: &[&LocalCells], size: [usize; 2], pattern: Option<&Pattern>, device: &Device) -> Result<Vec<Self>> {
+    pub fn of_sets(
+        sets: &[&LocalCells],
+        size: [usize; 2],
+        pattern: Option<&Pattern>,
+        device: &Device,
+    ) -> Result<Vec<Self>> {
         let is_empty = sets.iter().all(|set| set.order.shape.value_count() == 0);
         // The kernels count the values in a row of blocks in local ordinals.
         let widest = sets.iter().map(|set| set.order.shape.largest.1).fold(size[1], usize::max);
-        let may_be = |&block: &usize| !is_empty && size.iter().all(|len| len % block == 0) && LocalOrdinal::try_from(widest * block).is_ok();
+        let may_be = |&block: &usize| {
+            !is_empty
+                && size.iter().all(|len| len % block == 0)
+                && LocalOrdinal::try_from(widest * block).is_ok()
+        };
         for block in (2..=LARGEST_BLOCK).rev().filter(may_be) {
             let lists = sets.iter().map(|set| lists_in_blocks(set, block, device).transpose());
             if let Some(lists) = lists.collect::<Option<Result<Vec<_>>>>().transpose()?
-                && pattern.map_or(Ok(true), |pattern| blocks::is_expanded(device, pattern, block))?
+                && pattern
+                    .map_or(Ok(true), |pattern| blocks::is_expanded(device, pattern, block))?
             {
-                let in_blocks = |(set, lists): (&&LocalCells, _)| Self::new(set, block, lists, size[0] / block, device);
+                let in_blocks = |(set, lists): (&&LocalCells, _)| {
+                    Self::new(set, block, lists, size[0] / block, device)
+                };
                 return sets.iter().zip(lists).map(in_blocks).collect();
             }
         }
-        let in_scalars = |set: &&LocalCells| Self::new(set, 1, [set.rows.ordinals.clone(), set.columns.ordinals.clone()], size[0], device);
+        let in_scalars = |set: &&LocalCells| {
+            Self::new(
+                set,
+                1,
+                [set.rows.ordinals.clone(), set.columns.ordinals.clone()],
+                size[0],
+                device,
+            )
+        };
         let sets: Vec<_> = sets.iter().map(in_scalars).collect::<Result<_>>()?;
         let nodes = Nodes::find(&sets, pattern, device)?.map(Arc::new);
         Ok(sets.into_iter().map(|set| Self { nodes: nodes.clone(), ..set }).collect())
@@ -98,7 +118,8 @@ impl Incidence {
 
     /// The same cells with the members of the `chosen` rows only, in that order.
     pub fn select_rows(&self, chosen: &Buffer<LocalOrdinal>, device: &Device) -> Result<Self> {
-        let (starts, members) = lists::select(device, &self.by_row.starts, &self.by_row.members, chosen)?;
+        let (starts, members) =
+            lists::select(device, &self.by_row.starts, &self.by_row.members, chosen)?;
         Ok(Self {
             block: self.block,
             order: self.order.clone(),

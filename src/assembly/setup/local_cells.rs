@@ -119,7 +119,8 @@ impl LocalCells {
         let (mut rows, mut ghosts) = (&rows[..], FxHashMap::default());
         let mut columns = outside.iter().zip(outside_ids).peekable();
         for cell in cells {
-            let own_rows = rows.split_off(..shape.extent(cell).height).expect("a list for each cell");
+            let own_rows =
+                rows.split_off(..shape.extent(cell).height).expect("a list for each cell");
             let (row, end) =
                 (own_rows.iter().find(|&&row| row < ABSENT), shape.extent(cell).columns().end);
             while let Some((_, &id)) = columns.next_if(|&(&place, _)| (place as usize) < end) {

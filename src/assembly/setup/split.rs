@@ -140,8 +140,7 @@ fn describe(
         .map(|place| place as LocalOrdinal)
         .collect();
     let mut row_ids = indexed::take(device, &cells.cells.rows, &row_places)?.into_iter();
-    let mut column_ids =
-        indexed::take(device, &cells.cells.columns, &column_places)?.into_iter();
+    let mut column_ids = indexed::take(device, &cells.cells.columns, &column_places)?.into_iter();
 
     let mut descriptions: Vec<(usize, Vec<u64>)> = Vec::new();
     for (rank, cell, height) in parts() {

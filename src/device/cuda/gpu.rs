@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use super::driver::{self, Handle, driver};
-use super::kernel::Modules;
+use super::functions::Functions;
 use super::memory::Allocator;
 use super::nvrtc::Nvrtc;
 use crate::error::{Result, error};
@@ -17,7 +17,7 @@ pub(crate) struct Gpu {
     pub(in crate::device) stream: Handle,
     pub(in crate::device) ordinal: usize,
     pub(super) allocator: Allocator,
-    pub(super) modules: Modules,
+    pub(super) functions: Functions,
     /// Such as 90 for `sm_90`.
     pub(super) architecture: usize,
     name: String,
@@ -83,7 +83,7 @@ impl Gpu {
                 context,
                 stream,
                 ordinal: device as usize,
-                modules: Modules::default(),
+                functions: Functions::default(),
                 architecture,
                 name: CStr::from_bytes_until_nul(&name)
                     .unwrap_or_default()
@@ -137,7 +137,7 @@ impl Drop for Gpu {
         {
             // SAFETY: every buffer and kernel holds the `Gpu`, so none is left.
             unsafe {
-                self.modules.unload();
+                self.functions.unload();
                 self.allocator.destroy();
             }
         }

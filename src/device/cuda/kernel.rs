@@ -1,15 +1,14 @@
-//! Loading and launching kernels.
+//! Launching kernels.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, OnceLock};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::driver::{self, driver};
+use super::functions::Handle;
 use super::{Gpu, KernelArg, Program, check_arguments};
 use crate::device::Device;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Result, error};
 
 pub(crate) const WARP: usize = 32;
 
@@ -65,71 +64,13 @@ pub struct Kernel {
     function: Handle,
 }
 
-/// A module or a function of the driver.
-#[derive(Clone, Copy)]
-struct Handle(*mut c_void);
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Handle {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Handle {}
-
-type Loading = Arc<OnceLock<Result<Handle>>>;
-
-/// The programs loaded on one GPU, by fingerprint. Threads compile different ones at once.
-#[derive(Default)]
-pub(super) struct Modules(Mutex<FxHashMap<u128, Loading>>);
-
-impl Modules {
-    fn lock(&self) -> std::sync::MutexGuard<'_, FxHashMap<u128, Loading>> {
-        self.0.lock().expect("nothing panics while the modules are locked")
-    }
-
-    fn get(&self, program: &Program<'_>, architecture: usize) -> Result<Handle> {
-        let fingerprint = program.fingerprint();
-        let loading = self.lock().entry(fingerprint).or_default().clone();
-        let module = loading.get_or_init(|| {
-            let (cubin, mut module) = (program.cubin(architecture)?, null_mut());
-            // SAFETY: NVRTC made the image, and the context is current.
-            unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
-            Ok(Handle(module))
-        });
-        // A failure for want of memory need not happen again.
-        module.clone().inspect_err(|_| drop(self.lock().remove(&fingerprint)))
-    }
-
-    /// # Safety
-    /// The context must be current, and none of the kernels in use.
-    pub unsafe fn unload(&self) {
-        for module in self.lock().values().filter_map(|loading| loading.get()?.as_ref().ok()) {
-            // SAFETY: the caller's promise.
-            let _ = unsafe { driver!(cuModuleUnload(module.0)) };
-        }
-    }
-}
-
 impl Kernel {
     pub(super) fn load(device: &Device, program: &Program<'_>, entry: &str) -> Result<Self> {
         let gpu = device.gpu().ok_or_else(|| {
             error!(InvalidInput, "kernel `{entry}` needs a GPU, but the device is the host")
         })?;
-        let _context = gpu.enter()?;
-        let module = gpu.modules.get(program, gpu.architecture)?;
-        let (name, mut function) = (CString::new(entry).unwrap_or_default(), null_mut());
-        // SAFETY: the module lives as long as the `Gpu`.
-        unsafe { driver!(cuModuleGetFunction(&mut function, module.0, name.as_ptr())) }.map_err(
-            |cause| {
-                // The driver may load the code only now.
-                if cause.kind() == ErrorKind::OutOfMemory {
-                    return cause;
-                }
-                error!(
-                    Compile,
-                    "no kernel `{entry}`; is it declared `extern \"C\" __global__`? {cause}"
-                )
-            },
-        )?;
-        Ok(Self { device: device.clone(), gpu: gpu.clone(), function: Handle(function) })
+        let function = gpu.functions.get(gpu, program, entry)?;
+        Ok(Self { device: device.clone(), gpu: gpu.clone(), function })
     }
 
     /// Queues the kernel on the device's stream. An empty grid does nothing.

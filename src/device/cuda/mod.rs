@@ -2,6 +2,7 @@
 
 mod argument;
 mod driver;
+mod functions;
 mod gpu;
 mod kernel;
 mod memory;
@@ -14,5 +15,5 @@ pub(crate) use gpu::Gpu;
 pub(crate) use kernel::WARP;
 pub use kernel::{Grid, Kernel};
 pub(crate) use memory::{GpuMemory, Pinned};
-pub use program::{HEADER, Program};
-pub(crate) use program::{kernel_file, kernel_source, named_source};
+pub use program::{HEADER, Program, UserSource};
+pub(crate) use program::{kernel_file, kernel_source};

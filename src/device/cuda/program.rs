@@ -1,11 +1,11 @@
 //! CUDA source, and its way to machine code.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::fmt::{Display, Write as _};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::nvrtc::{File, Nvrtc};
 use super::{Grid, Kernel, KernelArg};
@@ -44,18 +44,32 @@ const HEADERS: &[File<'static>] = &[
 /// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.
 const OLDEST_ARCHITECTURE: usize = 75;
 
-/// The program in a file of `kernels/`.
+/// The program in a file of `kernels/`. Its source is hashed once, not at each launch.
 macro_rules! kernel_file {
     ($name:literal) => {{
-        let (name, source) = $crate::device::cuda::kernel_source!($name);
-        $crate::device::cuda::Program::new(name, source)
+        use $crate::device::cuda::{Program, kernel_source};
+        static PROGRAM: std::sync::LazyLock<Program<'static>> = std::sync::LazyLock::new(|| {
+            let (name, source) = kernel_source!($name);
+            Program::new(name, source)
+        });
+        PROGRAM.clone()
     }};
 }
 pub(crate) use kernel_file;
 
-/// A user's source, so that compile errors show this file name and its own line numbers.
-pub(crate) fn named_source(file_name: &str, source: &str) -> String {
-    format!("#line 1 {file_name:?}\n{source}\n")
+/// A user's source, to be included by one of our programs.
+#[derive(Clone, Debug)]
+pub struct UserSource {
+    text: String,
+    digest: u128,
+}
+
+impl UserSource {
+    /// Compile errors show this file name, and the source's own line numbers.
+    pub(crate) fn new(file_name: &str, source: &str) -> Self {
+        let text = format!("#line 1 {file_name:?}\n{source}\n");
+        Self { digest: xxh3_128(text.as_bytes()), text }
+    }
 }
 
 /// CUDA C++17 source, which may include `sparsemble.cuh`.
@@ -67,19 +81,22 @@ pub(crate) fn named_source(file_name: &str, source: &str) -> String {
 pub struct Program<'a> {
     main: File<'a>,
     headers: Vec<File<'a>>,
-    options: Vec<String>,
+    /// Each ends with a null character.
+    options: String,
+    /// Of the files' names and texts.
+    digest: u128,
 }
 
 impl<'a> Program<'a> {
     /// `name` is the file name that compile errors show.
     pub fn new(name: &'a str, source: &'a str) -> Self {
-        let program = Self { main: (name, source), headers: Vec::new(), options: Vec::new() };
-        program.define("SPARSEMBLE_LOCAL_ORDINAL_BITS", LocalOrdinal::BITS)
+        let digest = digest([name.as_bytes(), source.as_bytes()]);
+        Self { main: (name, source), headers: Vec::new(), options: String::new(), digest }
     }
 
     /// Defines a macro.
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
-        self.options.push(format!("-D{name}={value}"));
+        let _ = write!(self.options, "-D{name}={value}\0");
         self
     }
 
@@ -89,14 +106,25 @@ impl<'a> Program<'a> {
     }
 
     /// Offers a file to `#include`.
-    pub fn header(mut self, name: &'a str, source: &'a str) -> Self {
-        self.headers.push((name, source));
+    pub fn header(self, name: &'a str, source: &'a str) -> Self {
+        self.with_header((name, source), xxh3_128(source.as_bytes()))
+    }
+
+    /// As [`header`](Self::header), without hashing the text again.
+    pub(crate) fn user_header(self, name: &'a str, source: &'a UserSource) -> Self {
+        self.with_header((name, &source.text), source.digest)
+    }
+
+    fn with_header(mut self, file: File<'a>, of_text: u128) -> Self {
+        self.digest =
+            digest([&self.digest.to_le_bytes(), file.0.as_bytes(), &of_text.to_le_bytes()]);
+        self.headers.push(file);
         self
     }
 
-    /// Compiles the program and discards the result. This needs NVRTC but no GPU.
+    /// Checks that the program compiles. This needs NVRTC but no GPU.
     pub fn check(&self) -> Result<()> {
-        self.compile(OLDEST_ARCHITECTURE).map(drop)
+        self.cubin(OLDEST_ARCHITECTURE).map(drop)
     }
 
     /// The `extern "C" __global__` function `entry`, ready to launch on `device`.
@@ -124,10 +152,7 @@ impl<'a> Program<'a> {
 
     /// Tells this program from others within one build of the library.
     pub(super) fn fingerprint(&self) -> u128 {
-        let files = [self.main].into_iter().chain(self.headers.iter().copied());
-        let texts =
-            files.flat_map(<[&str; 2]>::from).chain(self.options.iter().map(String::as_str));
-        digest(texts, self.headers.len() as u64)
+        self.digest ^ xxh3_128(self.options.as_bytes())
     }
 
     /// The machine code, from the disk if it is there and whole.
@@ -143,21 +168,27 @@ impl<'a> Program<'a> {
     }
 
     fn compile(&self, architecture: usize) -> Result<Vec<u8>> {
-        let target = ["--std=c++17".to_owned(), format!("--gpu-architecture=sm_{architecture}")];
+        let mut options = vec![
+            "--std=c++17".to_owned(),
+            // Without this, NVRTC takes a generic lambda for host code.
+            "--device-as-default-execution-space".to_owned(),
+            format!("--gpu-architecture=sm_{architecture}"),
+            format!("-DSPARSEMBLE_LOCAL_ORDINAL_BITS={}", LocalOrdinal::BITS),
+        ];
+        options.extend(self.options.split_terminator('\0').map(String::from));
         let is_replaced = |ours: &File<'_>| self.headers.iter().any(|header| header.0 == ours.0);
         let ours = HEADERS.iter().copied().filter(|ours| !is_replaced(ours));
         let headers: Vec<_> = ours.chain(self.headers.iter().copied()).collect();
-        Nvrtc::get(architecture)?.compile(
-            self.main,
-            &headers,
-            &[&target[..], &self.options].concat(),
-        )
+        Nvrtc::get(architecture)?.compile(self.main, &headers, &options)
     }
 
     fn cache_path(&self, architecture: usize) -> Result<Option<PathBuf>> {
         let version = Nvrtc::get(architecture)?.version;
-        let build = format!("{} {architecture} {version:?}", self.fingerprint());
-        let key = digest(HEADERS.iter().map(|header| header.1).chain([build.as_str()]), 0);
+        let build =
+            format!("{} {} {architecture} {version:?}", self.fingerprint(), LocalOrdinal::BITS);
+        let key = digest(
+            HEADERS.iter().map(|header| header.1).chain([build.as_str()]).map(str::as_bytes),
+        );
         let chosen =
             env::var_os("SPARSEMBLE_CACHE").filter(|name| !name.is_empty()).map(PathBuf::from);
         let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("sparsemble")));
@@ -166,11 +197,11 @@ impl<'a> Program<'a> {
 }
 
 /// The lengths count too, so that no two lists of texts run together alike.
-fn digest<'a>(texts: impl Iterator<Item = &'a str>, seed: u64) -> u128 {
-    let mut hasher = Xxh3::with_seed(seed);
+fn digest<'a>(texts: impl IntoIterator<Item = &'a [u8]>) -> u128 {
+    let mut hasher = Xxh3::new();
     for text in texts {
         hasher.update(&text.len().to_le_bytes());
-        hasher.update(text.as_bytes());
+        hasher.update(text);
     }
     hasher.digest128()
 }
@@ -202,7 +233,7 @@ mod tests {
     /// A user's program would else stand in the cache for one of ours with other macros.
     #[test]
     fn a_header_does_not_pass_for_options() {
-        let bare = || Program { main: ("a.cu", ""), headers: Vec::new(), options: Vec::new() };
+        let bare = || Program::new("a.cu", "");
         let with_options = bare().define("A", 1).define("B", 2);
         assert_ne!(with_options.fingerprint(), bare().header("-DA=1", "-DB=2").fingerprint());
     }

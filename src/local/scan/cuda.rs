@@ -3,7 +3,7 @@ use bytemuck::{Pod, Zeroable};
 use super::monoid::sealed::CudaMonoid;
 use super::terms::sealed::Supplies;
 use super::{Chunks, Monoid, Prefix, Segments, Terms};
-use crate::device::cuda::{Grid, KernelArg, Packed, Program, kernel_file};
+use crate::device::cuda::{Grid, KernelArg, Packed, Program, UserSource, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure, error};
 use crate::local::Item;
@@ -58,7 +58,7 @@ impl<T: Item> Carries<T> {
 fn with_terms<'a, T>(
     program: Program<'a>,
     monoid: &'a impl Monoid<T>,
-    (generator, fields): (Option<&'a str>, Vec<&dyn KernelArg>),
+    (generator, fields): (Option<&'a UserSource>, Vec<&dyn KernelArg>),
 ) -> Result<(Program<'a>, Packed)> {
     let bytes = size_of::<T>();
     ensure!(
@@ -70,7 +70,7 @@ fn with_terms<'a, T>(
     let program = match monoid.cuda().ok_or_else(no_source)? {
         CudaMonoid::Stock(item, combine) => program.define("ITEM", item).define("COMBINE", combine),
         CudaMonoid::Source(source) => program
-            .header("user_monoid.cuh", source)
+            .user_header("user_monoid.cuh", source)
             .define("HAS_USER_MONOID", 1)
             .define("ITEM_BYTES", bytes)
             .define("ITEM_ALIGNMENT", align_of::<T>()),
@@ -79,7 +79,7 @@ fn with_terms<'a, T>(
     let program = match generator {
         None => program,
         Some(source) => program
-            .header("user_terms.cuh", source)
+            .user_header("user_terms.cuh", source)
             .define("HAS_USER_TERMS", 1)
             .define("ARGUMENT_BYTES", input.parameter().len()),
     };

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::device::cuda::named_source;
+use crate::device::cuda::UserSource;
 use crate::local::{Number, Ordered};
 
 /// An associative operator with its identity: [`Sum`], [`Min`], [`Max`] or a [`Custom`] one.
@@ -20,7 +20,7 @@ pub(super) mod sealed {
     pub enum CudaMonoid<'a> {
         /// A type and a function of `numbers.cuh`.
         Stock(&'static str, &'static str),
-        Source(&'a str),
+        Source(&'a crate::device::cuda::UserSource),
     }
 }
 use sealed::{Combines, CudaMonoid};
@@ -70,7 +70,7 @@ fn is_nan<T: PartialOrd>(value: T) -> bool {
 pub struct Custom<T, F> {
     identity: T,
     combine: F,
-    cuda: Option<String>,
+    cuda: Option<UserSource>,
 }
 
 impl<T: Pod + Sync, F: Fn(T, T) -> T + Sync> Custom<T, F> {
@@ -90,7 +90,7 @@ impl<T: Pod + Sync, F: Fn(T, T) -> T + Sync> Custom<T, F> {
     /// # Safety
     /// This is code that Rust cannot check. It must touch no memory but its own.
     pub unsafe fn with_cuda(self, file_name: &str, source: &str) -> Self {
-        Self { cuda: Some(named_source(file_name, source)), ..self }
+        Self { cuda: Some(UserSource::new(file_name, source)), ..self }
     }
 }
 
@@ -105,6 +105,6 @@ impl<T: Pod + Sync, F: Fn(T, T) -> T + Sync> Combines<T> for Custom<T, F> {
     }
 
     fn cuda(&self) -> Option<CudaMonoid<'_>> {
-        self.cuda.as_deref().map(CudaMonoid::Source)
+        self.cuda.as_ref().map(CudaMonoid::Source)
     }
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::device::cuda::{KernelArg, check_arguments, named_source};
+use crate::device::cuda::{KernelArg, UserSource, check_arguments};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, error};
 
@@ -31,7 +31,7 @@ pub(super) mod sealed {
         fn check_is_on(&self, operation: &str, device: &Device) -> Result<()>;
         fn for_host(&self) -> impl Fn(Place) -> T + Sync;
         /// The source that generates the terms, if any does, and the fields of `Arguments`.
-        fn for_cuda(&self) -> (Option<&str>, Vec<&dyn KernelArg>);
+        fn for_cuda(&self) -> (Option<&super::UserSource>, Vec<&dyn KernelArg>);
     }
 }
 use sealed::Supplies;
@@ -50,7 +50,7 @@ impl<T: Pod + Sync> Supplies<T> for Buffer<T> {
         move |at| items[at.index]
     }
 
-    fn for_cuda(&self) -> (Option<&str>, Vec<&dyn KernelArg>) {
+    fn for_cuda(&self) -> (Option<&UserSource>, Vec<&dyn KernelArg>) {
         (None, vec![self])
     }
 }
@@ -61,7 +61,7 @@ impl<T: Pod + Sync> Supplies<T> for Buffer<T> {
 pub struct Generated<'a, F> {
     count: usize,
     term: F,
-    cuda: Option<(String, Vec<&'a dyn KernelArg>)>,
+    cuda: Option<(UserSource, Vec<&'a dyn KernelArg>)>,
 }
 
 impl<'a, T, F: Fn(Place) -> T + Sync> Generated<'a, F> {
@@ -88,7 +88,7 @@ impl<'a, T, F: Fn(Place) -> T + Sync> Generated<'a, F> {
         source: &str,
         arguments: &[&'a dyn KernelArg],
     ) -> Self {
-        Self { cuda: Some((named_source(file_name, source), arguments.to_vec())), ..self }
+        Self { cuda: Some((UserSource::new(file_name, source), arguments.to_vec())), ..self }
     }
 }
 
@@ -112,7 +112,7 @@ impl<T, F: Fn(Place) -> T + Sync> Supplies<T> for Generated<'_, F> {
         &self.term
     }
 
-    fn for_cuda(&self) -> (Option<&str>, Vec<&dyn KernelArg>) {
+    fn for_cuda(&self) -> (Option<&UserSource>, Vec<&dyn KernelArg>) {
         let (source, arguments) = self.cuda.as_ref().expect("`check_is_on` has passed");
         (Some(source), arguments.clone())
     }

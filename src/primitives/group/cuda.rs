@@ -18,7 +18,8 @@ const SORTING_BLOCKS: usize = 512;
 pub fn group(device: &Device, keys: &Buffer<LocalOrdinal>, groups: usize) -> Result<Groups> {
     let len = keys.len();
     let are_small = len <= MEAN_MEMBERS_OF_SMALL_GROUPS * groups;
-    let (lanes, sort_short) = if are_small { (4, "sort_by_4_lanes") } else { (8, "sort_by_8_lanes") };
+    let (lanes, sort_short) =
+        if are_small { (4, "sort_by_4_lanes") } else { (8, "sort_by_8_lanes") };
     let program = kernel_file!("primitives/group.cu");
     let over_keys = Grid::covering(len.div_ceil(KEYS_PER_THREAD));
     let mut starts = Buffer::<LocalOrdinal>::zeros(groups + 1, device)?;

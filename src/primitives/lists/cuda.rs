@@ -30,14 +30,19 @@ pub fn select<Start: Index>(
     let mut new_starts = Buffer::zeros(count + 1, device)?;
     let (old, new) = (view(starts), view(&new_starts));
     // SAFETY: the lists are valid and the chosen ones exist, and there is a length for each.
-    unsafe { program.launch(device, "count_items", Grid::covering(count), &[chosen, &count, &old, &new]) }?;
+    unsafe {
+        program.launch(device, "count_items", Grid::covering(count), &[chosen, &count, &old, &new])
+    }?;
     counts_to_starts(device, &mut new_starts)?;
 
     let new_items = Buffer::for_overwrite(new_starts.get(count)?.to_usize(), device)?;
     // A lane copies about four items.
     let lane_bits = (new_items.len() / count.max(1) / 4).next_power_of_two().min(WARP).ilog2();
-    let arguments: [&dyn KernelArg; _] = [chosen, &count, &old, items, &new, &new_items, &lane_bits];
+    let arguments: [&dyn KernelArg; _] =
+        [chosen, &count, &old, items, &new, &new_items, &lane_bits];
     // SAFETY: as above, and the lengths add up to the new items.
-    unsafe { program.launch(device, "copy_items", Grid::covering(count << lane_bits), &arguments) }?;
+    unsafe {
+        program.launch(device, "copy_items", Grid::covering(count << lane_bits), &arguments)
+    }?;
     Ok((new_starts, new_items))
 }

@@ -17,7 +17,10 @@ pub fn select<Start: Index>(
     };
     let mut new_starts = Buffer::from(threads.zeros::<Start>(chosen.len() + 1)?);
     threads.each_mut(&mut new_starts.on_host_mut()[..chosen.len()], |lists, lengths| {
-        lengths.iter_mut().zip(lists).for_each(|(length, k)| *length = Start::from_usize(list(k).len()));
+        lengths
+            .iter_mut()
+            .zip(lists)
+            .for_each(|(length, k)| *length = Start::from_usize(list(k).len()));
     });
     counts_to_starts(device, &mut new_starts)?;
 

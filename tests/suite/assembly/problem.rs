@@ -194,16 +194,29 @@ impl<S: Scalar> Problem<S> {
     }
 
     /// Each of this rank's cells must read the entries that it contributes to.
-    fn check_gathers(&self, assembler: &Assembler, (a, b): (&CrsMatrix<S>, &Vector<S>), (entries, loads): &(Entries<S>, Values<S>)) -> Result<()> {
-        let [matrices, vectors] = self.stored().map(|stale| stale.to_device(assembler.graph().device()));
+    fn check_gathers(
+        &self,
+        assembler: &Assembler,
+        (a, b): (&CrsMatrix<S>, &Vector<S>),
+        (entries, loads): &(Entries<S>, Values<S>),
+    ) -> Result<()> {
+        let [matrices, vectors] =
+            self.stored().map(|stale| stale.to_device(assembler.graph().device()));
         let (mut matrices, mut vectors) = (matrices?, vectors?);
         assembler.gather_matrix(a, &mut matrices).and(assembler.gather_vector(b, &mut vectors))?;
         let rows = || self.0.iter().flat_map(|cell| cell.rows.iter().map(move |&row| (row, cell)));
-        let pairs = rows().flat_map(|(row, cell)| cell.columns.iter().map(move |&column| (row, column)));
+        let pairs =
+            rows().flat_map(|(row, cell)| cell.columns.iter().map(move |&column| (row, column)));
         let or_zero = |value: Option<&S>| value.copied().unwrap_or(S::zero());
         let numbered = |values: Vec<S>| Values::from_iter((0..).zip(values));
-        assert_same_bits(&numbered(matrices.to_vec()?), &numbered(pairs.map(|pair| or_zero(entries.get(&pair))).collect()));
-        assert_same_bits(&numbered(vectors.to_vec()?), &numbered(rows().map(|(row, _)| or_zero(loads.get(&row))).collect()));
+        assert_same_bits(
+            &numbered(matrices.to_vec()?),
+            &numbered(pairs.map(|pair| or_zero(entries.get(&pair))).collect()),
+        );
+        assert_same_bits(
+            &numbered(vectors.to_vec()?),
+            &numbered(rows().map(|(row, _)| or_zero(loads.get(&row))).collect()),
+        );
         Ok(())
     }
 }

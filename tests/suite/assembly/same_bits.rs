@@ -28,7 +28,17 @@ pub fn register(suite: &mut Suite) {
             on_a_graph_from_the_builder,
         ],
     );
-    suite.cases("same_bits_on_real_cells", named![on_hexahedra_and_wedges, on_second_order_cells, on_nodes_of_several_sizes, on_nodes_with_wide_rows, on_nodes_in_a_larger_graph, on_random_mixtures]);
+    suite.cases(
+        "same_bits_on_real_cells",
+        named![
+            on_hexahedra_and_wedges,
+            on_second_order_cells,
+            on_nodes_of_several_sizes,
+            on_nodes_with_wide_rows,
+            on_nodes_in_a_larger_graph,
+            on_random_mixtures
+        ],
+    );
     suite.host_cases("same_bits_looking_ahead", named![on_cells_in_random_order]);
 }
 
@@ -203,10 +213,13 @@ fn on_roller_boundaries(comm: &Comm, device: &Device) -> Result<()> {
 fn on_hexahedra_and_wedges(comm: &Comm, device: &Device) -> Result<()> {
     for (cut, block) in [(70..71, 1), (0..48, 1), (20..30, 2)] {
         let pieces = |(nodes, cube): (Vec<u64>, usize)| match cut.contains(&cube) {
-            true => [[0, 1, 3, 4, 5, 7], [0, 3, 2, 4, 7, 6]].map(|corners| corners.map(|k| nodes[k]).to_vec()).to_vec(),
+            true => [[0, 1, 3, 4, 5, 7], [0, 3, 2, 4, 7, 6]]
+                .map(|corners| corners.map(|k| nodes[k]).to_vec())
+                .to_vec(),
             false => vec![nodes],
         };
-        let mut cells: Vec<_> = hexahedra([6, 4, 6]).into_iter().zip(0..).flat_map(pieces).collect();
+        let mut cells: Vec<_> =
+            hexahedra([6, 4, 6]).into_iter().zip(0..).flat_map(pieces).collect();
         cells.extend((block > 1).then(|| (100..145).collect()));
         check(&Problem::<f64>::square(interleaved(cells, block)), comm, device)?;
     }
@@ -218,7 +231,9 @@ fn on_hexahedra_and_wedges(comm: &Comm, device: &Device) -> Result<()> {
 fn second_order_tetrahedra(cubes: [u64; 3]) -> Vec<Vec<u64>> {
     let mut edges = std::collections::BTreeMap::new();
     let corners = [[0, 1, 2, 4], [1, 2, 3, 7], [1, 4, 5, 7], [2, 4, 6, 7], [1, 2, 4, 7]];
-    let cells = hexahedra(cubes).into_iter().flat_map(|nodes| corners.map(|corners| corners.map(|k| 2 * nodes[k])));
+    let cells = hexahedra(cubes)
+        .into_iter()
+        .flat_map(|nodes| corners.map(|corners| corners.map(|k| 2 * nodes[k])));
     let with_edges = |vertices: [u64; 4]| {
         let midpoints = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)].map(|(a, b)| {
             let next = 2 * edges.len() as u64 + 1;
@@ -246,19 +261,28 @@ fn taylor_hood(cubes: [u64; 3]) -> Vec<Vec<u64>> {
 
 fn on_nodes_of_several_sizes(comm: &Comm, device: &Device) -> Result<()> {
     check(&Problem::<f64>::square(taylor_hood([2, 2, 2])), comm, device)?;
-    check(&Problem::<f64>::square(with_unknowns(hexahedra([3, 3, 4]), |node| 1 + node % 3)), comm, device)
+    check(
+        &Problem::<f64>::square(with_unknowns(hexahedra([3, 3, 4]), |node| 1 + node % 3)),
+        comm,
+        device,
+    )
 }
 
 /// The hubs' rows have wide slots, and the last one's overflow a GPU's hash table.
 fn on_nodes_with_wide_rows(comm: &Comm, device: &Device) -> Result<()> {
-    check(&Problem::<f64>::square(with_unknowns(stars(&[130, 500]), |node| 2 + node % 2)), comm, device)
+    check(
+        &Problem::<f64>::square(with_unknowns(stars(&[130, 500]), |node| 2 + node % 2)),
+        comm,
+        device,
+    )
 }
 
 /// Two rows of one node have the same cells, but one has a column more.
 fn on_nodes_in_a_larger_graph(comm: &Comm, device: &Device) -> Result<()> {
     let problem = Problem::<f64>::square(taylor_hood([1, 1, 3]));
     let own = problem.slab(comm);
-    let mut open = CrsMatrix::<f64>::zeros(Assembler::new(comm, &own.cells()?, device)?.graph())?.resume_fill()?;
+    let mut open = CrsMatrix::<f64>::zeros(Assembler::new(comm, &own.cells()?, device)?.graph())?
+        .resume_fill()?;
     open.insert_global_values(8 * 2 * 12 + 1, &[0], &[0.0])?;
     problem.check_refills(&own, &Assembler::on(open.fill_complete(device)?.graph(), &own.cells()?)?)
 }
@@ -276,7 +300,8 @@ fn on_random_mixtures(comm: &Comm, device: &Device) -> Result<()> {
                 cells.push((0..size).map(|k| (first + k * k) % nodes).collect());
             }
         }
-        let mut cells = with_unknowns(cells, |node| if seed < 3 { 1 + node * node % 3 } else { seed - 2 });
+        let mut cells =
+            with_unknowns(cells, |node| if seed < 3 { 1 + node * node % 3 } else { seed - 2 });
         for cell in cells.iter_mut().filter(|_| faults > 0) {
             for k in 1..cell.len() {
                 match rng.u32(..faults) {

@@ -39,8 +39,13 @@ const _: () = assert!(size_of::<Clusters>() == 16);
 
 /// Reorders the set's rows if that would pay, and returns the matrix's row for each. Else the
 /// result is empty.
-pub(super) fn reorder(set: &mut Incidence, graph: &CrsGraph, locality: f64) -> Result<Buffer<LocalOrdinal>> {
-    let is_small = set.block == 1 && set.nodes.is_none() && REORDERED_WIDTHS.contains(&set.shape.usual.1);
+pub(super) fn reorder(
+    set: &mut Incidence,
+    graph: &CrsGraph,
+    locality: f64,
+) -> Result<Buffer<LocalOrdinal>> {
+    let is_small =
+        set.block == 1 && set.nodes.is_none() && REORDERED_WIDTHS.contains(&set.shape.usual.1);
     // Clusters grow from a row to its columns, which must therefore be rows.
     let is_square = graph.row_map().is_same_as(graph.domain_map());
     if !(locality < ENOUGH_LOCALITY && is_small && is_square) {

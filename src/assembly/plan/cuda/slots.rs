@@ -49,7 +49,8 @@ impl Plan {
         let survey = Buffer::<Survey>::zeros(1, device)?;
         // SAFETY: the cells and the members are valid, there is a mark for each row, and no slot is read.
         unsafe {
-            let arguments: [&dyn KernelArg; _] = [&self.gpu_shape.view, rows, columns, &cells, &marks, &survey];
+            let arguments: [&dyn KernelArg; _] =
+                [&self.gpu_shape.view, rows, columns, &cells, &marks, &survey];
             program.launch(device, "find_repeats", Grid::covering(cells), &arguments)?;
             let grid = Grid::covering(self.by_row.len().min(MEASURING_THREADS));
             program.launch(device, "measure_rows", grid, &[&self.view(graph), &survey])?;
@@ -76,11 +77,16 @@ impl Plan {
 
         let lanes = if width > Some(WIDEST_CELL_OF_FEW_LANES) { WARP } else { FEW_LANES };
         let copied = longest.next_power_of_two().min(COPIED_PER_LANE * lanes);
-        let (listed, count) = nodes.map_or((0, self.by_row.len()), |nodes| (nodes.first_rows.address(0), nodes.first_rows.len()));
+        let (listed, count) = nodes.map_or((0, self.by_row.len()), |nodes| {
+            (nodes.first_rows.address(0), nodes.first_rows.len())
+        });
         let bytes_per_row = (copied + 1) * size_of::<LocalOrdinal>();
-        let grid = Grid::covering(count * lanes).with_shared_bytes(Grid::DEFAULT_THREADS / lanes * bytes_per_row);
-        let (view, copied, incomplete) = (self.view(graph), copied as u32, Buffer::<usize>::zeros(1, device)?);
-        let arguments: [&dyn KernelArg; _] = [&view, columns, graph.columns(), &listed, &count, &copied, &incomplete];
+        let grid = Grid::covering(count * lanes)
+            .with_shared_bytes(Grid::DEFAULT_THREADS / lanes * bytes_per_row);
+        let (view, copied, incomplete) =
+            (self.view(graph), copied as u32, Buffer::<usize>::zeros(1, device)?);
+        let arguments: [&dyn KernelArg; _] =
+            [&view, columns, graph.columns(), &listed, &count, &copied, &incomplete];
         // SAFETY: the set and the pattern are valid, and there is room for each slot and each copy.
         unsafe { self.program().launch(device, "find_slots", grid, &arguments) }?;
         Ok(match incomplete.get(0)? {
@@ -96,7 +102,14 @@ impl Plan {
         let (view, mut starts) = (self.view(graph), Buffer::zeros(rows + 1, device)?);
         let nodes = nodes.map_or(0, |nodes| nodes.of_row.address(0));
         // SAFETY: the kernel reads no slot, and writes a count for each row.
-        unsafe { self.program().launch(device, "count_slot_bytes", Grid::covering(rows), &[&view, &nodes, &starts]) }?;
+        unsafe {
+            self.program().launch(
+                device,
+                "count_slot_bytes",
+                Grid::covering(rows),
+                &[&view, &nodes, &starts],
+            )
+        }?;
         counts_to_starts(device, &mut starts)?;
         self.slots = Buffer::zeros(starts.get(rows)? as usize, device)?;
         self.slot_starts = starts;

@@ -138,8 +138,7 @@ impl Schedule {
         if self.threads == 1 {
             return 0;
         }
-        let locate =
-            |cell_row: LocalOrdinal| set.shape.locate(cell_row as usize);
+        let locate = |cell_row: LocalOrdinal| set.shape.locate(cell_row as usize);
         let chunk_of = |cell_row: &LocalOrdinal| {
             set.order.position(locate(*cell_row).cell) / self.cells_per_chunk
         };
@@ -185,8 +184,7 @@ impl Schedule {
                     rows_before,
                     values_before,
                 });
-                (rows_before, values_before) =
-                    (rows_before + 1, values_before + width as u32);
+                (rows_before, values_before) = (rows_before + 1, values_before + width as u32);
             }
         }
         by_adder.concat()

@@ -24,14 +24,26 @@ pub(in crate::assembly) struct Slots {
 
 impl Slots {
     /// Sets all marks but `DEFERRED` too.
-    pub(super) fn find(set: &Incidence, graph: &CrsGraph, marks: &mut [u8]) -> Result<Result<Self, Incomplete>> {
+    pub(super) fn find(
+        set: &Incidence,
+        graph: &CrsGraph,
+        marks: &mut [u8],
+    ) -> Result<Result<Self, Incomplete>> {
         let (threads, pattern) = (graph.device().pool(), graph.pattern());
         let mut narrow = threads.zeros(set.shape.value_count())?;
-        let search = Search { set, pattern, slots: Disjoint::new(&mut narrow), marks: Disjoint::new(marks) };
-        let shares = threads.split_by(set.by_row.len(), |row| row + set.by_row.starts.on_host()[row] as usize);
+        let search =
+            Search { set, pattern, slots: Disjoint::new(&mut narrow), marks: Disjoint::new(marks) };
+        let shares = threads
+            .split_by(set.by_row.len(), |row| row + set.by_row.starts.on_host()[row] as usize);
         let found = threads.each(shares, |rows| {
-            let (mut places, mut wide_rows) = (vec![NARROW_SKIP; pattern.width / set.block + 1], Vec::new());
-            let narrow_found = with_constant_size!(set.shape.usual, |size| search.narrow_rows(size, rows, &mut places, &mut wide_rows));
+            let (mut places, mut wide_rows) =
+                (vec![NARROW_SKIP; pattern.width / set.block + 1], Vec::new());
+            let narrow_found = with_constant_size!(set.shape.usual, |size| search.narrow_rows(
+                size,
+                rows,
+                &mut places,
+                &mut wide_rows
+            ));
             // The wide rows come before any narrow one that is incomplete, so theirs is the first error.
             let wide = find_wide(set, pattern, &wide_rows)?;
             narrow_found.map(|()| wide)
@@ -47,7 +59,11 @@ impl Slots {
         let (all_starts, mut rest, mut done) = (Disjoint::new(&mut wide_starts), &mut wide[..], 0);
         let places = pieces.into_iter().filter(|_| has_wide).map(|piece| {
             done += piece.slots.len();
-            (done - piece.slots.len(), rest.split_off_mut(..piece.slots.len()).expect("they add up"), piece)
+            (
+                done - piece.slots.len(),
+                rest.split_off_mut(..piece.slots.len()).expect("they add up"),
+                piece,
+            )
         });
         threads.each(places, |(first, place, piece)| {
             place.copy_from_slice(&piece.slots);
@@ -61,7 +77,12 @@ impl Slots {
 
     /// The slots of any cell row, which has these marks. A skipped column has none.
     #[inline]
-    pub fn of(&self, cell_row: usize, at: CellRow, marks: u8) -> impl Iterator<Item = Option<usize>> {
+    pub fn of(
+        &self,
+        cell_row: usize,
+        at: CellRow,
+        marks: u8,
+    ) -> impl Iterator<Item = Option<usize>> {
         let (narrow, wide) = match marks & mark::WIDE {
             0 => (&self.narrow[at.first_value..][..at.width], &[][..]),
             _ => (&[][..], &self.wide[self.wide_starts[cell_row]..][..at.width]),
@@ -126,7 +147,13 @@ impl Search<'_> {
     /// for each column and for the markers. It holds the current row's slots meanwhile, so that
     /// no search is needed at all.
     #[inline(always)]
-    fn narrow_rows(&self, usual: Size, rows: Range<usize>, places: &mut [u8], wide_rows: &mut Vec<usize>) -> Result<(), Incomplete> {
+    fn narrow_rows(
+        &self,
+        usual: Size,
+        rows: Range<usize>,
+        places: &mut [u8],
+        wide_rows: &mut Vec<usize>,
+    ) -> Result<(), Incomplete> {
         let (set, block, mut cursor) = (self.set, self.set.block, self.set.shape.cursor());
         let (all_columns, all_slots, all_marks) = (set.columns.on_host(), self.slots, self.marks);
         let spare = places.len().checked_sub(1).expect("there is a place for markers");
@@ -143,31 +170,39 @@ impl Search<'_> {
 
             let mut marks = mark::FIRST;
             for cell_row in members.iter().map(|&cell_row| cell_row as usize) {
-                cursor.visit(usual, cell_row, #[inline(always)] |at| {
-                    // SAFETY: a member is a cell row of the set, whose shape the three arrays have.
-                    // It belongs to one row, and a row to one thread.
-                    let (columns, slots, stored_marks) = unsafe {
-                        (
-                            all_columns.get_unchecked(at.first_column..at.first_column + at.width),
-                            all_slots.slice_unchecked(at.first_value..at.first_value + at.width),
-                            all_marks.slice_unchecked(cell_row..cell_row + 1),
-                        )
-                    };
-                    let mut highest = 0;
-                    for (slot, &column) in slots.iter_mut().zip(columns) {
-                        *slot = places[(column as usize).min(spare)];
-                        highest = highest.max(*slot);
-                    }
-                    if highest == NARROW_SKIP {
-                        let is_lacking = |(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP;
-                        if !is_wide && slots.iter().zip(columns).any(is_lacking) {
-                            return Err(Incomplete(row));
+                cursor.visit(
+                    usual,
+                    cell_row,
+                    #[inline(always)]
+                    |at| {
+                        // SAFETY: a member is a cell row of the set, whose shape the three arrays have.
+                        // It belongs to one row, and a row to one thread.
+                        let (columns, slots, stored_marks) = unsafe {
+                            (
+                                all_columns
+                                    .get_unchecked(at.first_column..at.first_column + at.width),
+                                all_slots
+                                    .slice_unchecked(at.first_value..at.first_value + at.width),
+                                all_marks.slice_unchecked(cell_row..cell_row + 1),
+                            )
+                        };
+                        let mut highest = 0;
+                        for (slot, &column) in slots.iter_mut().zip(columns) {
+                            *slot = places[(column as usize).min(spare)];
+                            highest = highest.max(*slot);
                         }
-                        marks |= if is_wide { mark::WIDE } else { mark::PARTIAL };
-                    }
-                    stored_marks[0] = std::mem::replace(&mut marks, 0) | mark::USED;
-                    Ok(())
-                })?;
+                        if highest == NARROW_SKIP {
+                            let is_lacking =
+                                |(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP;
+                            if !is_wide && slots.iter().zip(columns).any(is_lacking) {
+                                return Err(Incomplete(row));
+                            }
+                            marks |= if is_wide { mark::WIDE } else { mark::PARTIAL };
+                        }
+                        stored_marks[0] = std::mem::replace(&mut marks, 0) | mark::USED;
+                        Ok(())
+                    },
+                )?;
             }
             set_places(places, present, block, |_| NARROW_SKIP);
         }
@@ -194,8 +229,13 @@ impl Search<'_> {
 #[inline(always)]
 fn set_places(places: &mut [u8], row: &[LocalOrdinal], block: usize, place: impl Fn(usize) -> u8) {
     if block == 1 {
-        addresses_first::<8, _, _>(row, |column| column as usize, |slot, column| places[column] = place(slot));
+        addresses_first::<8, _, _>(
+            row,
+            |column| column as usize,
+            |slot, column| places[column] = place(slot),
+        );
     } else {
-        (0..row.len() / block).for_each(|slot| places[row[slot * block] as usize / block] = place(slot));
+        (0..row.len() / block)
+            .for_each(|slot| places[row[slot * block] as usize / block] = place(slot));
     }
 }

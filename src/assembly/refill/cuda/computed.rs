@@ -34,7 +34,11 @@ impl CompiledFor {
     }
 
     fn plan(plan: &Plan) -> Self {
-        Self { size: plan.shape.uniform_size(), block: plan.block, widest_cell: plan.order.shape.largest.1 }
+        Self {
+            size: plan.shape.uniform_size(),
+            block: plan.block,
+            widest_cell: plan.order.shape.largest.1,
+        }
     }
 
     /// Without `argument_bytes`, `Arguments` may have any size.
@@ -51,7 +55,7 @@ impl CompiledFor {
         );
         let program = kernel_file!("assembly/refill/computed.cu")
             .scalar::<S>()
-            .header("cell_function.cuh", function.text());
+            .user_header("cell_function.cuh", function.source());
         Ok(for_cells(program, self.size, self.block)
             .define("PLAN_WIDEST_CELL", widest.max(1))
             .define("PLAN_HAS_MATRIX", parts.matrix.is_some())
@@ -95,13 +99,20 @@ impl<'a> Computed<'a> {
     ) -> Result<Self> {
         check_arguments(arguments, device)?;
         let arguments = Packed::new(arguments);
-        let program = CompiledFor::plan(plan).program::<S>(function, parts, Some(arguments.parameter().len()))?;
+        let program = CompiledFor::plan(plan).program::<S>(
+            function,
+            parts,
+            Some(arguments.parameter().len()),
+        )?;
         program.kernel("compute_rows", device)?;
         let first_failure = Buffer::zeros(1, device)?;
         Ok(Self {
             program,
             arguments,
-            failures: Failures { first: first_failure.address(0), positions: plan.positions.address(0) },
+            failures: Failures {
+                first: first_failure.address(0),
+                positions: plan.positions.address(0),
+            },
             first_failure,
         })
     }
@@ -147,8 +158,16 @@ impl Plan {
         let (plan, adds) = (self.view(graph), u32::from(fill == Fill::Add));
         let [values, loads] =
             [into.matrix, into.vector].map(|buffer| address_or_null(buffer.as_deref()));
-        let arguments: [&dyn KernelArg; _] =
-            [&plan, &function.arguments, &function.failures, &values, &loads, &tiling, &lanes, &adds];
+        let arguments: [&dyn KernelArg; _] = [
+            &plan,
+            &function.arguments,
+            &function.failures,
+            &values,
+            &loads,
+            &tiling,
+            &lanes,
+            &adds,
+        ];
         // SAFETY: the plan is valid for the graph and the targets; the function is sound by `Computed::new`.
         unsafe { function.program.launch(graph.device(), "compute_rows", grid, &arguments) }
     }

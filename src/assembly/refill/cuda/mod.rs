@@ -27,18 +27,25 @@ pub(super) fn address_or_null<S>(buffer: Option<&Buffer<S>>) -> u64 {
 impl Plan {
     /// Reads cell values back. Each part is the values of the matrix or vector, and then those of
     /// the cells.
-    pub(super) fn read<S: Scalar>(&self, graph: &CrsGraph, parts: Pair<(&Buffer<S>, &mut Buffer<S>)>) -> Result<()> {
+    pub(super) fn read<S: Scalar>(
+        &self,
+        graph: &CrsGraph,
+        parts: Pair<(&Buffer<S>, &mut Buffer<S>)>,
+    ) -> Result<()> {
         assert!(parts.as_ref().map(|(_, into)| into.len()).fits(self.order.shape.lens()));
         let program = kernel_file!("assembly/refill/adjoint.cu").scalar::<S>();
         let program = for_cells(program, self.shape.uniform_size(), self.block);
-        let kernels = Pair::both(("read_matrices", LANES_PER_READ_ROW), ("read_vectors", self.block));
+        let kernels =
+            Pair::both(("read_matrices", LANES_PER_READ_ROW), ("read_vectors", self.block));
         for ((from, into), (kernel, lanes)) in parts.zip(kernels).each() {
             if self.by_row.members.len() < self.shape.row_count() {
                 into.set_zero()?;
             }
             let grid = Grid::covering(self.by_row.len() * lanes);
             // SAFETY: the plan is valid for the graph, and both lengths have been checked.
-            unsafe { program.launch(graph.device(), kernel, grid, &[&self.view(graph), from, into]) }?;
+            unsafe {
+                program.launch(graph.device(), kernel, grid, &[&self.view(graph), from, into])
+            }?;
         }
         Ok(())
     }

@@ -38,9 +38,16 @@ struct Staging<S> {
 }
 
 impl Plan {
-    pub(in crate::assembly::refill) fn sum_stored<S: Scalar>(&self, graph: &CrsGraph, into: Pair<&mut Buffer<S>>, fill: Fill, stored: Pair<&Buffer<S>>) -> Result<()> {
+    pub(in crate::assembly::refill) fn sum_stored<S: Scalar>(
+        &self,
+        graph: &CrsGraph,
+        into: Pair<&mut Buffer<S>>,
+        fill: Fill,
+        stored: Pair<&Buffer<S>>,
+    ) -> Result<()> {
         assert!(stored.map(Buffer::len).fits(self.order.shape.lens()));
-        let sources = stored.map(|values| SourceView { values: values.address(0), ..Default::default() });
+        let sources =
+            stored.map(|values| SourceView { values: values.address(0), ..Default::default() });
         self.sum(graph, into.zip(sources), fill, false)
     }
 
@@ -56,11 +63,19 @@ impl Plan {
     ) -> Result<()> {
         let (device, shape, parts) = (graph.device(), &self.order.sorted_shape, into.parts());
         let share = device.scratch_budget() / size_of::<S>() / (PIECES_PER_WINDOW + 2);
-        let room = |shares: usize| (shares * share).max(shape.most_values).min(shape.lens().each().sum());
-        let mut staging = self.spares.lease(|_| true, || -> Result<_> {
-            Ok(Staging::<S> { uploader: Uploader::new(room(1), device)?, window: Buffer::for_overwrite(room(PIECES_PER_WINDOW), device)? })
-        })?;
-        let (Staging { uploader, window }, cell_starts) = (&mut *staging, self.sorted_starts(device)?);
+        let room =
+            |shares: usize| (shares * share).max(shape.most_values).min(shape.lens().each().sum());
+        let mut staging = self.spares.lease(
+            |_| true,
+            || -> Result<_> {
+                Ok(Staging::<S> {
+                    uploader: Uploader::new(room(1), device)?,
+                    window: Buffer::for_overwrite(room(PIECES_PER_WINDOW), device)?,
+                })
+            },
+        )?;
+        let (Staging { uploader, window }, cell_starts) =
+            (&mut *staging, self.sorted_starts(device)?);
 
         if fill == Fill::Overwrite {
             into.reborrow().each().try_for_each(Buffer::set_zero)?;
@@ -70,40 +85,69 @@ impl Plan {
             let starts = adjoining_starts(&spans);
             for piece in shape.batches(cells, room(1)) {
                 let own = shape.spans(piece.clone()).only(parts);
-                let (matrices, vectors) = uploader.buffer().split_at_mut(own.matrix.as_ref().map_or(0, Range::len));
+                let (matrices, vectors) =
+                    uploader.buffer().split_at_mut(own.matrix.as_ref().map_or(0, Range::len));
                 let values = Pair::both(matrices, vectors).split_off(own.as_ref().map(Range::len));
-                evaluate_together(device, evaluators, shape, piece, values, |evaluator, cells, into| evaluator.evaluate(cells, into));
-                let places = own.zip(spans.as_ref()).zip(starts).map(|((own, all), start)| start + own.start - all.start..start + own.end - all.start);
+                evaluate_together(
+                    device,
+                    evaluators,
+                    shape,
+                    piece,
+                    values,
+                    |evaluator, cells, into| evaluator.evaluate(cells, into),
+                );
+                let places = own.zip(spans.as_ref()).zip(starts).map(|((own, all), start)| {
+                    start + own.start - all.start..start + own.end - all.start
+                });
                 uploader.send(window, places.each())?;
                 poll();
             }
-            let sources = spans.zip(starts).zip(cell_starts.as_ref()).map(|((span, start), cell_starts)| SourceView {
-                values: window.address(start),
-                first: span.start,
-                end: span.end,
-                cell_starts: cell_starts.address(0),
-            });
+            let sources =
+                spans.zip(starts).zip(cell_starts.as_ref()).map(|((span, start), cell_starts)| {
+                    SourceView {
+                        values: window.address(start),
+                        first: span.start,
+                        end: span.end,
+                        cell_starts: cell_starts.address(0),
+                    }
+                });
             self.sum(graph, into.reborrow().zip(sources), Fill::Add, true)?;
         }
         Ok(())
     }
 
     /// The sources must hold all cells, unless they are a window.
-    fn sum<S: Scalar>(&self, graph: &CrsGraph, parts: Pair<(&mut Buffer<S>, SourceView)>, fill: Fill, is_window: bool) -> Result<()> {
+    fn sum<S: Scalar>(
+        &self,
+        graph: &CrsGraph,
+        parts: Pair<(&mut Buffer<S>, SourceView)>,
+        fill: Fill,
+        is_window: bool,
+    ) -> Result<()> {
         let (device, plan, adds) = (graph.device(), self.view(graph), u32::from(fill == Fill::Add));
         if fill == Fill::Add && self.by_row.members.is_empty() {
             return Ok(());
         }
         let size = self.shape.uniform_size().unwrap_or((0, self.shape.usual.1));
-        let program = for_cells(kernel_file!("assembly/refill/stored.cu").scalar::<S>(), Some(size), self.block)
-            .define("PLAN_LANES", lanes_side_by_side(self))
-            .define("PLAN_IS_WINDOW", is_window);
+        let program = for_cells(
+            kernel_file!("assembly/refill/stored.cu").scalar::<S>(),
+            Some(size),
+            self.block,
+        )
+        .define("PLAN_LANES", lanes_side_by_side(self))
+        .define("PLAN_IS_WINDOW", is_window);
         // SAFETY: the plan is valid for the graph, and the targets' and sources' sizes have been checked.
-        let launch = |kernel, grid, arguments: &[&dyn KernelArg]| unsafe { program.launch(device, kernel, grid, arguments) };
+        let launch = |kernel, grid, arguments: &[&dyn KernelArg]| unsafe {
+            program.launch(device, kernel, grid, arguments)
+        };
         if let Some((values, source)) = parts.matrix {
             let rows = Rows::new::<S>(self, graph);
             if let Some((grid, tiling, members)) = rows.side_by_side(is_window) {
-                launch("sum_side_by_side", grid, &[&plan, &source, values, &tiling, &adds, &members])?;
+                launch(
+                    "sum_side_by_side",
+                    grid,
+                    &[&plan, &source, values, &tiling, &adds, &members],
+                )?;
             } else {
                 let (grid, tiling) = rows.in_sequence();
                 launch("sum_in_sequence", grid, &[&plan, &source, values, &tiling, &adds])?;
@@ -120,11 +164,14 @@ impl Plan {
         if let Some(starts) = self.sorted_starts.get() {
             return Ok(starts);
         }
-        let (positions, shape) = (self.order.positions().unwrap_or_default(), &self.order.sorted_shape);
-        let starts = Pair::<fn(Extent) -> usize>::both(|cell| cell.value, |cell| cell.row).try_map(|start| {
-            let starts = positions.iter().map(|&position| start(shape.extent(position as usize)));
-            Buffer::from_vec(starts.collect(), device)
-        })?;
+        let (positions, shape) =
+            (self.order.positions().unwrap_or_default(), &self.order.sorted_shape);
+        let starts = Pair::<fn(Extent) -> usize>::both(|cell| cell.value, |cell| cell.row)
+            .try_map(|start| {
+                let starts =
+                    positions.iter().map(|&position| start(shape.extent(position as usize)));
+                Buffer::from_vec(starts.collect(), device)
+            })?;
         Ok(self.sorted_starts.get_or_init(|| starts))
     }
 }

@@ -81,11 +81,17 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new<S>(plan: &'a Plan, graph: &CrsGraph) -> Self {
-        Self { plan, count: plan.by_row.len().max(1), entries: graph.pattern().entries(), scalar_bytes: size_of::<S>() }
+        Self {
+            plan,
+            count: plan.by_row.len().max(1),
+            entries: graph.pattern().entries(),
+            scalar_bytes: size_of::<S>(),
+        }
     }
 
     fn are_even(&self) -> bool {
-        100 * self.plan.survey.most_members * self.count <= EVEN_PERCENT * self.plan.by_row.members.len()
+        100 * self.plan.survey.most_members * self.count
+            <= EVEN_PERCENT * self.plan.by_row.members.len()
     }
 
     /// The room for some items of `rows` rows, if all rows have `total` and one has up to `most`.
@@ -133,7 +139,8 @@ impl<'a> Rows<'a> {
     fn launch(&self, rows: usize, rows_per_warp: usize, bytes: usize) -> (Grid, Tiling) {
         let bytes = bytes.next_multiple_of(16).min(MOST_BYTES_PER_WARP);
         let warps = (SHARED_BYTES / bytes.max(1)).min(MOST_WARPS);
-        let mut grid = Grid::new(rows.div_ceil(rows_per_warp * warps), warps * WARP).with_shared_bytes(warps * bytes);
+        let mut grid = Grid::new(rows.div_ceil(rows_per_warp * warps), warps * WARP)
+            .with_shared_bytes(warps * bytes);
         if self.plan.reorders_rows() {
             grid = grid.with_shared_percent(SHARED_PERCENT_IF_REORDERED as i32);
         }

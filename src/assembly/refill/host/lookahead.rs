@@ -16,7 +16,12 @@ const MOST_BYTES_OF_ROW: usize = 8 * CACHE_LINE;
 
 impl Plan {
     #[inline(never)]
-    pub(super) fn look_ahead<S>(&self, position: usize, offsets: &[Offset], values: Disjoint<'_, S>) {
+    pub(super) fn look_ahead<S>(
+        &self,
+        position: usize,
+        offsets: &[Offset],
+        values: Disjoint<'_, S>,
+    ) {
         let first_rows = |position: usize| {
             let exists = position < self.order.len();
             let span =

@@ -54,7 +54,11 @@ impl Plan {
             Source::Function(_) => unreachable!("a host plan is compiled for no function"),
         };
         let empty = || Pair::both(Vec::new(), Vec::new());
-        let new_scratch = || Ok::<_, Error>((0..schedule.threads).map(|_| Scratch { batch: empty(), stash: empty() }).collect());
+        let new_scratch = || {
+            Ok::<_, Error>(
+                (0..schedule.threads).map(|_| Scratch { batch: empty(), stash: empty() }).collect(),
+            )
+        };
         let mut scratch = self.spares.lease::<Vec<Scratch<S>>, _>(|_| true, new_scratch)?;
 
         for first_chunk in (0..schedule.rounds()).map(|round| round * schedule.threads) {
@@ -94,7 +98,8 @@ impl<S: Scalar> Sums<'_, S> {
         let shape = &self.plan.order.sorted_shape;
         let Scratch { batch, stash } = scratch;
         stash.as_mut().map(Vec::clear);
-        for (count, positions) in shape.batches(positions, BATCH_BYTES / size_of::<S>()).enumerate() {
+        for (count, positions) in shape.batches(positions, BATCH_BYTES / size_of::<S>()).enumerate()
+        {
             let batch = match input {
                 Input::Stored(stored) => stored.map(Batch::All),
                 Input::Evaluated(evaluator) => {

@@ -66,7 +66,12 @@ impl<'a, S: Scalar> Sums<'a, S> {
 
     /// # Safety
     /// Only the thread whose chunk they are in may add these positions, during their round.
-    pub unsafe fn add_batch(&self, positions: Range<usize>, batch: Pair<Batch<'_, S>>, stash: Pair<&mut Vec<S>>) {
+    pub unsafe fn add_batch(
+        &self,
+        positions: Range<usize>,
+        batch: Pair<Batch<'_, S>>,
+        stash: Pair<&mut Vec<S>>,
+    ) {
         let (block, parts) = (self.plan.block, self.into.zip(batch).zip(stash));
         if let Some(((into, mut batch), stash)) = parts.matrix {
             for (run, (height, width)) in self.plan.order.sorted_shape.runs_in(positions.clone()) {
@@ -100,8 +105,10 @@ impl<'a, S: Scalar> Sums<'a, S> {
         mut batch: Batch<'b, S>,
         stash: &mut Vec<S>,
     ) -> Batch<'b, S> {
-        let (plan, mut cursor, cells) = (self.plan, self.plan.shape.cursor(), self.plan.order.cells());
-        let (all_rows, all_marks, all_slots) = (plan.rows.on_host(), &plan.marks[..], &plan.slots.narrow[..]);
+        let (plan, mut cursor, cells) =
+            (self.plan, self.plan.shape.cursor(), self.plan.order.cells());
+        let (all_rows, all_marks, all_slots) =
+            (plan.rows.on_host(), &plan.marks[..], &plan.slots.narrow[..]);
         let (offsets, zeroing) = (self.offsets, self.zeroing);
         let block = if BLOCK == ANY { plan.block } else { BLOCK };
         let (height, width) = if SIZE == ANY { size } else { (SIZE, SIZE) };
@@ -110,11 +117,17 @@ impl<'a, S: Scalar> Sums<'a, S> {
             if plan.is_scattered {
                 plan.look_ahead(position, offsets, into);
             }
-            let cell = cursor.extent(cells.map_or(position, |cells| cells[position] as usize), (height, width));
-            let (cell_rows, values) = (cell.rows(), batch.take(cell.value * block * block, height * row_len));
+            let cell = cursor
+                .extent(cells.map_or(position, |cells| cells[position] as usize), (height, width));
+            let (cell_rows, values) =
+                (cell.rows(), batch.take(cell.value * block * block, height * row_len));
             // SAFETY: the cell exists and has this size, and the plan's arrays have its shape.
             let (rows, marks, slots) = unsafe {
-                (all_rows.get_unchecked(cell.rows()), all_marks.get_unchecked(cell.rows()), all_slots.get_unchecked(cell.values()))
+                (
+                    all_rows.get_unchecked(cell.rows()),
+                    all_marks.get_unchecked(cell.rows()),
+                    all_slots.get_unchecked(cell.values()),
+                )
             };
             let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
             if special & !mark::FIRST != 0 {
@@ -204,8 +217,11 @@ impl<'a, S: Scalar> Sums<'a, S> {
         stash: &mut Vec<S>,
     ) {
         let (plan, block, rows) = (self.plan, self.plan.block, self.plan.rows.on_host());
-        for cell_row in positions.flat_map(|position| plan.shape.extent(plan.order.cell(position)).rows()) {
-            let (row, marks, values) = (rows[cell_row], plan.marks[cell_row], batch.take(cell_row * block, block));
+        for cell_row in
+            positions.flat_map(|position| plan.shape.extent(plan.order.cell(position)).rows())
+        {
+            let (row, marks, values) =
+                (rows[cell_row], plan.marks[cell_row], batch.take(cell_row * block, block));
             if marks & mark::DEFERRED != 0 {
                 stash.extend_from_slice(values);
             } else if marks & mark::USED != 0 {
@@ -259,12 +275,15 @@ impl<'a, S: Scalar> Sums<'a, S> {
             };
         }
         let length = sums.len() / block;
-        plan.slots.of(cell_row, at, plan.marks[cell_row]).enumerate().for_each(|(j, slot)| match slot {
-            None => {}
-            Some(slot) if block == 1 => sums[slot] += values[j],
-            Some(slot) => {
-                for (i, k) in (0..block).flat_map(|i| (0..block).map(move |k| (i, k))) {
-                    sums[i * length + slot * block + k] += values[(i * at.width + j) * block + k];
+        plan.slots.of(cell_row, at, plan.marks[cell_row]).enumerate().for_each(|(j, slot)| {
+            match slot {
+                None => {}
+                Some(slot) if block == 1 => sums[slot] += values[j],
+                Some(slot) => {
+                    for (i, k) in (0..block).flat_map(|i| (0..block).map(move |k| (i, k))) {
+                        sums[i * length + slot * block + k] +=
+                            values[(i * at.width + j) * block + k];
+                    }
                 }
             }
         });

@@ -13,21 +13,40 @@ fn program() -> Program<'static> {
     for_cells(kernel_file!("assembly/setup/nodes.cu"), None, 1)
 }
 
-pub fn compare_members(device: &Device, set: &Incidence, ends: &mut Buffer<LocalOrdinal>) -> Result<()> {
+pub fn compare_members(
+    device: &Device,
+    set: &Incidence,
+    ends: &mut Buffer<LocalOrdinal>,
+) -> Result<()> {
     let grid = Grid::covering(ends.len() * LANES_PER_ROW);
     // SAFETY: the set is valid, and `ends` has an item for each of its rows.
     unsafe { program().launch(device, "compare_members", grid, &[&set.view(), &ends.len(), ends]) }
 }
 
-pub fn compare_columns(device: &Device, pattern: &Pattern, ends: &mut Buffer<LocalOrdinal>) -> Result<()> {
+pub fn compare_columns(
+    device: &Device,
+    pattern: &Pattern,
+    ends: &mut Buffer<LocalOrdinal>,
+) -> Result<()> {
     let grid = Grid::covering(ends.len() * LANES_PER_ROW);
     // SAFETY: the pattern is valid, and `ends` has an item for each of its rows.
     unsafe { program().launch(device, "compare_columns", grid, &[&pattern.view(), ends]) }
 }
 
-pub fn list_first_rows(device: &Device, of_row: &Buffer<LocalOrdinal>, count: usize) -> Result<Buffer<LocalOrdinal>> {
+pub fn list_first_rows(
+    device: &Device,
+    of_row: &Buffer<LocalOrdinal>,
+    count: usize,
+) -> Result<Buffer<LocalOrdinal>> {
     let (first_rows, rows) = (Buffer::for_overwrite(count, device)?, of_row.len());
     // SAFETY: the rows' nodes ascend from zero to the last of `count`.
-    unsafe { program().launch(device, "list_first_rows", Grid::covering(rows), &[of_row, &rows, &first_rows]) }?;
+    unsafe {
+        program().launch(
+            device,
+            "list_first_rows",
+            Grid::covering(rows),
+            &[of_row, &rows, &first_rows],
+        )
+    }?;
     Ok(first_rows)
 }

@@ -40,9 +40,17 @@ back_ends! {
 impl Nodes {
     /// The nodes that are whole in all sets, and in the pattern if that has more than their
     /// entries. `None` if there seem to be too few to pay.
-    pub fn find(sets: &[Incidence], pattern: Option<&Pattern>, device: &Device) -> Result<Option<Self>> {
-        let largest = sets.iter().max_by_key(|set| set.shape.value_count()).expect("there is a set");
-        if largest.block > 1 || largest.shape.largest.1 < NARROWEST_CELL || !seems_to_have_nodes(largest)? {
+    pub fn find(
+        sets: &[Incidence],
+        pattern: Option<&Pattern>,
+        device: &Device,
+    ) -> Result<Option<Self>> {
+        let largest =
+            sets.iter().max_by_key(|set| set.shape.value_count()).expect("there is a set");
+        if largest.block > 1
+            || largest.shape.largest.1 < NARROWEST_CELL
+            || !seems_to_have_nodes(largest)?
+        {
             return Ok(None);
         }
         let rows = largest.by_row.len();
@@ -72,7 +80,8 @@ fn seems_to_have_nodes(set: &Incidence) -> Result<bool> {
     let mut members = vec![0; starts[starts.len() - 1] as usize - first];
     set.by_row.members.read(first, &mut members)?;
 
-    let lists = starts.windows(2).map(|ends| &members[ends[0] as usize - first..ends[1] as usize - first]);
+    let lists =
+        starts.windows(2).map(|ends| &members[ends[0] as usize - first..ends[1] as usize - first]);
     let lists: Vec<_> = lists.filter(|members| !members.is_empty()).collect();
     let continuing = lists.windows(2).filter(|pair| have_same_cells(set, pair[0], pair[1])).count();
     Ok(continuing > 0 && 3 * continuing >= lists.len())
@@ -82,5 +91,8 @@ fn seems_to_have_nodes(set: &Incidence) -> Result<bool> {
 #[inline]
 fn have_same_cells(set: &Incidence, members: &[LocalOrdinal], next: &[LocalOrdinal]) -> bool {
     members.len() == next.len()
-        && members.iter().zip(next).all(|(&own, &next)| next == own + 1 && set.shape.locate(next as usize).row > 0)
+        && members
+            .iter()
+            .zip(next)
+            .all(|(&own, &next)| next == own + 1 && set.shape.locate(next as usize).row > 0)
 }

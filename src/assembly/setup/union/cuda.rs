@@ -16,7 +16,8 @@ const LANES_PER_COPIED_ROW: usize = 4;
 
 /// The kernels for short rows, each with the most contributions that the mean row may have for it.
 /// With more than that, all rows are taken as medium ones.
-const SHORT_KERNELS: [(usize, &str); 2] = [(MEAN_64, "unite_up_to_64"), (MEAN_128, "unite_up_to_128")];
+const SHORT_KERNELS: [(usize, &str); 2] =
+    [(MEAN_64, "unite_up_to_64"), (MEAN_128, "unite_up_to_128")];
 const MEAN_64: usize = 64;
 const MEAN_128: usize = 128;
 
@@ -78,11 +79,19 @@ struct Union<'a> {
 
 pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     let rows = sets[0].by_row.len();
-    let contributions: usize = sets.iter().map(|set| set.by_row.members.len() * set.mean_width()).sum();
+    let contributions: usize =
+        sets.iter().map(|set| set.by_row.members.len() * set.mean_width()).sum();
     let union = Union {
         device,
-        program: for_cells(kernel_file!("assembly/setup/union.cu"), sets[0].shape.uniform_size(), 1),
-        short_kernel: SHORT_KERNELS.iter().find(|kernel| contributions <= kernel.0 * rows).map(|kernel| kernel.1),
+        program: for_cells(
+            kernel_file!("assembly/setup/union.cu"),
+            sets[0].shape.uniform_size(),
+            1,
+        ),
+        short_kernel: SHORT_KERNELS
+            .iter()
+            .find(|kernel| contributions <= kernel.0 * rows)
+            .map(|kernel| kernel.1),
         first: sets[0].view(),
         sets: Buffer::from_vec(sets.iter().map(Incidence::view).collect(), device)?,
         offsets: Buffer::zeros(rows + 1, device)?,
@@ -125,7 +134,8 @@ impl Union<'_> {
     /// Unites the short and medium rows of every `stride`th block, and stores as many as fit.
     fn fill_heap(&self, stride: usize, capacity: usize) -> Result<(Buffer<LocalOrdinal>, Tally)> {
         let Self { device, program, first, .. } = self;
-        let (heap, tally) = (Buffer::for_overwrite(capacity, device)?, Buffer::<Tally>::zeros(1, device)?);
+        let (heap, tally) =
+            (Buffer::for_overwrite(capacity, device)?, Buffer::<Tally>::zeros(1, device)?);
         let (sets, view) = (self.sets(), self.heap(&heap, tally.address(0)));
         let (mut listed, mut count, mut stride) = (0u64, self.rows(), stride);
         if let Some(kernel) = self.short_kernel {
@@ -139,21 +149,43 @@ impl Union<'_> {
             }
             (listed, count, stride) = (view.medium_rows, so_far.medium_rows, 1);
         }
-        let grid = Grid::new(count.div_ceil(MEDIUM_ROWS_PER_BLOCK * stride), MEDIUM_ROWS_PER_BLOCK * WARP);
+        let grid =
+            Grid::new(count.div_ceil(MEDIUM_ROWS_PER_BLOCK * stride), MEDIUM_ROWS_PER_BLOCK * WARP);
         // SAFETY: as above.
-        unsafe { program.launch(device, "unite_medium", grid, &[first, &sets, &view, &stride, &listed, &count]) }?;
+        unsafe {
+            program.launch(
+                device,
+                "unite_medium",
+                grid,
+                &[first, &sets, &view, &stride, &listed, &count],
+            )
+        }?;
         Ok((heap, tally.get(0)?))
     }
 
-    fn finish(mut self, heap: &Buffer<LocalOrdinal>, tally: Tally, width: usize) -> Result<Pattern> {
-        let (device, rows, sets, view) = (self.device, self.rows(), self.sets(), self.heap(heap, 0));
+    fn finish(
+        mut self,
+        heap: &Buffer<LocalOrdinal>,
+        tally: Tally,
+        width: usize,
+    ) -> Result<Pattern> {
+        let (device, rows, sets, view) =
+            (self.device, self.rows(), self.sets(), self.heap(heap, 0));
         let longest = tally.most_contributions;
         let affordable = device.scratch_budget() / size_of::<LocalOrdinal>() / longest.max(1);
         let blocks = affordable.clamp(1, SORTING_BLOCKS).min(tally.long_rows);
         let scratch = Buffer::<LocalOrdinal>::for_overwrite(blocks * longest, device)?;
         let long_program = for_cells(kernel_file!("assembly/setup/union_long.cu"), None, 1);
         let unite_long = |columns: u64| {
-            let arguments: [&dyn KernelArg; _] = [&sets, &view.long_rows, &tally.long_rows, &scratch, &longest, &view.lengths, &columns];
+            let arguments: [&dyn KernelArg; _] = [
+                &sets,
+                &view.long_rows,
+                &tally.long_rows,
+                &scratch,
+                &longest,
+                &view.lengths,
+                &columns,
+            ];
             // SAFETY: each block has scratch for the longest row, and writing finds what counting found.
             unsafe { long_program.launch(device, "unite_long", Grid::blocks(blocks), &arguments) }
         };
@@ -165,7 +197,14 @@ impl Union<'_> {
         let pattern = Pattern { offsets: self.offsets, columns, width };
         let grid = Grid::covering(rows * LANES_PER_COPIED_ROW);
         // SAFETY: every row that is not long is in the heap, with the length that the offsets give it.
-        unsafe { self.program.launch(device, "copy_from_heap", grid, &[&view, &pattern.view(), &pattern.columns]) }?;
+        unsafe {
+            self.program.launch(
+                device,
+                "copy_from_heap",
+                grid,
+                &[&view, &pattern.view(), &pattern.columns],
+            )
+        }?;
         Ok(pattern)
     }
 }

@@ -69,7 +69,9 @@ fn unite_rows(
     for (row, length) in rows.zip(lengths) {
         union.len = 0;
         union.add(&sets[0], &mut cursor, usual, row);
-        sets[1..].iter().for_each(|set| union.add(set, &mut set.shape.cursor(), set.shape.usual, row));
+        sets[1..]
+            .iter()
+            .for_each(|set| union.add(set, &mut set.shape.cursor(), set.shape.usual, row));
         union.drop_repeats();
         match union.len {
             ..=16 => union.append_ranked::<16>(&mut columns),
@@ -117,10 +119,16 @@ impl Union {
                 self.found.resize(2 * len + set.shape.largest.1 + RUN, 0);
                 found = &mut self.found[..];
             }
-            cursor.visit(usual, cell_row as usize, #[inline(always)] |at| {
-                found[len..][..at.width].copy_from_slice(&all_columns[at.first_column..][..at.width]);
-                len += at.width;
-            });
+            cursor.visit(
+                usual,
+                cell_row as usize,
+                #[inline(always)]
+                |at| {
+                    found[len..][..at.width]
+                        .copy_from_slice(&all_columns[at.first_column..][..at.width]);
+                    len += at.width;
+                },
+            );
         }
         self.len = len;
     }

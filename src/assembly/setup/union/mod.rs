@@ -3,8 +3,8 @@
 mod cuda;
 mod host;
 
-use super::incidence::Incidence;
 use super::blocks;
+use super::incidence::Incidence;
 use crate::device::{Device, back_ends};
 use crate::error::Result;
 use crate::primitives::lists;
@@ -14,9 +14,11 @@ use crate::rows::Pattern;
 /// of a node's rows are found once.
 pub(super) fn pattern_of(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     if let Some(nodes) = &sets[0].nodes {
-        let of_nodes: Result<Vec<_>> = sets.iter().map(|set| set.select_rows(&nodes.first_rows, device)).collect();
+        let of_nodes: Result<Vec<_>> =
+            sets.iter().map(|set| set.select_rows(&nodes.first_rows, device)).collect();
         let united = unite(device, &of_nodes?, width)?;
-        let (offsets, columns) = lists::select(device, &united.offsets, &united.columns, &nodes.of_row)?;
+        let (offsets, columns) =
+            lists::select(device, &united.offsets, &united.columns, &nodes.of_row)?;
         return Ok(Pattern { offsets, columns, width });
     }
     match sets[0].block {
