@@ -60,8 +60,19 @@ __device__ __forceinline__ Complex<double> widen(Complex<Real> a) { return {doub
 
 template <class Real>
 __device__ __forceinline__ double modulus(Real a) { return fabs(double(a)); }
+// As `Scalar::modulus` in Rust, since no two libraries round `hypot` alike.
 template <class Real>
-__device__ __forceinline__ double modulus(Complex<Real> a) { return hypot(double(a.re), double(a.im)); }
+__device__ __forceinline__ double modulus(Complex<Real> a) {
+    const double rough = add(modulus(a.re), modulus(a.im));
+    const double scale = rough > 0x1p400 ? 0x1p-600 : rough < 0x1p-400 ? 0x1p600 : 1;
+    const double re = multiply(double(a.re), scale), im = multiply(double(a.im), scale);
+    return sqrt(add(multiply(re, re), multiply(im, im))) / scale;
+}
+
+// For exponents from -1023 to 1023.
+__device__ __forceinline__ double power_of_two(int exponent) {
+    return __hiloint2double(exponent == -1023 ? 1 << 19 : (exponent + 1023) << 20, 0);
+}
 
 // The value of the lane whose number differs in the bits of `mask`.
 template <class T>

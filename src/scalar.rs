@@ -42,8 +42,26 @@ pub trait Scalar:
     #[inline]
     fn modulus(self) -> f64 {
         let [real, imaginary] = self.parts();
-        if Self::IS_COMPLEX { real.hypot(imaginary) } else { real.abs() }
+        if Self::IS_COMPLEX { hypot(real, imaginary) } else { real.abs() }
     }
+}
+
+/// `f64::hypot` in operations that every system and the GPU round alike.
+#[inline]
+pub(crate) fn hypot(a: f64, b: f64) -> f64 {
+    let scale = match a.abs() + b.abs() {
+        rough if rough > power_of_two(400) => power_of_two(-600),
+        rough if rough < power_of_two(-400) => power_of_two(600),
+        _ => 1.0,
+    };
+    let (a, b) = (a * scale, b * scale);
+    (a * a + b * b).sqrt() / scale
+}
+
+/// For exponents from -1023 to 1023.
+#[inline]
+pub(crate) const fn power_of_two(exponent: i64) -> f64 {
+    f64::from_bits(if exponent == -1023 { 1 << 51 } else { ((exponent + 1023) as u64) << 52 })
 }
 
 macro_rules! impl_scalars {

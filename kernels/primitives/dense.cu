@@ -1,5 +1,4 @@
-// Arithmetic on whole arrays. An update's thread owns one item; a total's threads stride over
-// the array and each block leaves one partial result.
+// Arithmetic on whole arrays, rounded as on the host. A thread owns one item.
 #include "common.cuh"
 
 extern "C" __global__ void fill(Scalar* y, Offset length, Scalar value) {
@@ -7,7 +6,7 @@ extern "C" __global__ void fill(Scalar* y, Offset length, Scalar value) {
 }
 
 extern "C" __global__ void scale(Scalar* y, Offset length, Scalar alpha) {
-    if (const Offset k = thread_index(); k < length) y[k] *= alpha;
+    if (const Offset k = thread_index(); k < length) y[k] = multiply(y[k], alpha);
 }
 
 template <class Real>
@@ -41,88 +40,43 @@ extern "C" __global__ void copy(Scalar* y, Offset length, const Scalar* x) {
 }
 
 extern "C" __global__ void axpby(Scalar* y, Offset length, Scalar alpha, const Scalar* x, Scalar beta) {
-    if (const Offset k = thread_index(); k < length) y[k] = beta == Scalar(0) ? alpha * x[k] : alpha * x[k] + beta * y[k];
+    const Offset k = thread_index();
+    if (k < length) y[k] = beta == Scalar(0) ? multiply(alpha, x[k]) : add(multiply(alpha, x[k]), multiply(beta, y[k]));
 }
 
 extern "C" __global__ void product(Scalar* y, Offset length, const Scalar* a, const Scalar* b) {
-    if (const Offset k = thread_index(); k < length) y[k] = a[k] * b[k];
+    if (const Offset k = thread_index(); k < length) y[k] = multiply(a[k], b[k]);
 }
 
-using Total = Complex<double>;
+// See `CgStep` in Rust. `diagonal` may be null.
+extern "C" __global__ void cg_step(Offset length, Scalar alpha, Scalar beta, const Scalar* __restrict__ az,
+                                   const Scalar* __restrict__ diagonal, Scalar* __restrict__ p, Scalar* __restrict__ ap,
+                                   Scalar* __restrict__ x, Scalar* __restrict__ r, Scalar* __restrict__ z) {
+    const Offset k = thread_index();
+    if (k >= length) return;
+    const Scalar given = (diagonal ? diagonal : z)[k], old_r = r[k], old_x = x[k];
+    const Scalar new_p = add(diagonal ? multiply(given, old_r) : given, multiply(beta, p[k]));
+    const Scalar new_ap = add(az[k], multiply(beta, ap[k])), new_r = add(old_r, -multiply(alpha, new_ap));
+    p[k] = new_p, ap[k] = new_ap, r[k] = new_r, x[k] = add(old_x, multiply(alpha, new_p));
+    if (diagonal) z[k] = multiply(given, new_r);
+}
 
-struct Plus {
-    __device__ Total operator()(Total a, Total b) const { return a + b; }
+constexpr int multiples_at_once = 8;
+
+template <class T>
+struct Several {
+    T items[multiples_at_once];
 };
 
-// Joins the totals of a block's threads. The whole block must call it.
-template <class Join>
-__device__ __forceinline__ void join_block(Total own, Total* block_total, Join join) {
-    __shared__ Total of_warps[block_size / warp_size];
-    own = combine_lanes(own, join);
-    if (threadIdx.x % warp_size == 0) of_warps[threadIdx.x / warp_size] = own;
-    __syncthreads();
-    if (threadIdx.x > 0) return;
-    for (int warp = 1; warp < block_size / warp_size; ++warp) own = join(own, of_warps[warp]);
-    *block_total = own;
-}
-
-template <class Term, class Join = Plus>
-__device__ __forceinline__ void total(Offset length, Total* block_totals, Term term, Join join = {}) {
-    Total own = 0;
-#pragma unroll 4
-    for (Offset k = thread_index(); k < length; k += Offset(gridDim.x) * block_size) own = join(own, term(k));
-    join_block(own, block_totals + blockIdx.x, join);
-}
-
-template <class Real>
-__device__ Total conjugate_product(Real x, Real y) { return double(x) * y; }
-template <class Real>
-__device__ Total conjugate_product(Complex<Real> x, Complex<Real> y) { return widen(conjugate(x)) * widen(y); }
-
-extern "C" __global__ void total_sum(const Scalar* x, Offset length, Total* totals) {
-    total(length, totals, [&](Offset k) { return widen(x[k]); });
-}
-
-extern "C" __global__ void total_dot(const Scalar* x, Offset length, Total* totals, const Scalar* y) {
-    total(length, totals, [&](Offset k) { return conjugate_product(x[k], y[k]); });
-}
-
-extern "C" __global__ void total_moduli(const Scalar* x, Offset length, Total* totals) {
-    total(length, totals, [&](Offset k) { return Total(modulus(x[k])); });
-}
-
-extern "C" __global__ void total_squares(const Scalar* x, Offset length, Total* totals, double scale) {
-    total(length, totals, [&](Offset k) {
-        const double re = scale * widen(x[k]).re, im = scale * widen(x[k]).im;
-        return Total(re * re + im * im);
-    });
-}
-
-extern "C" __global__ void total_largest(const Scalar* x, Offset length, Total* totals) {
-    const auto larger_or_nan = [](Total a, Total b) { return a.re >= b.re || a.re != a.re ? a : b; };
-    total(length, totals, [&](Offset k) { return Total(modulus(x[k])); }, larger_or_nan);
-}
-
-constexpr int pairs_at_once = 4;
-
-struct Pairs {
-    const Scalar* arrays[pairs_at_once][2];
-};
-static_assert(sizeof(Pairs) == 16 * pairs_at_once, "`Pairs` must match `Pairs` in Rust");
-
-// The dot products from number `first` on, of `count` in all. An array that is in several pairs
-// comes from memory once and then from the cache.
-extern "C" __global__ void dots(Pairs pairs, Offset length, Total* totals, Offset first, Offset count) {
-    Total own[pairs_at_once] = {};
-    for (Offset k = thread_index(); k < length; k += Offset(gridDim.x) * block_size) {
+extern "C" __global__ void add_multiples(Scalar* y, Offset length, Several<Scalar> weights, Several<const Scalar*> arrays, Offset count) {
+    const Offset k = thread_index();
+    if (k >= length) return;
+    Scalar sum = y[k], x[multiples_at_once];
 #pragma unroll
-        for (int pair = 0; pair < pairs_at_once; ++pair) {
-            if (first + pair < count) own[pair] += conjugate_product(pairs.arrays[pair][0][k], pairs.arrays[pair][1][k]);
-        }
-    }
+    for (int j = 0; j < multiples_at_once; ++j) x[j] = j < count ? arrays.items[j][k] : Scalar(0);
 #pragma unroll
-    for (int pair = 0; pair < pairs_at_once; ++pair) {
-        if (first + pair < count) join_block(own[pair], totals + blockIdx.x * count + first + pair, Plus{});
-        __syncthreads();
+    for (int j = 0; j < multiples_at_once; ++j) {
+        if (j < count) sum = add(sum, multiply(weights.items[j], x[j]));
     }
+    y[k] = sum;
 }

@@ -65,6 +65,10 @@ impl Link {
             Some([to_send, to_receive]) => {
                 staged = around(&own[0], outgoing.len())
                     .try_for_each(|part| outgoing.read(part.start, &mut to_send.items()[part]));
+                if own[0].len() == outgoing.len() {
+                    // No copy has waited, so the last transfer's upload may still be in the queue.
+                    staged = self.device.synchronize();
+                }
                 (to_send.items(), to_receive.items())
             }
             None if self.device.is_cuda() => (&[], &mut []),
@@ -83,15 +87,17 @@ impl<T: Pod + Send> Transfer<T> {
         self.pending.poll();
     }
 
-    /// Waits until `incoming` is complete.
+    /// Waits for the messages, but not for the GPU. Work that is queued later sees all of `incoming`.
     pub fn finish(mut self) -> Result<Lease<Channel<T>>> {
         self.pending.wait();
         let mut channel = self.channel.take().expect("a transfer finishes once");
         self.staged.clone()?;
         let Channel { outgoing, incoming, staging, .. } = &mut *channel;
         if let Some([_, received]) = staging {
-            around(&self.own[1], incoming.len())
-                .try_for_each(|part| incoming.write(part.start, &received.items()[part]))?;
+            for part in around(&self.own[1], incoming.len()) {
+                // SAFETY: `send` waits for the stream before it receives into these items again.
+                unsafe { received.upload(part, incoming) }?;
+            }
         }
         incoming.copy_from(self.own[1].start, outgoing, self.own[0].clone())?;
         Ok(channel)

@@ -61,6 +61,7 @@ pub struct Device {
     threads: Threads,
     gpu: Option<Arc<Gpu>>,
     scratch_budget: Option<usize>,
+    spares: Spares,
 }
 
 /// Bytes of GPU memory, from [`Device::take_memory_use`].
@@ -135,7 +136,12 @@ impl Device {
     }
 
     fn new(threads: usize, gpu: Option<Arc<Gpu>>) -> Result<Self> {
-        Ok(Self { threads: Threads::new(threads)?, gpu, scratch_budget: None })
+        Ok(Self {
+            threads: Threads::new(threads)?,
+            gpu,
+            scratch_budget: None,
+            spares: Spares::default(),
+        })
     }
 
     /// The same device with another number of host threads.
@@ -236,6 +242,10 @@ impl Device {
 
     pub(crate) fn gpu(&self) -> Option<&Arc<Gpu>> {
         self.gpu.as_ref()
+    }
+
+    pub(crate) fn spares(&self) -> &Spares {
+        &self.spares
     }
 
     pub(crate) fn pool(&self) -> &Threads {

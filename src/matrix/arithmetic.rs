@@ -7,12 +7,13 @@ use crate::device::{Buffer, Channel};
 use crate::error::{Result, error};
 use crate::map::Direction;
 use crate::ordinal::LocalOrdinal;
-use crate::primitives::dense::{self, Total, Update};
+use crate::primitives::dense::{self, Update};
 use crate::primitives::indexed::{self, CombineMode, Wanted};
+use crate::primitives::sums::Terms;
 use crate::rows::entries::{self, Factors, NO_DIAGONAL};
 use crate::rows::spmv;
 use crate::scalar::Scalar;
-use crate::vector::{Vector, euclidean_norm, total_over_ranks};
+use crate::vector::{Vector, euclidean_norm, largest_over_ranks};
 
 impl<S: Scalar> CrsMatrix<S> {
     /// Sets every stored entry.
@@ -115,8 +116,8 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// The root of the sum of the squared absolute values. Collective; waits for the GPU.
     pub fn norm_frobenius(&self) -> Result<f64> {
-        euclidean_norm(|squares| {
-            total_over_ranks(self.comm(), self.device(), &self.values, Ok(squares))
+        euclidean_norm(self.comm(), self.device(), |factor| {
+            Ok(Terms::Squares(&self.values, factor))
         })
     }
 
@@ -190,7 +191,7 @@ impl<S: Scalar> CrsMatrix<S> {
 
     fn largest(&self, sums: Result<Buffer<f64>>) -> Result<f64> {
         let sums = self.comm().agree(sums)?;
-        Ok(total_over_ranks(self.comm(), self.device(), &sums, Ok(Total::Largest))?[0])
+        largest_over_ranks(self.comm(), self.device(), &sums)
     }
 
     fn update(&mut self, update: Update<'_, S>) -> Result<()> {

@@ -5,3 +5,4 @@ pub(crate) mod group;
 pub(crate) mod ids;
 pub(crate) mod indexed;
 pub(crate) mod lists;
+pub(crate) mod sums;

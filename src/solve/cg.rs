@@ -3,6 +3,7 @@
 
 use super::Wording;
 use super::krylov::Krylov;
+use crate::primitives::dense::{self, CgStep};
 use crate::{Result, Scalar, Vector};
 
 pub(super) fn cycle<S: Scalar>(
@@ -12,8 +13,11 @@ pub(super) fn cycle<S: Scalar>(
 ) -> Result<()> {
     let [mut z, mut az, mut p, mut ap] = krylov.vectors()?;
     let (mut last_r_z, mut p_ap, mut lengths) = (None, 0.0, Lengths::default());
+    let diagonal = krylov.diagonal_preconditioner().map(Vector::values);
     loop {
-        krylov.precondition(r, &mut z)?;
+        if last_r_z.is_none() || diagonal.is_none() {
+            krylov.precondition(r, &mut z)?;
+        }
         krylov.apply(&z, &mut az)?;
         let [r_r, r_z, z_az] = krylov.real_dots([(r, r), (r, &z), (&z, &az)])?;
         if last_r_z.is_some() && krylov.is_done_at(r_r.sqrt()) {
@@ -39,10 +43,8 @@ pub(super) fn cycle<S: Scalar>(
         }
 
         let (alpha, beta) = (S::from_real(alpha), S::from_real(beta));
-        p.axpby(S::one(), &z, beta)?;
-        ap.axpby(S::one(), &az, beta)?;
-        x.axpy(alpha, &p)?;
-        r.axpy(-alpha, &ap)?;
+        let vectors = [&mut p, &mut ap, &mut *x, &mut *r, &mut z].map(|vector| &mut vector.values);
+        dense::cg_step(az.device(), CgStep { alpha, beta, az: az.values(), vectors, diagonal })?;
     }
 }
 

@@ -2,6 +2,7 @@
 //! true one.
 
 use super::krylov::{Cycle, Krylov, narrow};
+use crate::scalar::hypot;
 use crate::{Complex, Result, Scalar, Vector};
 
 /// The small dense problem is solved in this type for all four scalars.
@@ -43,20 +44,18 @@ fn cycle<S: Scalar>(
 
         let column;
         (column, length) = orthogonalize(krylov, &basis[..=k], w)?;
-        let stretch = norm(&column).hypot(length);
+        let stretch = hypot(norm(&column), length);
         qr.push(column, length);
         if krylov.is_singular_with(stretch) || krylov.is_singular_with(qr.least_gain()) {
             qr.columns.pop();
             break;
         }
-        if krylov.is_done_at(qr.rhs[k + 1].norm()) {
+        if krylov.is_done_at(qr.rhs[k + 1].modulus()) {
             break;
         }
     }
     w.fill(S::zero())?;
-    for (y, v) in qr.back_substitute(qr.rhs.clone()).into_iter().zip(basis) {
-        w.axpy(narrow(y), v)?;
-    }
+    w.add_multiples(qr.back_substitute(qr.rhs.clone()).into_iter().map(narrow), basis)?;
     krylov.precondition(w, x)?;
     x.scale(S::from_real(1.0 / gain))
 }
@@ -73,8 +72,8 @@ fn orthogonalize<S: Scalar>(
         let pairs: Vec<_> = basis.iter().chain([&*w]).map(|v| (v, &*w)).collect();
         let dots = krylov.dots(&pairs)?;
         squared = dots[basis.len()].re;
-        for ((entry, dot), v) in column.iter_mut().zip(dots).zip(basis) {
-            w.axpy(narrow(-dot), v)?;
+        w.add_multiples(dots.iter().map(|dot| narrow(-dot)), basis)?;
+        for (entry, dot) in column.iter_mut().zip(dots) {
             *entry += dot;
             squared -= dot.norm_sqr();
         }
@@ -107,7 +106,7 @@ impl Qr {
             rotate(&mut column[k..], rotation);
         }
         let k = self.columns.len();
-        let diagonal = column[k].norm().hypot(below);
+        let diagonal = hypot(column[k].modulus(), below);
         if diagonal > 0.0 {
             self.rotations.push((column[k] / diagonal, below / diagonal));
             self.rhs.push(Wide::ZERO);

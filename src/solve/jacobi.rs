@@ -78,6 +78,10 @@ impl<S: Scalar> Preconditioner<S> for Jacobi<S> {
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
         z.assign_product(&self.inverse, r)
     }
+
+    fn as_diagonal(&self) -> Option<&Vector<S>> {
+        Some(&self.inverse)
+    }
 }
 
 fn diagonal<S: Scalar>(operation: &str, a: &CrsMatrix<S>) -> Result<Vector<S>> {

@@ -205,6 +205,13 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         self.shared_at_first(self.preconditioner.apply(r, z))
     }
 
+    /// The preconditioner's factors, if it is a diagonal that fits the vectors.
+    pub fn diagonal_preconditioner(&self) -> Option<&'a Vector<S>> {
+        let (map, device) = (self.b.map(), self.b.device());
+        let fits = |d: &&Vector<S>| d.map().is_same_as(map) && d.values().is_on(device);
+        self.preconditioner.as_diagonal().filter(|d| d.columns() == 1).filter(fits)
+    }
+
     /// [`Vector::dots`], all finite.
     pub fn dots(&self, pairs: &[(&Vector<S>, &Vector<S>)]) -> Result<Vec<Complex<f64>>> {
         let dots = Vector::dots(pairs)?;
@@ -217,7 +224,9 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         &self,
         pairs: [(&Vector<S>, &Vector<S>); N],
     ) -> Result<[f64; N]> {
-        self.dots(&pairs).map(|dots| std::array::from_fn(|k| dots[k].re))
+        let dots = Vector::real_dots(pairs)?;
+        self.finite(dots.iter().map(|dot| dot.abs()).sum(), "a search direction")?;
+        Ok(dots)
     }
 
     /// What to divide `x` by to make its length one, or one if it is zero.

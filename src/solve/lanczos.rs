@@ -176,12 +176,9 @@ impl<'a, S: Scalar> Basis<'a, S> {
         let mut length = given;
         while length > S::EPSILON * given {
             let pairs: Vec<_> = self.vectors.iter().map(|vector| (vector, &new)).collect();
-            for ((dot, part), vector) in
-                Vector::dots(&pairs)?.into_iter().zip(&mut parts).zip(&self.vectors)
-            {
-                new.axpy(narrow(-dot), vector)?;
-                *part += dot;
-            }
+            let dots = Vector::dots(&pairs)?;
+            new.add_multiples(dots.iter().map(|dot| narrow(-dot)), &self.vectors)?;
+            parts.iter_mut().zip(dots).for_each(|(part, dot)| *part += dot);
             let before = std::mem::replace(&mut length, new.norm_2()?);
             if length > ORTHOGONAL_ENOUGH * before {
                 if !self.spans_all() {
@@ -322,9 +319,7 @@ impl<'a, S: Scalar> Basis<'a, S> {
     fn ritz_vectors(&self, ritz: &Ritz, count: usize) -> Result<Vec<Vector<S>>> {
         let combine = |k: usize| {
             let mut sum = Vector::zeros(self.map, self.device)?;
-            for (&weight, vector) in ritz.vectors.column(k).iter().zip(&self.vectors) {
-                sum.axpy(narrow(weight), vector)?;
-            }
+            sum.add_multiples(ritz.vectors.column(k).iter().copied().map(narrow), &self.vectors)?;
             Ok(sum)
         };
         self.map.comm().agree((0..count).map(combine).collect())

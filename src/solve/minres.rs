@@ -4,6 +4,7 @@
 use std::mem::swap;
 
 use super::krylov::Krylov;
+use crate::scalar::hypot;
 use crate::{Result, Scalar, Vector};
 
 /// The method minimizes the residual in the preconditioner's norm. The tolerance is on the
@@ -28,7 +29,7 @@ pub(super) fn cycle<S: Scalar>(
 
         let remainder = qr.remainder;
         let [far, near, diagonal] = qr.push(alpha, beta);
-        if krylov.is_singular_with(alpha.hypot(beta)) || krylov.is_singular_with(qr.least_gain()) {
+        if krylov.is_singular_with(hypot(alpha, beta)) || krylov.is_singular_with(qr.least_gain()) {
             return Ok(());
         }
         let [cosine, sine] = qr.rotations[0];
@@ -112,7 +113,7 @@ impl Qr {
         let [[cosine, sine], [older_cosine, older_sine]] = self.rotations;
         let (far, above) = (older_sine * self.above, older_cosine * self.above);
         let (near, pivot) = (cosine * above + sine * alpha, cosine * alpha - sine * above);
-        let diagonal = pivot.hypot(beta);
+        let diagonal = hypot(pivot, beta);
         self.rotations = [[pivot / diagonal, beta / diagonal], [cosine, sine]];
         self.remainder *= -beta / diagonal;
         self.above = beta;

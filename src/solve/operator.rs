@@ -21,6 +21,12 @@ pub trait Preconditioner<S: Scalar> {
     /// Overwrites `z` with an approximate solution of `A z = r`. Collective, as
     /// [`Operator::apply`] is.
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()>;
+
+    /// The factors, if all that [`apply`](Self::apply) does is multiply each value by one.
+    /// [`cg`](super::cg) then multiplies as it updates its vectors, which saves a pass.
+    fn as_diagonal(&self) -> Option<&Vector<S>> {
+        None
+    }
 }
 
 /// No preconditioning.

@@ -43,11 +43,7 @@ impl<'a, S: Scalar> RowSizes<'a, S> {
 
     /// The norm of `r` with each row divided by its size. Collective.
     pub fn scaled_norm(&self, r: &Vector<S>) -> Result<f64> {
-        let scale = || {
-            let mut scaled = Vector::zeros(r.map(), r.device())?;
-            scaled.assign_product(&r.moduli()?, &self.reciprocals).map(|()| scaled)
-        };
-        r.map().comm().agree(scale())?.norm_2()
+        r.weighted_norm(&self.reciprocals)
     }
 
     /// How far rounding may move each row of `A x`, in epsilons. Collective.

@@ -3,10 +3,11 @@
 use num_complex::Complex;
 
 use super::Vector;
-use super::totals::{euclidean_norm, reduce_or_agree, total_over_ranks};
+use super::totals::{euclidean_norm, largest_over_ranks, sums_over_ranks};
 use crate::device::Buffer;
 use crate::error::{Result, ensure};
-use crate::primitives::dense::{self, Total, Update};
+use crate::primitives::dense::{self, Update};
+use crate::primitives::sums::Terms;
 use crate::scalar::Scalar;
 
 impl<S: Scalar> Vector<S> {
@@ -54,8 +55,8 @@ impl<S: Scalar> Vector<S> {
     /// The sum of `conj(self[i]) * y[i]`. Collective.
     pub fn dot(&self, y: &Self) -> Result<S> {
         self.map.comm().assert_same("Vector::dot");
-        let [real, imaginary] = self.total(self.operand("Vector::dot", y).map(Total::Dot))?;
-        Ok(S::from_parts(real, imaginary))
+        let dot = self.products("Vector::dot", &[(self, y)], S::IS_COMPLEX)?[0];
+        Ok(S::from_parts(dot.re, dot.im))
     }
 
     /// The [`dot`](Self::dot) product of each pair, in double precision whatever the scalar, for
@@ -63,17 +64,14 @@ impl<S: Scalar> Vector<S> {
     /// Collective.
     pub fn dots(pairs: &[(&Self, &Self)]) -> Result<Vec<Complex<f64>>> {
         let Some(&(first, _)) = pairs.first() else { return Ok(Vec::new()) };
+        first.products("Vector::dots", pairs, S::IS_COMPLEX)
+    }
 
-        let operand = |x| first.operand("Vector::dots", x);
-        let buffers: Result<Vec<_>> =
-            pairs.iter().map(|&(x, y)| Ok([operand(x)?, operand(y)?])).collect();
-        let own = first
-            .check_summable()
-            .and(buffers)
-            .and_then(|buffers| dense::dots(&first.device, &buffers));
-
-        let sums = reduce_or_agree(first.map.comm(), own, pairs.len(), Total::<S>::Sum)?;
-        Ok(sums.into_iter().map(|[real, imaginary]| Complex::new(real, imaginary)).collect())
+    /// The real parts of [`dots`](Self::dots), for half the work if the scalar is complex.
+    /// Collective.
+    pub(crate) fn real_dots<const N: usize>(pairs: [(&Self, &Self); N]) -> Result<[f64; N]> {
+        let dots = pairs[0].0.products("Vector::dots", &pairs, false)?;
+        Ok(std::array::from_fn(|k| dots[k].re))
     }
 
     /// The [`dot`](Self::dot) product of each column with the same column of `y`, as Tpetra's
@@ -96,26 +94,49 @@ impl<S: Scalar> Vector<S> {
     /// The sum of the values. Collective.
     pub fn sum(&self) -> Result<S> {
         self.map.comm().assert_same("Vector::sum");
-        let [real, imaginary] = self.total(Ok(Total::Sum))?;
-        Ok(S::from_parts(real, imaginary))
+        let parts = [Terms::RealParts(&self.values), Terms::ImaginaryParts(&self.values)];
+        let count = 1 + usize::from(S::IS_COMPLEX);
+        let sums = self.sums(count, Ok(parts[..count].to_vec()))?;
+        Ok(S::from_parts(sums[0], sums[count - 1]))
     }
 
     /// The sum of the absolute values. Collective.
     pub fn norm_1(&self) -> Result<f64> {
         self.map.comm().assert_same("Vector::norm_1");
-        Ok(self.total(Ok(Total::Moduli))?[0])
+        Ok(self.sums(1, Ok(vec![Terms::Moduli(&self.values)]))?[0])
     }
 
     /// The Euclidean norm, without overflow or underflow on the way. Collective.
     pub fn norm_2(&self) -> Result<f64> {
         self.map.comm().assert_same("Vector::norm_2");
-        euclidean_norm(|squares| self.total(Ok(squares)))
+        euclidean_norm(self.map.comm(), &self.device, |factor| {
+            self.check_summable().map(|()| Terms::Squares(&self.values, factor))
+        })
+    }
+
+    /// The Euclidean norm of the values times their weights. Collective.
+    pub(crate) fn weighted_norm(&self, weights: &Vector<f64>) -> Result<f64> {
+        euclidean_norm(self.map.comm(), &self.device, |factor| {
+            Ok(Terms::WeightedSquares(&self.values, &weights.values, factor))
+        })
     }
 
     /// The greatest absolute value, or NaN if there is one. Collective.
     pub fn norm_inf(&self) -> Result<f64> {
         self.map.comm().assert_same("Vector::norm_inf");
-        Ok(total_over_ranks(self.map.comm(), &self.device, &self.values, Ok(Total::Largest))?[0])
+        largest_over_ranks(self.map.comm(), &self.device, &self.values)
+    }
+
+    /// Adds each vector times its weight, in order, in one pass.
+    pub(crate) fn add_multiples(
+        &mut self,
+        weights: impl IntoIterator<Item = S>,
+        vectors: &[Self],
+    ) -> Result<()> {
+        let multiple = |(weight, x)| Ok((weight, self.operand("Vector::axpy", x)?));
+        let multiples: Vec<_> =
+            weights.into_iter().zip(vectors).map(multiple).collect::<Result<_>>()?;
+        dense::add_multiples(&self.device, &mut self.values, &multiples)
     }
 
     /// The absolute values.
@@ -134,13 +155,26 @@ impl<S: Scalar> Vector<S> {
         dense::update(&self.device, &mut self.values, update)
     }
 
-    fn total(&self, total: Result<Total<'_, S>>) -> Result<[f64; 2]> {
-        total_over_ranks(
-            self.map.comm(),
-            &self.device,
-            &self.values,
-            self.check_summable().and(total),
-        )
+    /// The dot products of pairs of vectors like this one.
+    fn products(
+        &self,
+        operation: &str,
+        pairs: &[(&Self, &Self)],
+        with_imaginary: bool,
+    ) -> Result<Vec<Complex<f64>>> {
+        let parts = 1 + usize::from(with_imaginary);
+        let lists = pairs.iter().try_fold(Vec::new(), |mut lists, &(x, y)| {
+            let (x, y) = (self.operand(operation, x)?, self.operand(operation, y)?);
+            lists.extend(&[Terms::RealProducts(x, y), Terms::ImaginaryProducts(x, y)][..parts]);
+            Ok(lists)
+        });
+        let sums = self.sums(parts * pairs.len(), lists)?;
+        let join = |parts: &[f64]| Complex::new(parts[0], parts.get(1).copied().unwrap_or(0.0));
+        Ok(sums.chunks(parts).map(join).collect())
+    }
+
+    fn sums(&self, count: usize, lists: Result<Vec<Terms<'_, S>>>) -> Result<Vec<f64>> {
+        sums_over_ranks(self.map.comm(), &self.device, count, self.check_summable().and(lists))
     }
 
     /// A sum over an overlapping map would count some ids twice.

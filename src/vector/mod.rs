@@ -8,7 +8,7 @@ mod transfer;
 use std::fmt;
 
 pub use edit::VectorView;
-pub(crate) use totals::{euclidean_norm, total_over_ranks};
+pub(crate) use totals::{euclidean_norm, largest_over_ranks};
 pub use transfer::PendingImport;
 
 use crate::device::{Buffer, Device, reserved_vec};

@@ -1,25 +1,11 @@
-use bytemuck::{Pod, Zeroable};
-
-use super::{Total, Update, sum_by_pair};
+use super::{CgStep, Update};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
 
-/// Enough blocks to fill any GPU, and few enough for the host to join their totals.
-const MOST_BLOCKS: usize = 1024;
-const BLOCK_SIZE: usize = 256;
-/// As `pairs_at_once` in `dense.cu`.
-const PAIRS_AT_ONCE: usize = 4;
-
-/// `Pairs` in `dense.cu`: the addresses of the two arrays of each dot product.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Pairs {
-    arrays: [[u64; 2]; PAIRS_AT_ONCE],
-}
-
-const _: () = assert!(size_of::<Pairs>() == 16 * PAIRS_AT_ONCE);
+/// As `multiples_at_once` in `dense.cu`.
+const MULTIPLES_AT_ONCE: usize = 8;
 
 fn program<S: Scalar>() -> Program<'static> {
     kernel_file!("primitives/dense.cu").scalar::<S>()
@@ -49,36 +35,29 @@ pub fn moduli<S: Scalar>(device: &Device, x: &Buffer<S>, moduli: &mut Buffer<f64
     unsafe { program::<S>().launch(device, "moduli", Grid::covering(len), &arguments) }
 }
 
-pub fn total<S: Scalar>(device: &Device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]> {
-    let (entry, operands): (_, &[&dyn KernelArg]) = match &total {
-        Total::Sum => ("total_sum", &[]),
-        Total::Dot(y) => ("total_dot", &[y.of_len(x.len())]),
-        Total::Moduli => ("total_moduli", &[]),
-        Total::Squares(scale) => ("total_squares", &[scale]),
-        Total::Largest => ("total_largest", &[]),
-    };
-    let (len, blocks) = (x.len(), x.len().div_ceil(BLOCK_SIZE).min(MOST_BLOCKS));
-    let totals = Buffer::<[f64; 2]>::for_overwrite(blocks, device)?;
-    let arguments = [&[x as &dyn KernelArg, &len, &totals], operands].concat();
-    // SAFETY: all operands have `len` items, and there is a total for each block.
-    unsafe { program::<S>().launch(device, entry, Grid::new(blocks, BLOCK_SIZE), &arguments) }?;
-    Ok(totals.to_vec()?.into_iter().fold([0.0; 2], |a, b| total.join(a, b)))
+pub fn cg_step<S: Scalar>(device: &Device, step: CgStep<'_, S>) -> Result<()> {
+    let CgStep { alpha, beta, az, vectors, diagonal } = step;
+    let len = az.len();
+    let [p, ap, x, r, z] = vectors.map(|vector| vector.of_len(len));
+    let diagonal = diagonal.map_or(0, |diagonal| diagonal.of_len(len).address(0));
+    let arguments: [&dyn KernelArg; _] = [&len, &alpha, &beta, az, &diagonal, p, ap, x, r, z];
+    // SAFETY: all operands have `len` items.
+    unsafe { program::<S>().launch(device, "cg_step", Grid::covering(len), &arguments) }
 }
 
-pub fn dots<S: Scalar>(device: &Device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec<[f64; 2]>> {
-    let (count, len) = (pairs.len(), pairs.first().map_or(0, |[x, _]| x.len()));
-    let blocks = len.div_ceil(BLOCK_SIZE).min(MOST_BLOCKS);
-    let totals = Buffer::<[f64; 2]>::for_overwrite(blocks * count, device)?;
-    for (first, group) in (0..count).step_by(PAIRS_AT_ONCE).zip(pairs.chunks(PAIRS_AT_ONCE)) {
-        let mut addresses = Pairs::zeroed();
-        for (addresses, pair) in addresses.arrays.iter_mut().zip(group) {
-            *addresses = pair.map(|buffer| buffer.of_len(len).address(0));
+pub fn add_multiples<S: Scalar>(
+    device: &Device,
+    y: &mut Buffer<S>,
+    multiples: &[(S, &Buffer<S>)],
+) -> Result<()> {
+    let len = y.len();
+    multiples.chunks(MULTIPLES_AT_ONCE).try_for_each(|group| {
+        let (mut weights, mut arrays) = ([S::zero(); MULTIPLES_AT_ONCE], [0; MULTIPLES_AT_ONCE]);
+        for (k, &(weight, x)) in group.iter().enumerate() {
+            (weights[k], arrays[k]) = (weight, x.of_len(len).address(0));
         }
-        let arguments: [&dyn KernelArg; _] = [&addresses, &len, &totals, &first, &count];
-        // SAFETY: all operands have `len` items, and each block has a total for each pair.
-        unsafe {
-            program::<S>().launch(device, "dots", Grid::new(blocks, BLOCK_SIZE), &arguments)
-        }?;
-    }
-    Ok(sum_by_pair(count, totals.to_vec()?))
+        let arguments: [&dyn KernelArg; _] = [y, &len, &weights, &arrays, &group.len()];
+        // SAFETY: all operands have `len` items.
+        unsafe { program::<S>().launch(device, "add_multiples", Grid::covering(len), &arguments) }
+    })
 }

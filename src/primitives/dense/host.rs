@@ -1,15 +1,11 @@
-use std::array;
-
-use super::{Total, Update, sum_by_pair};
+use super::{CgStep, Update};
+use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
 
-/// Totals are taken over pieces of this length, whatever the number of threads.
-const PIECE: usize = 4096;
-
-/// Independent sums within a piece, for the vector unit.
-const LANES: usize = 8;
+/// This many items of `y` stay in the cache while several arrays are added to them.
+const PIECE: usize = 1024;
 
 pub fn update<S: Scalar>(device: &Device, y: &mut Buffer<S>, update: Update<'_, S>) -> Result<()> {
     device.pool().each_mut(y.on_host_mut(), |range, y| {
@@ -59,60 +55,65 @@ fn reciprocal<S: Scalar>(value: S) -> S {
     S::from_parts(real / modulus / modulus, -imaginary / modulus / modulus)
 }
 
-pub fn total<S: Scalar>(device: &Device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]> {
-    let (threads, x) = (device.pool(), x.on_host());
-    let y = if let Total::Dot(y) = total { y.on_host() } else { x };
-    let of_piece = |piece: usize| {
-        let range = piece * PIECE..x.len().min((piece + 1) * PIECE);
-        let (x, y) = (&x[range.clone()], &y[range]);
-        match total {
-            Total::Sum => sum(x, y, |x, _| x.parts()),
-            Total::Dot(_) => sum(x, y, conjugate_product),
-            Total::Moduli => sum(x, y, |x, _| [x.modulus(), 0.0]),
-            Total::Squares(scale) => sum(x, y, |x, _| {
-                let [real, imaginary] = x.parts().map(|part| (scale * part) * (scale * part));
-                [if S::IS_COMPLEX { real + imaginary } else { real }, 0.0]
-            }),
-            Total::Largest => x.iter().fold([0.0; 2], |a, x| total.join(a, [x.modulus(), 0.0])),
-        }
+pub fn cg_step<S: Scalar>(device: &Device, step: CgStep<'_, S>) -> Result<()> {
+    let CgStep { alpha, beta, az, vectors, diagonal } = step;
+    let (threads, mut vectors) = (device.pool(), vectors.map(Buffer::on_host_mut));
+    let shares = threads.split(az.len()).into_iter().map(|share| {
+        let own = vectors.each_mut().map(|v| v.split_off_mut(..share.len()).expect("one length"));
+        (share, own)
+    });
+    threads.each(shares, |(share, [p, ap, x, r, z])| {
+        let (az, diagonal) = (&az.on_host()[share.clone()], diagonal.map(|d| &d.on_host()[share]));
+        vectorized(
+            #[inline(always)]
+            || step_share([alpha, beta], (az, diagonal), p, ap, x, r, z),
+        );
+    });
+    Ok(())
+}
+
+/// The arrays that change are separate arguments, which tells the compiler that none overlap.
+#[inline(always)]
+fn step_share<S: Scalar>(
+    [alpha, beta]: [S; 2],
+    (az, diagonal): (&[S], Option<&[S]>),
+    p: &mut [S],
+    ap: &mut [S],
+    x: &mut [S],
+    r: &mut [S],
+    z: &mut [S],
+) {
+    let advance = |z: S, az: S, p: &mut S, ap: &mut S, x: &mut S, r: &mut S| {
+        (*p, *ap) = (z + beta * *p, az + beta * *ap);
+        (*x, *r) = (*x + alpha * *p, *r - alpha * *ap);
     };
-    let shares = threads.split_by(x.len().div_ceil(PIECE), |piece| piece * PIECE);
-    let totals = threads.each(shares, |pieces| pieces.map(of_piece).collect::<Vec<_>>());
-    Ok(totals.into_iter().flatten().fold([0.0; 2], |a, b| total.join(a, b)))
-}
-
-/// A piece stays in the cache for all the pairs that it is part of.
-pub fn dots<S: Scalar>(device: &Device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec<[f64; 2]>> {
-    let (threads, len) = (device.pool(), pairs.first().map_or(0, |[x, _]| x.len()));
-    let of_piece = |piece: usize| {
-        let part = move |x| &Buffer::<S>::on_host(x)[piece * PIECE..len.min((piece + 1) * PIECE)];
-        pairs.iter().map(move |&[x, y]| sum(part(x), part(y), conjugate_product))
-    };
-    let shares = threads.split_by(len.div_ceil(PIECE), |piece| piece * PIECE * pairs.len());
-    let totals = threads.each(shares, |pieces| pieces.flat_map(of_piece).collect::<Vec<_>>());
-    Ok(sum_by_pair(pairs.len(), totals.into_iter().flatten()))
-}
-
-#[inline]
-fn conjugate_product<S: Scalar>(x: S, y: S) -> [f64; 2] {
-    let ([a, b], [c, d]) = (x.parts(), y.parts());
-    if S::IS_COMPLEX { [a * c + b * d, a * d - b * c] } else { [a * c, 0.0] }
-}
-
-#[inline]
-fn sum<S: Scalar>(x: &[S], y: &[S], term: impl Fn(S, S) -> [f64; 2]) -> [f64; 2] {
-    let mut sums = [[0.0; LANES]; 2];
-    let mut add = |x: &[S], y: &[S]| {
-        for (lane, (&x, &y)) in x.iter().zip(y).enumerate() {
-            let [real, imaginary] = term(x, y);
-            sums[0][lane] += real;
-            if S::IS_COMPLEX {
-                sums[1][lane] += imaginary;
+    let rows = z.iter_mut().zip(az).zip(p.iter_mut().zip(ap)).zip(x.iter_mut().zip(r));
+    match diagonal {
+        None => rows.for_each(|(((z, &az), (p, ap)), (x, r))| advance(*z, az, p, ap, x, r)),
+        Some(diagonal) => {
+            for ((((z, &az), (p, ap)), (x, r)), &factor) in rows.zip(diagonal) {
+                advance(factor * *r, az, p, ap, x, r);
+                *z = factor * *r;
             }
         }
-    };
-    let ((x, x_tail), (y, y_tail)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
-    x.iter().zip(y).for_each(|(x, y)| add(x, y));
-    add(x_tail, y_tail);
-    array::from_fn(|part| sums[part].iter().sum())
+    }
+}
+
+pub fn add_multiples<S: Scalar>(
+    device: &Device,
+    y: &mut Buffer<S>,
+    multiples: &[(S, &Buffer<S>)],
+) -> Result<()> {
+    device.pool().each_mut(y.on_host_mut(), |share, y| {
+        for (start, y) in share.step_by(PIECE).zip(y.chunks_mut(PIECE)) {
+            for &(weight, x) in multiples {
+                let pairs = y.iter_mut().zip(&x.on_host()[start..]);
+                vectorized(
+                    #[inline(always)]
+                    || pairs.for_each(|(y, &x)| *y += weight * x),
+                );
+            }
+        }
+    });
+    Ok(())
 }

@@ -1,4 +1,6 @@
 //! Arithmetic on whole arrays of values, which all have the same length.
+//!
+//! No multiplication is fused with an addition, so the host and the GPU round alike.
 
 mod cuda;
 mod host;
@@ -23,38 +25,16 @@ pub(crate) enum Update<'a, S> {
     ZeroWithin(f64, &'a Buffer<f64>),
 }
 
-/// A reduction over all values `x`, in double precision.
-#[derive(Clone, Copy)]
-pub(crate) enum Total<'a, S> {
-    Sum,
-    /// The conjugate of `x` times this.
-    Dot(&'a Buffer<S>),
-    Moduli,
-    /// The squared modulus of `x` times this.
-    Squares(f64),
-    /// The greatest modulus; NaN if there is one.
-    Largest,
-}
-
-impl<S> Total<'_, S> {
-    /// Joins the real and imaginary parts of two totals.
-    #[inline]
-    pub fn join(&self, a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
-        match self {
-            Total::Largest if a[0] >= b[0] || a[0].is_nan() => a,
-            Total::Largest => b,
-            _ => [a[0] + b[0], a[1] + b[1]],
-        }
-    }
-}
-
-/// Adds up partial dot products. `parts` has one for each pair, for each piece of the arrays in turn.
-fn sum_by_pair(pairs: usize, parts: impl IntoIterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
-    let mut sums = vec![[0.0; 2]; pairs];
-    for (pair, [real, imaginary]) in (0..pairs).cycle().zip(parts) {
-        sums[pair] = [sums[pair][0] + real, sums[pair][1] + imaginary];
-    }
-    sums
+/// The vector updates of a CG iteration: `p = z + beta p`, `ap = az + beta ap`, `x += alpha p` and
+/// `r -= alpha ap`.
+pub(crate) struct CgStep<'a, S> {
+    pub alpha: S,
+    pub beta: S,
+    pub az: &'a Buffer<S>,
+    /// `p`, `ap`, `x`, `r` and `z`.
+    pub vectors: [&'a mut Buffer<S>; 5],
+    /// With this, `z` is `diagonal * r` before and after the step. Without, it is only read.
+    pub diagonal: Option<&'a Buffer<S>>,
 }
 
 back_ends! {
@@ -62,9 +42,9 @@ back_ends! {
 
     fn moduli<S: Scalar>(device, x: &Buffer<S>, moduli: &mut Buffer<f64>) -> Result<()>;
 
-    /// The order of the terms depends on the length and the kind of device alone.
-    fn total<S: Scalar>(device, x: &Buffer<S>, total: Total<'_, S>) -> Result<[f64; 2]>;
+    /// Makes all the updates in one pass.
+    fn cg_step<S: Scalar>(device, step: CgStep<'_, S>) -> Result<()>;
 
-    /// [`Total::Dot`] of each pair, with one wait for them all.
-    fn dots<S: Scalar>(device, pairs: &[[&Buffer<S>; 2]]) -> Result<Vec<[f64; 2]>>;
+    /// Adds each array times its weight to `y`, in order, in one pass.
+    fn add_multiples<S: Scalar>(device, y: &mut Buffer<S>, multiples: &[(S, &Buffer<S>)]) -> Result<()>;
 }
