@@ -74,6 +74,14 @@ __device__ __forceinline__ double power_of_two(int exponent) {
     return __hiloint2double(exponent == -1023 ? 1 << 19 : (exponent + 1023) << 20, 0);
 }
 
+// Moves the slice of `rest` in one bin to the bin's sum. Adding `rounder` rounds to the bin's unit, and
+// leaves the slice in the low bits.
+__device__ __forceinline__ void cut_slice(long long& bin, double& rest, double rounder) {
+    const double rounded = add(rest, rounder);
+    bin += __double_as_longlong(rounded) - __double_as_longlong(rounder);
+    rest = add(rest, -add(rounded, -rounder));
+}
+
 // The value of the lane whose number differs in the bits of `mask`.
 template <class T>
 __device__ __forceinline__ T from_partner(T value, int mask) { return __shfl_xor_sync(whole_warp, value, mask); }

@@ -13,13 +13,6 @@ constexpr int bin_bits = 40, exponent_shift = 33, last_bin = 51, not_finite = la
 
 __device__ __forceinline__ int exponent_field(double term) { return __double2hiint(term) >> 20 & 0x7ff; }
 
-// Adds the slice of `rest` in one bin to `bin`, and takes it from `rest`.
-__device__ __forceinline__ void cut(Word& bin, double& rest, double rounder) {
-    const double rounded = add(rest, rounder);
-    bin += __double_as_longlong(rounded) - __double_as_longlong(rounder);
-    rest = add(rest, -add(rounded, -rounder));
-}
-
 struct BinnedSum {
     int top;
     Word high, middle, low;
@@ -48,7 +41,7 @@ struct BinnedSum {
 #pragma unroll
         for (const double term : terms) {
             double rest = multiply(term, scale);
-            cut(high, rest, 0x1.8p14), cut(middle, rest, 0x1.8p-26), cut(low, rest, 0x1.8p-66);
+            cut_slice(high, rest, 0x1.8p14), cut_slice(middle, rest, 0x1.8p-26), cut_slice(low, rest, 0x1.8p-66);
         }
     }
 
@@ -101,25 +94,31 @@ __device__ __forceinline__ Complex<double> scaled(Complex<double> x, double fact
     return {multiply(x.re, factor), multiply(x.im, factor)};
 }
 
-// Adds `term(list, position)` to each of `count` sums, for this block's share of the positions.
-template <int count, class Term>
-__device__ __forceinline__ void add_share(BinnedSum (&sums)[count], unsigned block, unsigned blocks, Offset length, Term term) {
-    constexpr Offset step = block_size * items_at_once;
-    for (Offset first = block * step + threadIdx.x; first < length; first += blocks * step) {
-        double terms[count][items_at_once];
+// The positions that one of several blocks takes.
+struct Share {
+    unsigned block, blocks;
+    Offset length;
+
+    // Adds `term(list, position)` to each of `count` sums.
+    template <int count, class Term>
+    __device__ __forceinline__ void add_to(BinnedSum (&sums)[count], Term term) const {
+        constexpr Offset step = block_size * items_at_once;
+        for (Offset first = block * step + threadIdx.x; first < length; first += blocks * step) {
+            double terms[count][items_at_once];
 #pragma unroll
-        for (int k = 0; k < items_at_once; ++k) {
+            for (int k = 0; k < items_at_once; ++k) {
 #pragma unroll
-            for (int list = 0; list < count; ++list) {
-                // Places past the end repeat the last item, so that no load waits for a branch.
-                const double value = term(list, lesser(first + k * block_size, length - 1));
-                terms[list][k] = first + k * block_size < length ? value : 0;
+                for (int list = 0; list < count; ++list) {
+                    // Places past the end repeat the last item, so that no load waits for a branch.
+                    const double value = term(list, lesser(first + k * block_size, length - 1));
+                    terms[list][k] = first + k * block_size < length ? value : 0;
+                }
             }
-        }
 #pragma unroll
-        for (int list = 0; list < count; ++list) sums[list].add_terms(terms[list]);
+            for (int list = 0; list < count; ++list) sums[list].add_terms(terms[list]);
+        }
     }
-}
+};
 
 // Neighbouring blocks take the same positions of `count` lists, so an array that is in several comes
 // from memory once.
@@ -135,18 +134,19 @@ extern "C" __global__ void __launch_bounds__(block_size, 4) sums(Lists all, Offs
     const auto y = [&](Offset k) { return widen(load_constant(static_cast<const Scalar*>(list.other) + k)); };
     const auto square = [&](Complex<double> value) { return real_product(scaled(value, list.factor), scaled(value, list.factor)); };
     BinnedSum sum[1] = {};
-    const auto add_all = [&](auto term) { add_share(sum, block, blocks, length, [&](int, Offset k) { return term(k); }); };
+    const Share share{block, blocks, length};
 
-    if (list.kind == real_products) add_all([&](Offset k) { return real_product(x(k), y(k)); });
-    if (list.kind == squares) add_all([&](Offset k) { return square(x(k)); });
+    if (list.kind == real_products) share.add_to(sum, [&](int, Offset k) { return real_product(x(k), y(k)); });
+    if (list.kind == squares) share.add_to(sum, [&](int, Offset k) { return square(x(k)); });
     if (list.kind == weighted_squares) {
-        add_all([&](Offset k) { return square(scaled(x(k), load_constant(static_cast<const double*>(list.other) + k))); });
+        const double* weights = static_cast<const double*>(list.other);
+        share.add_to(sum, [&](int, Offset k) { return square(scaled(x(k), load_constant(weights + k))); });
     }
-    if (list.kind == moduli) add_all([&](Offset k) { return modulus(load_constant(list.x + k)); });
-    if (list.kind == real_parts) add_all([&](Offset k) { return x(k).re; });
+    if (list.kind == moduli) share.add_to(sum, [&](int, Offset k) { return modulus(load_constant(list.x + k)); });
+    if (list.kind == real_parts) share.add_to(sum, [&](int, Offset k) { return x(k).re; });
     if constexpr (is_complex) {
-        if (list.kind == imaginary_parts) add_all([&](Offset k) { return x(k).im; });
-        if (list.kind == imaginary_products) add_all([&](Offset k) { return real_product(x(k), {y(k).im, -y(k).re}); });
+        if (list.kind == imaginary_parts) share.add_to(sum, [&](int, Offset k) { return x(k).im; });
+        if (list.kind == imaginary_products) share.add_to(sum, [&](int, Offset k) { return real_product(x(k), {y(k).im, -y(k).re}); });
     }
     store_block_sum(sum[0], of_warps, results + 4 * (Offset(number) * blocks + block));
 }
@@ -155,7 +155,7 @@ extern "C" __global__ void __launch_bounds__(block_size, 4) sums(Lists all, Offs
 extern "C" __global__ void __launch_bounds__(block_size, 2) three_dots(Lists all, Offset, Offset length, Word* results) {
     __shared__ BinnedSum of_warps[3][warps];
     BinnedSum own[3] = {};
-    add_share(own, blockIdx.x, gridDim.x, length, [&](int number, Offset k) {
+    Share{blockIdx.x, gridDim.x, length}.add_to(own, [&](int number, Offset k) {
         const List& list = all.lists[number];
         return real_product(widen(load_constant(list.x + k)), widen(load_constant(static_cast<const Scalar*>(list.other) + k)));
     });

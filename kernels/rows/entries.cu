@@ -35,7 +35,7 @@ __device__ void scale(Pattern pattern, Scalar* values, Factor factor) {
     const Offset row = thread_index() / lanes_per_scaled_row;
     if (row >= pattern.rows) return;
     const Offset start = pattern.offsets[row] + threadIdx.x % lanes_per_scaled_row, end = pattern.offsets[row + 1];
-    for (Offset entry = start; entry < end; entry += lanes_per_scaled_row) values[entry] *= factor(row, entry);
+    for (Offset entry = start; entry < end; entry += lanes_per_scaled_row) values[entry] = multiply(values[entry], factor(row, entry));
 }
 
 extern "C" __global__ void scale_rows(Pattern pattern, Scalar* values, const Scalar* factors) {

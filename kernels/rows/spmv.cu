@@ -1,144 +1,261 @@
-// Products of compressed rows with a vector. `LANES` neighbouring threads own a row.
+// Products of compressed rows with a vector. Each row is added up in four interleaved sums, exactly
+// as on the host; see `rows::spmv` in Rust.
 #include "common.cuh"
 
-#ifndef LANES
-#define LANES 2
-#define TRANSPOSED true
-#define COUNT int
+// The most columns of `x` in one launch.
+#ifndef MOST_COLUMNS
+#define MOST_COLUMNS 1
 #endif
 
 constexpr int entries_per_lane = 8, entries_per_step = entries_per_lane * warp_size;
+constexpr int sums_per_row = 4;
 
-// Holds the number of entries in a warp's rows.
-using Count = COUNT;
+// As in `rows::order`.
+enum Form { ascending, shifted, listed };
+constexpr Offset received = ~Offset(0);
 
 struct Matrix {
-    const Offset* __restrict__ offsets;
-    const LocalOrdinal* __restrict__ columns;
+    Pattern pattern;
     const Scalar* __restrict__ values;
-    // Where the values of a transposed pattern lie.
-    const Offset* __restrict__ entries;
-    Offset is_conjugate;
+    // By form: the first column of each block, the shifts, or the positions of the values.
+    const void* order;
+    // The row of `y` for each listed row, or null.
+    const LocalOrdinal* __restrict__ listed_rows;
+    Offset longest;
+    unsigned has_ghosts, is_conjugate;
+};
 
-    // With its entries counted from `first`, which spares each load its 64-bit arithmetic.
-    __device__ Matrix from(Offset first) const {
-        return {offsets, columns + first, TRANSPOSED ? values : values + first, entries + first, is_conjugate};
-    }
+// The owned values lie column after column, and the ghosts with their columns interleaved.
+struct Input {
+    const Scalar *owned, *ghosts;
+    Offset first_ghost, width;
 
-    __device__ Scalar value(long long entry) const {
-        if (!TRANSPOSED) return load_once(values + entry);
-        return is_conjugate ? conjugate(values[entries[entry]]) : values[entries[entry]];
+    __device__ Scalar owned_at(LocalOrdinal local, int column) const { return load_constant(owned + column * first_ghost + local); }
+
+    __device__ Scalar at(LocalOrdinal local, int column) const {
+        return load_constant(local < first_ghost ? owned + column * first_ghost + local : ghosts + (local - first_ghost) * width + column);
     }
 };
 
-struct Columns {
-    Offset first, count;
-};
-
-struct Strided {
+struct Output {
     Scalar* values;
-    Offset stride;
+    Offset row_stride, column_stride, columns;
 
-    __device__ Scalar& operator[](Offset k) const { return values[k * stride]; }
+    __device__ void store(Offset row, int column, Scalar alpha, Scalar sum, Scalar beta) const {
+        Scalar& y = values[row * row_stride + column * column_stride];
+        const Scalar scaled = alpha == Scalar(1) ? sum : multiply(alpha, sum);
+        y = beta == Scalar(0) ? scaled : add(scaled, multiply(beta, y));
+    }
 };
 
-static_assert(sizeof(Matrix) == 40, "`Matrix` must match `MatrixArgument` in Rust");
-static_assert(sizeof(Columns) == 16, "`Columns` must match `ColumnsArgument` in Rust");
-static_assert(sizeof(Strided) == 16, "`Strided` must match `StridedArgument` in Rust");
+static_assert(sizeof(Matrix) == 64, "`Matrix` must match `MatrixArgument` in Rust");
+static_assert(sizeof(Input) == 32, "`Input` must match `InputArgument` in Rust");
+static_assert(sizeof(Output) == 32, "`Output` must match `OutputArgument` in Rust");
 
-// This thread's share of the sum over the entries `start` to `end`. The warp's rows must adjoin. It
-// multiplies their entries as one list, so that its loads coalesce and no lane idles in a short row;
-// then each row adds up its own. The whole warp must call it.
-template <int lanes>
-__device__ __forceinline__ Scalar sum_products(const Matrix& matrix, Offset start, Offset end, Columns columns, Strided x) {
-    __shared__ Scalar of_warps[block_size / warp_size][entries_per_step];
-    Scalar *products = of_warps[threadIdx.x / warp_size], sum = 0;
-    const int lane = threadIdx.x % warp_size;
-    const Offset origin = from_lane<warp_size>(start, 0);
-    const Matrix list = matrix.from(origin);
-    const Count own_end = end - origin, count = from_lane<warp_size>(own_end, warp_size - 1);
-    Count own = Count(start - origin) + lane % lanes;
-    for (Count first = 0; first < count; first += entries_per_step) {
-        LocalOrdinal column[entries_per_lane];
-        Scalar value[entries_per_lane];
+// A thread's part of one step of a warp's list of entries.
+template <Form form>
+struct Step {
+    // `local_skip` past the end of the list.
+    LocalOrdinal columns[entries_per_lane];
+    Scalar values[entries_per_lane];
+    // A bit for each term that has no value.
+    unsigned are_received = 0;
+
+    // Loads `count` entries from `first` on.
+    __device__ __forceinline__ Step(const Matrix& matrix, Offset first, int count) {
+        const LocalOrdinal* all_columns = matrix.pattern.columns + first;
+        const Scalar* all_values = matrix.values + first;
 #pragma unroll
         for (int k = 0; k < entries_per_lane; ++k) {
-            const Count entry = first + k * warp_size + lane;
-            column[k] = entry < count ? load_once(list.columns + entry) - LocalOrdinal(columns.first) : local_skip;
-            value[k] = entry < count ? list.value(entry) : Scalar(0);
+            const int entry = k * warp_size + threadIdx.x % warp_size;
+            const bool exists = entry < count;
+            if constexpr (form == ascending) {
+                columns[k] = exists ? load_once(all_columns + entry) : local_skip;
+                values[k] = exists ? load_once(all_values + entry) : Scalar(0);
+            } else if constexpr (form == shifted) {
+                const int place = entry + (exists ? load_constant(static_cast<const short*>(matrix.order) + first + entry) : 0);
+                columns[k] = exists ? load_constant(all_columns + place) : local_skip;
+                values[k] = exists ? load_constant(all_values + place) : Scalar(0);
+            } else {
+                const Offset place = exists ? load_once(static_cast<const Offset*>(matrix.order) + first + entry) : received;
+                columns[k] = exists ? load_once(all_columns + entry) : local_skip;
+                const Scalar value = place != received ? load_constant(matrix.values + place) : Scalar(0);
+                values[k] = matrix.is_conjugate ? conjugate(value) : value;
+                are_received |= unsigned(place == received) << k;
+            }
         }
-#pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k) {
-            value[k] = column[k] < LocalOrdinal(columns.count) ? value[k] * load_constant(&x[column[k]]) : Scalar(0);
-        }
-#pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k) products[k * warp_size + lane] = value[k];
-        __syncwarp();
-        for (const Count stop = lesser<Count>(own_end, first + entries_per_step); own < stop; own += lanes) sum += products[own - first];
-        __syncwarp();
     }
+
+    // Stores the terms for one column of `x`. Only listed rows have ghosts.
+    __device__ __forceinline__ void store_terms(const Input& x, int column, Scalar* terms) const {
+        Scalar factors[entries_per_lane];
+#pragma unroll
+        for (int k = 0; k < entries_per_lane; ++k) {
+            if constexpr (form == listed) factors[k] = columns[k] != local_skip ? x.at(columns[k], column) : Scalar(0);
+            else factors[k] = columns[k] < LocalOrdinal(x.first_ghost) ? x.owned_at(columns[k], column) : Scalar(0);
+        }
+#pragma unroll
+        for (int k = 0; k < entries_per_lane; ++k) {
+            terms[k * warp_size + threadIdx.x % warp_size] = are_received >> k & 1 ? factors[k] : multiply(values[k], factors[k]);
+        }
+    }
+};
+
+// Where `position` lies in the step that starts at `first`, if need be at one of its ends.
+__device__ __forceinline__ int place_in_step(Offset position, Offset first, int step) {
+    return position < first ? 0 : int(lesser(position - first, Offset(step)));
+}
+
+// Adds the terms from `start` to `end` whose place leaves this remainder by `sums_per_row`.
+__device__ __forceinline__ Scalar add_every_fourth(Scalar sum, const Scalar* terms, int start, int end, int remainder) {
+#pragma unroll 4
+    for (int place = start + ((remainder - start) & (sums_per_row - 1)); place < end; place += sums_per_row) sum = add(sum, terms[place]);
     return sum;
 }
 
-__device__ __forceinline__ void update(Scalar& y, Scalar product, Scalar beta) { y = beta == Scalar(0) ? product : product + beta * y; }
-
-// y = alpha A x + beta y, for `count` rows from `first_row` on and a range of columns.
-extern "C" __global__ void multiply_range(Matrix matrix, Offset first_row, Offset count, Columns columns, Scalar alpha, Strided x,
-                                          Scalar beta, Strided y) {
-    const Offset k = thread_index() / LANES, *offsets = matrix.offsets + first_row;
-    const Scalar share = sum_products<LANES>(matrix, offsets[lesser(k, count)], offsets[lesser(k + 1, count)], columns, x);
-    const Scalar product = alpha * sum_lanes<LANES>(share);
-    if (k < count && threadIdx.x % LANES == 0) update(y[k], product, beta);
+template <int lanes>
+__device__ __forceinline__ Scalar join_sums(Scalar sum) {
+    return combine_lanes<lanes>(sum, [](Scalar a, Scalar b) { return add(a, b); });
 }
 
-// The same for listed rows, of which a warp owns one.
-extern "C" __global__ void multiply_listed(Matrix matrix, const LocalOrdinal* rows, Offset count, Columns columns, Scalar alpha,
-                                           Strided x, Scalar beta, Strided y) {
-    if (thread_index() / warp_size >= count) return;
-    const Offset row = rows[thread_index() / warp_size];
-    const Scalar product = alpha * sum_lanes(sum_products<warp_size>(matrix, matrix.offsets[row], matrix.offsets[row + 1], columns, x));
-    if (threadIdx.x % warp_size == 0) update(y[row], product, beta);
+// y = alpha A x + beta y. A warp owns `rows_of_warp` adjoining rows. It multiplies their entries as one
+// list, so that its loads coalesce and no lane idles in a short row. Then `lanes` threads add up each
+// row. They deal the terms by their place in the list, which only rotates a row's four sums.
+template <Form form, int lanes>
+__device__ __forceinline__ void multiply_rows(const Matrix& matrix, unsigned rows_of_warp, Scalar alpha, const Input& x, Scalar beta,
+                                              const Output& y) {
+    __shared__ Scalar of_warps[block_size / warp_size][entries_per_step];
+    Scalar* terms = of_warps[threadIdx.x / warp_size];
+    const int lane = threadIdx.x % lanes, columns = MOST_COLUMNS == 1 ? 1 : int(y.columns);
+    const Offset first_row = thread_index() / warp_size * rows_of_warp, row = first_row + threadIdx.x % warp_size / lanes;
+    const Offset end_row = lesser(first_row + rows_of_warp, matrix.pattern.rows);
+    const Offset start = matrix.pattern.offsets[lesser(row, end_row)], end = matrix.pattern.offsets[lesser(row + 1, end_row)];
+
+    bool stores = row < end_row && lane == 0 && (form != shifted || end - start <= matrix.longest);
+    if (form != listed && matrix.has_ghosts && stores && start < end) stores = matrix.pattern.columns[end - 1] < x.first_ghost;
+
+    Scalar sums[MOST_COLUMNS][sums_per_row / lanes] = {};
+    const Offset end_of_list = from_lane<warp_size>(end, warp_size - 1);
+    for (Offset first = from_lane<warp_size>(start, 0); first < end_of_list; first += entries_per_step) {
+        const Step<form> step(matrix, first, place_in_step(end_of_list, first, entries_per_step));
+#pragma unroll 1
+        for (int column = 0; column < columns; ++column) {
+            step.store_terms(x, column, terms);
+            __syncwarp();
+            const int from = place_in_step(start, first, entries_per_step), to = place_in_step(end, first, entries_per_step);
+#pragma unroll
+            for (int k = 0; k < sums_per_row / lanes; ++k) sums[column][k] = add_every_fourth(sums[column][k], terms, from, to, lane + k * lanes);
+            __syncwarp();
+        }
+    }
+#pragma unroll 1
+    for (int column = 0; column < columns; ++column) {
+        Scalar sum = sums[column][0];
+        if constexpr (lanes == 2) sum = add(sum, sums[column][1]);
+        sum = join_sums<lanes>(sum);
+        if (stores) y.store(form == listed ? matrix.listed_rows[row] : row, column, alpha, sum, beta);
+    }
 }
 
-extern "C" __global__ void sum_moduli(Matrix matrix, Offset first_row, Offset count, double* sums) {
-    const Offset k = thread_index() / LANES;
-    const Offset start = matrix.offsets[first_row + lesser(k, count)], end = matrix.offsets[first_row + lesser(k + 1, count)];
-    double sum = 0;
-    for (Offset entry = start + threadIdx.x % LANES; entry < end; entry += LANES) sum += modulus(matrix.value(entry));
-    sum = sum_lanes<LANES>(sum);
-    if (k < count && threadIdx.x % LANES == 0) sums[k] = sum;
+// The same for one column and a pattern of blocks. A team of threads owns the `size` rows of a node, and
+// loads each value of `x` once for all of them. Then four threads add up each row.
+template <int size, int team>
+__device__ __forceinline__ void multiply_nodes(const Matrix& matrix, Scalar alpha, const Input& x, Scalar beta, const Output& y) {
+    constexpr int per_lane = 3, step = per_lane * team;
+    static_assert(step % size == 0 && step % sums_per_row == 0 && size * sums_per_row <= team);
+    // The padding puts the rows in different banks.
+    __shared__ Scalar of_teams[block_size / team][size][step + sums_per_row];
+    auto& terms = of_teams[threadIdx.x / team];
+    const int lane = threadIdx.x % team, own_row = lane / sums_per_row;
+    const Offset first_row = thread_index() / team * size, rows = matrix.pattern.rows;
+    const Offset start = matrix.pattern.offsets[lesser(first_row, rows)];
+    const Offset length = matrix.pattern.offsets[lesser(first_row + 1, rows)] - start;
+    const LocalOrdinal* blocks = static_cast<const LocalOrdinal*>(matrix.order) + start / (size * size);
+
+    bool stores = first_row < rows && own_row < size && lane % sums_per_row == 0;
+    if (matrix.has_ghosts && stores && length > 0) stores = Offset(blocks[length / size - 1]) + size <= x.first_ghost;
+
+    Scalar sum = 0;
+    for (Offset first = 0; __any_sync(whole_warp, first < length); first += step, blocks += step / size) {
+        const int count = place_in_step(length, first, step);
+        LocalOrdinal columns[per_lane];
+        Scalar values[size][per_lane], factors[per_lane];
+#pragma unroll
+        for (int k = 0; k < per_lane; ++k) {
+            const int place = k * team + lane;
+            columns[k] = place < count ? load_constant(blocks + place / size) + place % size : local_skip;
+#pragma unroll
+            for (int row = 0; row < size; ++row) {
+                values[row][k] = place < count ? load_constant(matrix.values + start + row * length + first + place) : Scalar(0);
+            }
+        }
+#pragma unroll
+        for (int k = 0; k < per_lane; ++k) factors[k] = columns[k] < LocalOrdinal(x.first_ghost) ? x.owned_at(columns[k], 0) : Scalar(0);
+#pragma unroll
+        for (int k = 0; k < per_lane; ++k) {
+#pragma unroll
+            for (int row = 0; row < size; ++row) terms[row][k * team + lane] = multiply(values[row][k], factors[k]);
+        }
+        __syncwarp();
+        if (own_row < size) {
+            // The terms past the end are zeros.
+#pragma unroll
+            for (int place = 0; place < step; place += sums_per_row) sum = add(sum, terms[own_row][place + lane % sums_per_row]);
+        }
+        __syncwarp();
+    }
+    sum = join_sums<sums_per_row>(sum);
+    if (stores) y.store(first_row + own_row, 0, alpha, sum, beta);
 }
 
-// The sum of a row's terms, which are not negative. Each is rounded to a whole fraction of the
-// largest, so that their order changes no bit. The whole warp must call it.
+#define PRODUCT(name, call) \
+    extern "C" __global__ void name(Matrix matrix, unsigned rows_of_warp, Scalar alpha, Input x, Scalar beta, Output y) { call; }
+
+PRODUCT(ascending_short, (multiply_rows<ascending, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(ascending_long, (multiply_rows<ascending, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+PRODUCT(shifted_short, (multiply_rows<shifted, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(shifted_long, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+PRODUCT(listed_short, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(listed_long, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+
+#if MOST_COLUMNS == 1
+PRODUCT(nodes_of_2, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))
+PRODUCT(nodes_of_3, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
+
+constexpr int lanes_for_moduli = 8;
+
+// The sum of a row's terms, which are not negative, as `in_any_order` on the host. The whole warp must
+// call it.
 template <class Term>
 __device__ double sum_in_any_order(Offset start, Offset end, Term term) {
-    constexpr double parts_of_largest = 1 << 30, least_normal = 2.2250738585072014e-308;
-    const Offset first = start + threadIdx.x % LANES;
-    double largest = least_normal;
-    for (Offset entry = first; entry < end; entry += LANES) largest = fmax(largest, term(entry));
-    for (int distance = 1; distance < LANES; distance *= 2) largest = fmax(largest, __shfl_xor_sync(~0u, largest, distance));
-    long long parts = 0;
-    for (Offset entry = first; entry < end; entry += LANES) parts += llrint(term(entry) / largest * parts_of_largest);
-    return double(sum_lanes<LANES>(parts)) / parts_of_largest * largest;
+    const Offset first = start + threadIdx.x % lanes_for_moduli;
+    long long largest = 0, high = 0, low = 0;
+#pragma unroll 4
+    for (Offset entry = first; entry < end; entry += lanes_for_moduli) {
+        largest = greater(largest, __double_as_longlong(term(entry)) & (long long)(~0ull >> 1));
+    }
+    largest = max_lanes<lanes_for_moduli>(largest);
+    const int exponent = int(largest >> 52) - 1023;
+    for (Offset entry = first; entry < end && exponent <= 1023; entry += lanes_for_moduli) {
+        double rest = multiply(term(entry), power_of_two(-exponent));
+        cut_slice(high, rest, 0x1.8p23), cut_slice(low, rest, 0x1.8p-7);
+    }
+    const double sum = add(multiply(double(sum_lanes<lanes_for_moduli>(high)), 0x1p-29), multiply(double(sum_lanes<lanes_for_moduli>(low)), 0x1p-59));
+    return exponent <= 1023 ? multiply(sum, power_of_two(exponent)) : __longlong_as_double(largest);
 }
 
-// The sum of |a|, for each of `count` rows.
-extern "C" __global__ void row_sizes(Matrix matrix, Offset count, double* sizes) {
-    const Offset k = thread_index() / LANES;
-    const Offset start = matrix.offsets[lesser(k, count)], end = matrix.offsets[lesser(k + 1, count)];
-    const double sum = sum_in_any_order(start, end, [&](Offset entry) { return double(modulus(matrix.value(entry))); });
-    if (k < count && threadIdx.x % LANES == 0) sizes[k] = sum;
+// See `Moduli` in Rust. `x` has no columns if only the values count.
+extern "C" __global__ void sum_moduli(Matrix matrix, Input x, unsigned as_errors, double* sums) {
+    const Offset row = thread_index() / lanes_for_moduli, rows = matrix.pattern.rows;
+    const Offset start = matrix.pattern.offsets[lesser(row, rows)], end = matrix.pattern.offsets[lesser(row + 1, rows)];
+    const auto of_term = [&](Offset entry) {
+        const Offset place = matrix.listed_rows ? static_cast<const Offset*>(matrix.order)[entry] : entry;
+        const double factor = modulus(x.at(matrix.pattern.columns[entry], 0));
+        return place == received ? factor : multiply(modulus(matrix.values[place]), factor);
+    };
+    const double sum = x.width == 0 ? sum_in_any_order(start, end, [&](Offset entry) { return modulus(matrix.values[entry]); })
+                                    : sum_in_any_order(start, end, of_term);
+    if (row >= rows || threadIdx.x % lanes_for_moduli > 0) return;
+    sums[matrix.listed_rows ? matrix.listed_rows[row] : row] = as_errors ? multiply(1 + sqrt(double(end - start)), sum) : sum;
 }
-
-// (1 + sqrt(length)) times the sum of |a| |x|, for each of `count` rows.
-extern "C" __global__ void rounding_errors(Matrix matrix, Offset count, const Scalar* owned, Offset first_ghost, const Scalar* ghosts,
-                                           double* errors) {
-    const Offset k = thread_index() / LANES;
-    const Offset start = matrix.offsets[lesser(k, count)], end = matrix.offsets[lesser(k + 1, count)];
-    const double sum = sum_in_any_order(start, end, [&](Offset entry) {
-        const Offset column = matrix.columns[entry];
-        return double(modulus(matrix.value(entry))) * modulus(column < first_ghost ? owned[column] : ghosts[column - first_ghost]);
-    });
-    if (k < count && threadIdx.x % LANES == 0) errors[k] = (1 + sqrt(double(end - start))) * sum;
-}
+#endif

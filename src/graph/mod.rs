@@ -8,6 +8,7 @@ mod open;
 mod open_row;
 mod routing;
 mod shared_rows;
+mod transposed;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -17,13 +18,15 @@ pub(crate) use columns::ColumnSpace;
 pub(crate) use open::{OpenRows, check_lengths};
 pub(crate) use routing::{missing_entry, send_to_owners};
 pub(crate) use shared_rows::SharedRows;
+pub(crate) use transposed::Transposed;
 
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
 use crate::map::{Import, Map};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset};
 use crate::rows::edit::Rows;
-use crate::rows::{Pattern, Transposed, entries};
+use crate::rows::order::RowOrder;
+use crate::rows::{Pattern, entries};
 
 /// The pattern of a distributed sparse matrix. It never changes, and clones and matrices share it.
 ///
@@ -54,6 +57,7 @@ struct GraphData {
     /// The rows that have a ghost column.
     ghost_rows: Buffer<LocalOrdinal>,
     diagonal: OnceLock<Buffer<LocalOrdinal>>,
+    row_order: OnceLock<RowOrder>,
     transposed: OnceLock<Transposed>,
     shared_rows: OnceLock<SharedRows>,
 }
@@ -115,6 +119,7 @@ impl CrsGraph {
             parts,
             global_entries,
             diagonal: OnceLock::new(),
+            row_order: OnceLock::new(),
             transposed: OnceLock::new(),
             shared_rows: OnceLock::new(),
         })))
@@ -226,20 +231,33 @@ impl CrsGraph {
         &self.parts().columns.halo
     }
 
-    pub(crate) fn ghost_rows(&self) -> &Buffer<LocalOrdinal> {
-        &self.0.ghost_rows
+    /// The plan of products.
+    pub(crate) fn row_order(&self) -> Result<&RowOrder> {
+        cached(&self.0.row_order, || {
+            let columns = (self.column_map().id_list(), self.domain_map().len());
+            RowOrder::new(self.device(), self.pattern(), columns, &self.0.ghost_rows)
+        })
     }
 
+    /// Collective.
     pub(crate) fn transposed(&self) -> Result<&Transposed> {
-        cached(&self.0.transposed, || self.pattern().transposed(self.device()))
+        self.cached_together(&self.0.transposed, Transposed::new)
     }
 
     /// Collective.
     pub(crate) fn shared_rows(&self) -> Result<&SharedRows> {
-        // Some ranks may have a fresh copy of the graph, and they need the others' answers.
-        let all_have_them = self.row_map().comm().all(self.0.shared_rows.get().is_some());
-        let fetched = (!all_have_them).then(|| SharedRows::fetch(self)).transpose()?;
-        Ok(self.0.shared_rows.get_or_init(|| fetched.expect("this rank lacked them")))
+        self.cached_together(&self.0.shared_rows, SharedRows::fetch)
+    }
+
+    /// Some ranks may have a fresh copy of the graph, and they need the others' answers. Collective.
+    fn cached_together<'a, T>(
+        &self,
+        cell: &'a OnceLock<T>,
+        make: fn(&Self) -> Result<T>,
+    ) -> Result<&'a T> {
+        let all_have_it = self.row_map().comm().all(cell.get().is_some());
+        let made = (!all_have_it).then(|| make(self)).transpose()?;
+        Ok(cell.get_or_init(|| made.expect("this rank lacked it")))
     }
 
     /// Checks that a matrix, known to the operation as `name`, has this graph's entries.

@@ -1,11 +1,12 @@
 //! Products with vectors, which overlap their exchange with the work that does not need it.
 
 use super::CrsMatrix;
-use crate::device::Buffer;
+use crate::device::{Channel, Lease, Transfer};
 use crate::error::Result;
+use crate::graph::Transposed;
 use crate::map::Direction;
 use crate::primitives::indexed::CombineMode;
-use crate::rows::spmv::{self, Operand, Product, Rows, Strided};
+use crate::rows::spmv::{self, Input, Product, Rows};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -29,8 +30,8 @@ impl<S: Scalar> CrsMatrix<S> {
     /// `y = alpha op(A) x + beta y`, column by column. With a `beta` of zero, `y` is not read.
     /// Collective.
     ///
-    /// The first transposed product indexes the graph by columns, which takes 12 bytes an entry
-    /// and keeps the result the same on every run.
+    /// The result has the same bits on any ranks and device. The first transposed product indexes the
+    /// graph by columns, which takes 12 bytes an entry.
     pub fn apply_general(
         &self,
         op: Op,
@@ -66,53 +67,17 @@ impl<S: Scalar> CrsMatrix<S> {
         }
     }
 
-    pub(super) fn operand(&self) -> Operand<'_, S> {
-        Operand {
-            pattern: self.graph.pattern(),
-            values: &self.values,
-            entries: None,
-            conjugate: false,
-        }
-    }
-
-    pub(super) fn transposed_operand(&self, conjugate: bool) -> Result<Operand<'_, S>> {
-        let transposed = self.graph.transposed()?;
-        Ok(Operand {
-            pattern: &transposed.pattern,
-            values: &self.values,
-            entries: Some(&transposed.entries),
-            conjugate,
-        })
-    }
-
-    /// Multiplies by the owned columns while the ghost values are in transit, then by the ghosts.
+    /// Multiplies the interior rows while the ghost values are in transit, and then the others.
     fn multiply(&self, alpha: S, x: &Vector<S>, beta: S, y: &mut Vector<S>) -> Result<()> {
-        let (graph, matrix, width) = (&self.graph, self.operand(), x.columns());
-        let (rows, owned) = (graph.row_map().len(), graph.domain_map().len());
-
-        let transfer = graph.halo().send(Direction::Forward, &x.values, width)?;
-        let product =
-            Product { matrix, rows: Rows::Range(0..rows), columns: 0..owned, alpha, beta };
-        let multiplied = self.each_column(
-            &product,
-            width,
-            (&x.values, ColumnOrder::Vector),
-            (&mut y.values, ColumnOrder::Vector),
-        );
-        let ghosts = transfer.finish()?;
-        multiplied?;
-
-        let (rows, columns) = (Rows::Listed(graph.ghost_rows()), owned..matrix.pattern.width);
-        let product = Product { matrix, rows, columns, alpha, beta: S::one() };
-        self.each_column(
-            &product,
-            width,
-            (&ghosts.incoming, ColumnOrder::Packed),
-            (&mut y.values, ColumnOrder::Vector),
-        )
+        let graph = &self.graph;
+        let transfer = graph.halo().send(Direction::Forward, &x.values, x.columns())?;
+        let rows = graph.row_order().map(|order| {
+            [Rows::Stored(graph.pattern(), &order.interior), Rows::Listed(&order.border)]
+        });
+        self.overlap(transfer, rows, |rows| Product { alpha, beta, ..self.product(rows, x) }, y)
     }
 
-    /// Computes the ghost columns' sums first, and the owned ones while those are in transit.
+    /// Sends the terms of the ghost columns, and goes on as [`multiply`](Self::multiply) does.
     fn multiply_transposed(
         &self,
         conjugate: bool,
@@ -121,69 +86,48 @@ impl<S: Scalar> CrsMatrix<S> {
         beta: S,
         y: &mut Vector<S>,
     ) -> Result<()> {
-        let (halo, matrix, width) =
-            (self.graph.halo(), self.transposed_operand(conjugate)?, x.columns());
-        let (owned, x) = (self.graph.domain_map().len(), (&x.values, ColumnOrder::Vector));
-        let product = |rows, beta| Product {
-            matrix,
-            rows: Rows::Range(rows),
-            columns: 0..matrix.pattern.width,
-            alpha,
-            beta,
-        };
-
-        let link = &halo.sides(Direction::Reverse).0.link;
-        let mut channel = link.channel(width)?;
-        self.each_column(
-            &product(owned..matrix.pattern.rows(), S::zero()),
-            width,
-            x,
-            (&mut channel.outgoing, ColumnOrder::Packed),
-        )?;
-        let transfer = link.send(channel);
-        let multiplied = self.each_column(
-            &product(0..owned, beta),
-            width,
-            x,
-            (&mut y.values, ColumnOrder::Vector),
-        );
-        let channel = transfer.finish()?;
-        multiplied?;
-        halo.combine(Direction::Reverse, &channel, CombineMode::Add, &mut y.values, width)
+        let plan = self.graph.transposed()?;
+        let transfer = plan.link.send(self.ghost_terms(plan, conjugate, x)?);
+        let rows = [&plan.interior, &plan.border].map(Rows::Listed);
+        let product = |rows| Product { conjugate, alpha, beta, ..self.product(rows, x) };
+        self.overlap(transfer, Ok(rows), product, y)
     }
 
-    fn each_column(
+    /// The terms of a transposed product that other ranks add up, ready to be sent.
+    pub(super) fn ghost_terms(
         &self,
-        product: &Product<'_, S>,
-        width: usize,
-        x: (&Buffer<S>, ColumnOrder),
-        y: (&mut Buffer<S>, ColumnOrder),
-    ) -> Result<()> {
-        let lens = (x.0.len(), y.0.len());
-        (0..width).try_for_each(|column| {
-            let (x, y) = (
-                x.1.column(x.0, lens.0, column, width),
-                y.1.column(&mut *y.0, lens.1, column, width),
-            );
-            spmv::multiply(self.device(), product, x, y)
-        })
+        plan: &Transposed,
+        conjugate: bool,
+        x: &Vector<S>,
+    ) -> Result<Lease<Channel<S>>> {
+        let mut channel = plan.link.channel(x.columns())?;
+        let product =
+            Product { conjugate, is_packed: true, ..self.product(Rows::Listed(&plan.outgoing), x) };
+        spmv::multiply(self.device(), &product, &mut channel.outgoing).map(|()| channel)
     }
-}
 
-/// How an array holds several columns.
-#[derive(Clone, Copy)]
-enum ColumnOrder {
-    /// One after the other.
-    Vector,
-    /// Interleaved, as in messages between ranks.
-    Packed,
-}
+    /// Multiplies the first rows, waits for the transfer even if that failed, and multiplies the
+    /// second rows with what has arrived.
+    fn overlap<'a>(
+        &self,
+        transfer: Transfer<S>,
+        rows: Result<[Rows<'a>; 2]>,
+        product: impl Fn(Rows<'a>) -> Product<'a, S>,
+        y: &mut Vector<S>,
+    ) -> Result<()> {
+        let border = rows.and_then(|[interior, border]| {
+            spmv::multiply(self.device(), &product(interior), &mut y.values).map(|()| border)
+        });
+        let arrived = transfer.finish()?;
+        let mut product = product(border?);
+        product.x.ghosts = Some(&arrived.incoming);
+        spmv::multiply(self.device(), &product, &mut y.values)
+    }
 
-impl ColumnOrder {
-    fn column<B>(self, buffer: B, len: usize, column: usize, width: usize) -> Strided<B> {
-        match self {
-            ColumnOrder::Vector => Strided { buffer, start: len / width * column, stride: 1 },
-            ColumnOrder::Packed => Strided { buffer, start: column, stride: width },
-        }
+    /// `A x` for some rows, without ghosts.
+    fn product<'a>(&'a self, rows: Rows<'a>, x: &'a Vector<S>) -> Product<'a, S> {
+        let x = Input { owned: &x.values, ghosts: None, width: x.columns() };
+        let (values, alpha, beta) = (&self.values, S::one(), S::zero());
+        Product { rows, values, conjugate: false, alpha, x, beta, is_packed: false }
     }
 }

@@ -8,10 +8,11 @@ use crate::error::{Result, error};
 use crate::map::Direction;
 use crate::ordinal::LocalOrdinal;
 use crate::primitives::dense::{self, Update};
-use crate::primitives::indexed::{self, CombineMode, Wanted};
+use crate::primitives::indexed::{self, Wanted};
 use crate::primitives::sums::Terms;
 use crate::rows::entries::{self, Factors, NO_DIAGONAL};
-use crate::rows::spmv;
+use crate::rows::order::Interior;
+use crate::rows::spmv::{self, Input, Moduli, Rows};
 use crate::scalar::Scalar;
 use crate::vector::{Vector, euclidean_norm, largest_over_ranks};
 
@@ -123,30 +124,28 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// The greatest sum of absolute values in a row. Collective; waits for the GPU.
     pub fn norm_inf(&self) -> Result<f64> {
-        let rows = 0..self.graph.row_map().len();
-        let sums = Buffer::for_overwrite(rows.len(), self.device()).and_then(|mut sums| {
-            spmv::sum_moduli(self.device(), self.operand(), rows, &mut sums).map(|()| sums)
-        });
-        self.largest(sums)
+        self.largest(self.row_sizes().map(|sizes| sizes.values))
     }
 
-    /// The sum of the absolute values in each row, to about nine digits. No partition changes a bit.
+    /// The sum of the absolute values in each row.
     pub(crate) fn row_sizes(&self) -> Result<Vector<f64>> {
-        let (map, device) = (self.graph.row_map(), self.device());
-        let mut sums = Buffer::for_overwrite(map.len(), device)?;
-        spmv::row_sizes(device, self.operand(), &mut sums)?;
-        Vector::from_buffer(map, 1, sums, device)
+        self.sum_rows(Moduli::OfValues)
     }
 
     /// How far rounding may move each row of `A x`, in epsilons. `x` must be one column on the
     /// domain map. Collective.
     pub(crate) fn rounding_errors(&self, x: &Vector<S>) -> Result<Vector<f64>> {
-        let (map, device, ghosts) = (self.graph.row_map(), self.device(), self.ghosts_of(x)?);
-        self.comm().agree(Buffer::for_overwrite(map.len(), device).and_then(|mut errors| {
-            let x = [&x.values, &ghosts.incoming];
-            spmv::rounding_errors(device, self.operand(), x, &mut errors)?;
-            Vector::from_buffer(map, 1, errors, device)
-        }))
+        let ghosts = self.ghosts_of(x)?;
+        let x = Input { owned: &x.values, ghosts: Some(&ghosts.incoming), width: 1 };
+        self.comm().agree(self.sum_rows(Moduli::RoundingErrors(x)))
+    }
+
+    fn sum_rows(&self, moduli: Moduli<'_, S>) -> Result<Vector<f64>> {
+        let (map, device) = (self.graph.row_map(), self.device());
+        let rows = Rows::Stored(self.graph.pattern(), &Interior::Ascending);
+        let mut sums = Buffer::for_overwrite(map.len(), device)?;
+        spmv::sum_moduli(device, rows, &self.values, moduli, &mut sums)?;
+        Vector::from_buffer(map, 1, sums, device)
     }
 
     /// Fetches the values that one column on the domain map has at the ghost columns. Collective.
@@ -158,22 +157,20 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// The greatest sum of absolute values in a column. Collective; waits for the GPU.
     pub fn norm_1(&self) -> Result<f64> {
-        let (halo, device, owned) =
-            (self.graph.halo(), self.device(), self.graph.domain_map().len());
-        let link = halo.link(Direction::Reverse);
-        let sum_columns = || {
-            let (matrix, mut channel) = (self.transposed_operand(false)?, link.channel(1)?);
-            let mut sums = Buffer::for_overwrite(owned, device)?;
-            spmv::sum_moduli(device, matrix, 0..owned, &mut sums)?;
-            spmv::sum_moduli(device, matrix, owned..matrix.pattern.rows(), &mut channel.outgoing)?;
-            Ok((sums, channel))
-        };
-        let (mut sums, channel) = self.comm().agree(sum_columns())?;
-        let arrived = link.send(channel).finish();
-        let added = arrived.and_then(|channel| {
-            halo.combine(Direction::Reverse, &channel, CombineMode::Add, &mut sums, 1)
-        });
-        self.largest(added.map(|()| sums))
+        let (plan, device) = (self.graph.transposed()?, self.device());
+        // The terms of a transposed product with ones are the values.
+        let ones = Vector::zeros(self.graph.row_map(), device)
+            .and_then(|mut ones| ones.fill(S::one()).map(|()| ones));
+        let ones = self.comm().agree(ones)?;
+        let outgoing = self.comm().agree(self.ghost_terms(plan, false, &ones))?;
+        self.largest(plan.link.send(outgoing).finish().and_then(|arrived| {
+            let x = Input { owned: &ones.values, ghosts: Some(&arrived.incoming), width: 1 };
+            let mut sums = Buffer::for_overwrite(self.graph.domain_map().len(), device)?;
+            for rows in [&plan.interior, &plan.border].map(Rows::Listed) {
+                spmv::sum_moduli(device, rows, &self.values, Moduli::OfTerms(x), &mut sums)?;
+            }
+            Ok(sums)
+        }))
     }
 
     pub(crate) fn check_has_diagonal(&self, operation: &str, rows: &[LocalOrdinal]) -> Result<()> {

@@ -2,9 +2,11 @@
 
 pub(crate) mod edit;
 pub(crate) mod entries;
+mod nodes;
+pub(crate) mod order;
 mod pattern;
 mod search;
 pub(crate) mod spmv;
 
-pub(crate) use pattern::{Pattern, Transposed};
+pub(crate) use pattern::Pattern;
 pub use search::find_rel_offset;

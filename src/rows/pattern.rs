@@ -15,12 +15,6 @@ pub(crate) struct Pattern {
     pub width: usize,
 }
 
-/// The transpose of a pattern, with each entry's position in the original.
-pub(crate) struct Transposed {
-    pub pattern: Pattern,
-    pub entries: Buffer<Offset>,
-}
-
 /// `Pattern` in `common.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -87,8 +81,8 @@ impl Pattern {
         Ok(Self { offsets, columns, width: self.width })
     }
 
-    /// Computed on the host, and left on `device`.
-    pub fn transposed(&self, device: &Device) -> Result<Transposed> {
+    /// The transpose on the host, with each of its entries' position in the original.
+    pub fn transposed(&self) -> Result<(Self, Vec<Offset>)> {
         let (offsets, columns) = (self.offsets.host()?, self.columns.host()?);
         // The counts are shifted by one, so that after filling the cursors are the row offsets.
         let mut cursors = zeroed_vec::<Offset>(self.width + 2)?;
@@ -104,9 +98,6 @@ impl Pattern {
             }
         }
         cursors.pop();
-        let (offsets, columns) =
-            (Buffer::from_vec(cursors, device)?, Buffer::from_vec(rows, device)?);
-        let pattern = Self { offsets, columns, width: self.rows() };
-        Ok(Transposed { pattern, entries: Buffer::from_vec(entries, device)? })
+        Ok((Self { offsets: cursors.into(), columns: rows.into(), width: self.rows() }, entries))
     }
 }

@@ -21,6 +21,7 @@ mod manual;
 mod map;
 mod matrix;
 mod platform;
+mod reproducible;
 mod search;
 mod solve;
 mod sources;
@@ -42,6 +43,7 @@ fn main() -> std::process::ExitCode {
     constraints::register(&mut suite);
     triplets::register(&mut suite);
     solve::register(&mut suite);
+    reproducible::register(&mut suite);
     interop::register(&mut suite);
     fem::register(&mut suite);
     io::register(&mut suite);

@@ -1,30 +1,21 @@
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
-use super::{Operand, Product, Rows, Strided};
+use super::{Input, Moduli, Product, Rows};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
+use crate::rows::Pattern;
+use crate::rows::order::Interior;
 use crate::scalar::Scalar;
 
-/// What each thread of an average row adds up, at most: from shared memory, and from global.
-const PRODUCTS_PER_LANE: usize = 48;
-const MODULI_PER_LANE: usize = 4;
-
-/// With room to step past the end.
-const MOST_COUNTED_IN_INT: usize = 1 << 30;
-
-/// The program, and the threads that own a row.
-fn program<S: Scalar>(matrix: Operand<'_, S>, per_lane: usize) -> (Program<'static>, usize) {
-    let mean_length = matrix.pattern.entries().div_ceil(matrix.pattern.rows().max(1));
-    let lanes = mean_length.div_ceil(per_lane).next_power_of_two().clamp(2, WARP);
-    let most_in_warp = matrix.pattern.entries().min(matrix.pattern.width.saturating_mul(WARP));
-    let count = if most_in_warp <= MOST_COUNTED_IN_INT { "int" } else { "long long" };
-    let program =
-        kernel_file!("rows/spmv.cu").scalar::<S>().define("LANES", lanes).define("COUNT", count);
-    (program.define("TRANSPOSED", matrix.entries.is_some()), lanes)
-}
+/// Up to this mean length two lanes add up a row, and past it four.
+const LONGEST_FOR_TWO_LANES: usize = 48;
+/// A warp takes fewer rows if they would have more entries than this, so that long rows fill a GPU.
+const MOST_ENTRIES_OF_WARP: usize = 2048;
+/// The columns of a vector that one pass over the matrix multiplies.
+const COLUMNS_AT_ONCE: usize = 16;
+/// As `lanes_for_moduli` in `spmv.cu`.
+const LANES_FOR_MODULI: usize = 8;
 
 /// `Matrix` in `spmv.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,111 +23,137 @@ fn program<S: Scalar>(matrix: Operand<'_, S>, per_lane: usize) -> (Program<'stat
 struct MatrixArgument {
     offsets: u64,
     columns: u64,
+    rows: usize,
     values: u64,
-    /// Null unless the pattern is transposed.
-    entries: u64,
-    is_conjugate: u64,
+    order: u64,
+    listed: u64,
+    longest: usize,
+    has_ghosts: u32,
+    is_conjugate: u32,
 }
 
-/// `Columns` in `spmv.cu`.
+/// `Input` in `spmv.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct ColumnsArgument {
-    first: usize,
-    count: usize,
+struct InputArgument {
+    owned: u64,
+    ghosts: u64,
+    first_ghost: usize,
+    width: usize,
 }
 
-/// `Strided` in `spmv.cu`.
+/// `Output` in `spmv.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct StridedArgument {
+struct OutputArgument {
     values: u64,
-    stride: usize,
+    strides: [usize; 2],
+    columns: usize,
 }
 
-const _: () = assert!(size_of::<MatrixArgument>() == 40);
-const _: () = assert!(size_of::<ColumnsArgument>() == 16);
-const _: () = assert!(size_of::<StridedArgument>() == 16);
+const _: () = assert!(size_of::<MatrixArgument>() == 64);
+const _: () = assert!(size_of::<InputArgument>() == 32 && size_of::<OutputArgument>() == 32);
 
-fn view<S>(matrix: Operand<'_, S>) -> MatrixArgument {
-    MatrixArgument {
-        offsets: matrix.pattern.offsets.address(0),
-        columns: matrix.pattern.columns.address(0),
-        values: matrix.values.address(0),
-        entries: matrix.entries.map_or(0, |entries| entries.address(0)),
-        is_conjugate: matrix.conjugate.into(),
+impl MatrixArgument {
+    fn new<S>(rows: Rows<'_>, values: &Buffer<S>) -> Self {
+        let pattern = rows.pattern();
+        let (order, listed, longest) = match rows {
+            Rows::Listed(listed) => (listed.entries.address(0), listed.rows.address(0), usize::MAX),
+            Rows::Stored(_, interior) => match interior {
+                Interior::Ascending => (0, 0, interior.longest_row()),
+                Interior::Nodes(nodes) => (nodes.columns.address(0), 0, interior.longest_row()),
+                Interior::Shifted(shifts) => (shifts.address(0), 0, interior.longest_row()),
+            },
+        };
+        Self {
+            offsets: pattern.offsets.address(0),
+            columns: pattern.columns.address(0),
+            rows: pattern.rows(),
+            values: values.address(0),
+            order,
+            listed,
+            longest,
+            ..Self::zeroed()
+        }
     }
+}
+
+impl InputArgument {
+    /// The columns of `x` from `first` on.
+    fn new<S>(x: Input<'_, S>, first: usize) -> Self {
+        Self {
+            owned: x.owned.address(first * x.first_ghost()),
+            ghosts: x.ghosts.map_or(0, |ghosts| ghosts.address(first.min(ghosts.len()))),
+            first_ghost: x.first_ghost(),
+            width: x.width,
+        }
+    }
+}
+
+fn program<S: Scalar>(width: usize) -> Program<'static> {
+    let most_columns = if width == 1 { 1 } else { COLUMNS_AT_ONCE };
+    kernel_file!("rows/spmv.cu").scalar::<S>().define("MOST_COLUMNS", most_columns)
+}
+
+/// The kernel, and the rows that each of its warps owns.
+fn kernel(rows: Rows<'_>, width: usize) -> (&'static str, usize) {
+    let entries = match rows {
+        Rows::Stored(_, Interior::Nodes(nodes)) if width == 1 => {
+            return if nodes.size == 3 { ("nodes_of_3", 2 * 3) } else { ("nodes_of_2", 4 * 2) };
+        }
+        Rows::Stored(_, Interior::Shifted(_)) => ["shifted_short", "shifted_long"],
+        Rows::Stored(..) => ["ascending_short", "ascending_long"],
+        Rows::Listed(_) => ["listed_short", "listed_long"],
+    };
+    match mean_length(rows.pattern()) {
+        ..=LONGEST_FOR_TWO_LANES => (entries[0], WARP / 2),
+        length => (entries[1], (MOST_ENTRIES_OF_WARP / length).clamp(1, WARP / 4)),
+    }
+}
+
+fn mean_length(pattern: &Pattern) -> usize {
+    pattern.entries().div_ceil(pattern.rows().max(1))
 }
 
 pub fn multiply<S: Scalar>(
     device: &Device,
     product: &Product<'_, S>,
-    x: Strided<&Buffer<S>>,
-    y: Strided<&mut Buffer<S>>,
+    y: &mut Buffer<S>,
 ) -> Result<()> {
-    product.check(&x, &y);
-    let (program, lanes) = program(product.matrix, PRODUCTS_PER_LANE);
-    let (entry, lanes, which, count) = match &product.rows {
-        Rows::Range(rows) => ("multiply_range", lanes, rows.start as u64, rows.len()),
-        Rows::Listed(rows) => ("multiply_listed", WARP, rows.address(0), rows.len()),
+    let (strides, Product { rows, x, alpha, beta, .. }) = (product.strides(y), *product);
+    if rows.pattern().rows() == 0 {
+        return Ok(());
+    }
+    let matrix = MatrixArgument {
+        has_ghosts: (x.first_ghost() < rows.pattern().width).into(),
+        is_conjugate: product.conjugate.into(),
+        ..MatrixArgument::new(rows, product.values)
     };
-    let strided = |buffer: &Buffer<S>, start: usize, stride: usize| StridedArgument {
-        values: buffer.address(start.min(buffer.len())),
-        stride,
-    };
-    let (x, y) = (strided(x.buffer, x.start, x.stride), strided(y.buffer, y.start, y.stride));
-    let matrix = view(product.matrix);
-    let columns = ColumnsArgument { first: product.columns.start, count: product.columns.len() };
-    let arguments: [&dyn KernelArg; _] =
-        [&matrix, &which, &count, &columns, &product.alpha, &x, &product.beta, &y];
-    // SAFETY: the pattern is valid, and `x` and `y` cover the chosen columns and rows by `check`.
-    unsafe { program.launch(device, entry, Grid::covering(count * lanes), &arguments) }
+    let (entry, rows_of_warp) = kernel(rows, x.width);
+    let grid = Grid::covering(matrix.rows.div_ceil(rows_of_warp) * WARP);
+    (0..x.width).step_by(COLUMNS_AT_ONCE).try_for_each(|first| {
+        let columns = COLUMNS_AT_ONCE.min(x.width - first);
+        let output = OutputArgument { values: y.address(first * strides[1]), strides, columns };
+        let (input, rows_of_warp) = (InputArgument::new(x, first), rows_of_warp as u32);
+        let arguments: [&dyn KernelArg; _] =
+            [&matrix, &rows_of_warp, &alpha, &input, &beta, &output];
+        // SAFETY: the rows are valid, and `strides` has checked that `x` and `y` cover them.
+        unsafe { program::<S>(x.width).launch(device, entry, grid, &arguments) }
+    })
 }
 
 pub fn sum_moduli<S: Scalar>(
     device: &Device,
-    matrix: Operand<'_, S>,
-    rows: Range<usize>,
+    rows: Rows<'_>,
+    values: &Buffer<S>,
+    moduli: Moduli<'_, S>,
     sums: &mut Buffer<f64>,
 ) -> Result<()> {
-    assert!(rows.end <= matrix.pattern.rows() && rows.len() <= sums.len());
-    let (program, lanes) = program(matrix, MODULI_PER_LANE);
-    let grid = Grid::covering(rows.len() * lanes);
-    // SAFETY: the pattern is valid, and there is a sum for each row.
-    unsafe {
-        program.launch(device, "sum_moduli", grid, &[&view(matrix), &rows.start, &rows.len(), sums])
-    }
-}
-
-pub fn row_sizes<S: Scalar>(
-    device: &Device,
-    matrix: Operand<'_, S>,
-    sizes: &mut Buffer<f64>,
-) -> Result<()> {
-    let (rows, (program, lanes)) = (matrix.pattern.rows(), program(matrix, MODULI_PER_LANE));
-    assert_eq!(rows, sizes.len());
-    // SAFETY: the pattern is valid, and there is a size for each row.
-    unsafe {
-        program.launch(
-            device,
-            "row_sizes",
-            Grid::covering(rows * lanes),
-            &[&view(matrix), &rows, sizes],
-        )
-    }
-}
-
-pub fn rounding_errors<S: Scalar>(
-    device: &Device,
-    matrix: Operand<'_, S>,
-    [owned, ghosts]: [&Buffer<S>; 2],
-    errors: &mut Buffer<f64>,
-) -> Result<()> {
-    let (rows, first_ghost) = (matrix.pattern.rows(), owned.len());
-    assert!(rows == errors.len() && matrix.pattern.width <= first_ghost + ghosts.len());
-    let (program, lanes) = program(matrix, MODULI_PER_LANE);
-    let arguments: [&dyn KernelArg; _] =
-        [&view(matrix), &rows, owned, &first_ghost, ghosts, errors];
-    // SAFETY: the pattern is valid, `x` covers its columns, and there is an error for each row.
-    unsafe { program.launch(device, "rounding_errors", Grid::covering(rows * lanes), &arguments) }
+    let matrix = MatrixArgument::new(rows, values);
+    assert!(matrix.rows <= sums.len());
+    let x = moduli.x(rows).map_or(InputArgument::zeroed(), |x| InputArgument::new(x, 0));
+    let as_errors = u32::from(matches!(moduli, Moduli::RoundingErrors(_)));
+    let grid = Grid::covering(matrix.rows * LANES_FOR_MODULI);
+    // SAFETY: the rows are valid, `x` covers their columns, and there is a sum for each.
+    unsafe { program::<S>(1).launch(device, "sum_moduli", grid, &[&matrix, &x, &as_errors, sums]) }
 }

@@ -1,217 +1,262 @@
 use std::ops::Range;
 
-use super::{Operand, Product, Rows, Strided};
-use crate::device::simd::prefetch_successors;
-use crate::device::{Buffer, Device};
+use super::{Input, Moduli, Product, Rows, row_sums};
+use crate::device::simd::vectorized;
+use crate::device::{Buffer, Device, Disjoint};
 use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
+use crate::rows::Pattern;
+use crate::rows::order::{Interior, ListedRows, RECEIVED};
 use crate::scalar::Scalar;
 
 pub fn multiply<S: Scalar>(
     device: &Device,
     product: &Product<'_, S>,
-    x: Strided<&Buffer<S>>,
-    y: Strided<&mut Buffer<S>>,
+    y: &mut Buffer<S>,
 ) -> Result<()> {
-    product.check(&x, &y);
-    let Operand { pattern, values, entries, conjugate } = product.matrix;
-    let (columns, values) = (pattern.columns.on_host(), values.on_host());
-    let (first, stride) = (product.columns.start, x.stride);
-    let x = x.buffer.on_host().get(x.start..).unwrap_or_default();
-
-    if entries.is_none() && !conjugate && stride == 1 && first == 0 {
-        each_row(
-            device,
-            product,
-            y,
-            #[inline(always)]
-            move |span| {
-                // SAFETY: `each_row` passes only entries of the pattern, which all have values, and whose
-                // columns are in `product.columns`, which `x` covers.
-                unsafe {
-                    sparse_dot(columns.get_unchecked(span.clone()), values.get_unchecked(span), x)
+    let (strides, Product { rows, x, alpha, beta, .. }) = (product.strides(y), *product);
+    let y = Output { items: Disjoint::new(y.on_host_mut()), strides, alpha, beta };
+    let (threads, values) = (device.pool(), product.values.on_host());
+    threads.each(rows.pattern().split(threads), |share| match rows {
+        Rows::Listed(listed) => listed_rows(listed, share, product, y),
+        Rows::Stored(pattern, interior) => {
+            let rows = InteriorRows::new(pattern, interior, values, x);
+            match interior {
+                Interior::Shifted(shifts) => rows.shifted(share, shifts.on_host(), y),
+                Interior::Nodes(nodes) if nodes.size == 3 => {
+                    rows.by_nodes::<3>(share, nodes.columns.on_host(), y);
                 }
-            },
-        );
-    } else {
-        let term = |entry: usize| {
-            let value = values[entries.map_or(entry, |entries| entries.on_host()[entry] as usize)];
-            (if conjugate { value.conjugate() } else { value })
-                * x[(columns[entry] as usize - first) * stride]
-        };
-        each_row(device, product, y, |span| span.fold(S::zero(), |sum, entry| sum + term(entry)));
-    }
+                Interior::Nodes(nodes) => rows.by_nodes::<2>(share, nodes.columns.on_host(), y),
+                Interior::Ascending => rows.ascending(share, y),
+            }
+        }
+    });
     Ok(())
 }
 
-/// # Safety
-/// The columns must be positions in `x`.
-#[inline(always)]
-unsafe fn sparse_dot<S: Scalar>(columns: &[LocalOrdinal], values: &[S], x: &[S]) -> S {
-    const RUN: usize = 8;
-    // SAFETY: the caller's promise.
-    let term =
-        |column: LocalOrdinal, value: S| value * unsafe { *x.get_unchecked(column as usize) };
-    let (mut even, mut odd) = (S::zero(), S::zero());
-    // With lengths known when compiling, rows of a dozen entries are not mostly loop overhead.
-    let mut add = |columns: &[LocalOrdinal], values: &[S]| {
-        for (columns, values) in columns.as_chunks::<2>().0.iter().zip(values.as_chunks::<2>().0) {
-            even += term(columns[0], values[0]);
-            odd += term(columns[1], values[1]);
-        }
-    };
-    let ((column_runs, mut columns), (value_runs, mut values)) =
-        (columns.as_chunks::<RUN>(), values.as_chunks::<RUN>());
-    for (columns, values) in column_runs.iter().zip(value_runs) {
-        prefetch_successors(columns);
-        prefetch_successors(values);
-        add(columns, values);
-    }
-    for len in [4, 2] {
-        if let (Some(columns), Some(values)) = (columns.split_off(..len), values.split_off(..len)) {
-            prefetch_successors(columns);
-            prefetch_successors(values);
-            add(columns, values);
-        }
-    }
-    if let ([column], [value]) = (columns, values) {
-        even += term(*column, *value);
-    }
-    even + odd
-}
-
-/// Updates `y` with the `sum` of the entries that each row has in `product.columns`.
-#[inline(always)]
-fn each_row<S: Scalar>(
-    device: &Device,
-    product: &Product<'_, S>,
-    y: Strided<&mut Buffer<S>>,
-    sum: impl Fn(Range<usize>) -> S + Copy + Sync,
-) {
-    let (pattern, stride) = (product.matrix.pattern, y.stride);
-    let (offsets, y) =
-        (pattern.offsets.on_host(), y.buffer.on_host_mut().get_mut(y.start..).unwrap_or_default());
-    match &product.rows {
-        Rows::Listed(rows) => {
-            let update = Update::new(product, sum);
-            for row in rows.on_host().iter().map(|&row| row as usize) {
-                update.row(pattern.span(row), &mut y[row * stride]);
-            }
-        }
-        Rows::Range(rows) => {
-            let (threads, offsets, len) = (device.pool(), &offsets[rows.start..], y.len());
-            let shares = threads.split_by(rows.len(), |k| k + (offsets[k] - offsets[0]) as usize);
-            threads.each_piece(
-                shares,
-                y,
-                |k| len.min(k * stride),
-                |share, y| {
-                    let (update, stride) = (Update::new(product, sum), stride);
-                    for (k, bounds) in offsets[share.start..=share.end].windows(2).enumerate() {
-                        update.row(bounds[0] as usize..bounds[1] as usize, &mut y[k * stride]);
-                    }
-                },
-            );
-        }
-    }
-}
-
-/// What the loop over rows needs, by value so that it stays in registers.
-struct Update<'a, S, F> {
-    columns: &'a [LocalOrdinal],
-    /// `None` for all columns.
-    kept: Option<Range<usize>>,
+/// `y`, of which each thread writes the rows of its share.
+#[derive(Clone, Copy)]
+struct Output<'a, S> {
+    items: Disjoint<'a, S>,
+    strides: [usize; 2],
     alpha: S,
     beta: S,
-    sum: F,
 }
 
-impl<'a, S: Scalar, F: Fn(Range<usize>) -> S> Update<'a, S, F> {
+impl<S: Scalar> Output<'_, S> {
     #[inline(always)]
-    fn new(product: &Product<'a, S>, sum: F) -> Self {
-        let (pattern, alpha, beta) = (product.matrix.pattern, product.alpha, product.beta);
-        let kept = Some(product.columns.clone()).filter(|kept| *kept != (0..pattern.width));
-        Self { columns: pattern.columns.on_host(), kept, alpha, beta, sum }
+    fn store(&self, row: usize, column: usize, sum: S) {
+        let position = row * self.strides[0] + column * self.strides[1];
+        // SAFETY: a row is in one thread's share.
+        let y = &mut unsafe { self.items.slice(position..position + 1) }[0];
+        // A complex product with one would turn an infinity into a NaN.
+        let scaled = if S::IS_COMPLEX && self.alpha.is_one() { sum } else { self.alpha * sum };
+        *y = if self.beta.is_zero() { scaled } else { scaled + self.beta * *y };
+    }
+}
+
+/// What the loops over interior rows need, by value so that it stays in registers.
+#[derive(Clone, Copy)]
+struct InteriorRows<'a, S> {
+    offsets: &'a [u64],
+    columns: &'a [LocalOrdinal],
+    values: &'a [S],
+    x: &'a [S],
+    width: usize,
+    first_ghost: usize,
+    has_ghosts: bool,
+    longest: usize,
+}
+
+impl<'a, S: Scalar> InteriorRows<'a, S> {
+    fn new(pattern: &'a Pattern, interior: &Interior, values: &'a [S], x: Input<'a, S>) -> Self {
+        Self {
+            offsets: pattern.offsets.on_host(),
+            columns: pattern.columns.on_host(),
+            values,
+            x: x.owned.on_host(),
+            width: x.width,
+            first_ghost: x.first_ghost(),
+            has_ghosts: x.first_ghost() < pattern.width,
+            longest: interior.longest_row(),
+        }
     }
 
+    /// Whether a row with these columns has a ghost.
     #[inline(always)]
-    fn row(&self, Range { mut start, mut end }: Range<usize>, y: &mut S) {
-        if let Some(kept) = &self.kept {
-            while kept.start > 0 && start < end && (self.columns[start] as usize) < kept.start {
-                start += 1;
-            }
-            while start < end && self.columns[end - 1] as usize >= kept.end {
-                end -= 1;
+    fn reaches_out(&self, columns: &[LocalOrdinal]) -> bool {
+        self.has_ghosts && columns.last().is_some_and(|&last| last as usize >= self.first_ghost)
+    }
+
+    /// Calls `work` with the number and the values of each column of `x`. A row that is multiplied
+    /// with several stays in the cache.
+    #[inline(always)]
+    fn each_column(&self, work: impl Fn(usize, &[S])) {
+        (0..self.width).for_each(|column| work(column, &self.x[column * self.first_ghost..]));
+    }
+
+    /// Stores `sum(entries, x)` for each interior row in `share`.
+    #[inline(always)]
+    fn each_row(
+        self,
+        share: Range<usize>,
+        y: Output<'_, S>,
+        sum: impl Fn(Range<usize>, &[S]) -> S,
+    ) {
+        for (row, bounds) in share.clone().zip(self.offsets[share.start..].windows(2)) {
+            let span = bounds[0] as usize..bounds[1] as usize;
+            // SAFETY: the pattern is valid.
+            let columns = unsafe { self.columns.get_unchecked(span.clone()) };
+            if !self.reaches_out(columns) && span.len() <= self.longest {
+                self.each_column(
+                    #[inline(always)]
+                    |column, x| y.store(row, column, sum(span.clone(), x)),
+                );
             }
         }
-        let scaled = self.alpha * (self.sum)(start..end);
-        *y = if self.beta.is_zero() { scaled } else { scaled + self.beta * *y };
+    }
+
+    #[inline(never)]
+    fn ascending(self, share: Range<usize>, y: Output<'_, S>) {
+        // SAFETY: all entries have values, and `x` covers the columns of an interior row.
+        let sum = |span: Range<usize>, x: &[S]| unsafe {
+            row_sums::of_row(
+                self.columns.get_unchecked(span.clone()),
+                self.values.get_unchecked(span),
+                x,
+            )
+        };
+        let rows = Self { longest: usize::MAX, ..self };
+        // The usual case gets a loop of its own, with what is known as constants.
+        if self.width == 1 {
+            Self { width: 1, ..rows }.each_row(share, Output { strides: [1, 0], ..y }, sum);
+        } else {
+            rows.each_row(share, y, sum);
+        }
+    }
+
+    #[inline(never)]
+    fn shifted(self, share: Range<usize>, shifts: &[i16], y: Output<'_, S>) {
+        self.each_row(share, y, |span, x| {
+            let (columns, values) = (&self.columns[span.clone()], &self.values[span.clone()]);
+            let shifts = &shifts[span];
+            // SAFETY: as in `ascending`, and a shift stays within its row.
+            let term = |k: usize| unsafe {
+                let k = k.wrapping_add_signed((*shifts.get_unchecked(k)).into());
+                *values.get_unchecked(k) * *x.get_unchecked(*columns.get_unchecked(k) as usize)
+            };
+            row_sums::of_terms(shifts.len(), term, |k| {
+                row_sums::prefetch_run::<_, 8>(columns, k);
+                row_sums::prefetch_run::<_, 8>(values, k);
+            })
+        });
+    }
+
+    /// Takes the nodes whose first row is in `share`.
+    #[inline(never)]
+    fn by_nodes<const SIZE: usize>(
+        self,
+        share: Range<usize>,
+        blocks: &[LocalOrdinal],
+        y: Output<'_, S>,
+    ) {
+        let mut gathered = [[S::zero(); SIZE]; _];
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in (share.start.next_multiple_of(SIZE)..share.end).step_by(SIZE) {
+                    let span = self.offsets[row] as usize..self.offsets[row + SIZE] as usize;
+                    let blocks = &blocks[span.start / (SIZE * SIZE)..span.end / (SIZE * SIZE)];
+                    if blocks.last().is_some_and(|&last| last as usize + SIZE > self.first_ghost) {
+                        continue;
+                    }
+                    for column in 0..self.width {
+                        let (values, x) =
+                            (&self.values[span.clone()], &self.x[column * self.first_ghost..]);
+                        // SAFETY: the blocks are those of these values, and `x` covers them.
+                        let sums = unsafe {
+                            row_sums::of_node::<S, SIZE>(blocks, values, x, &mut gathered)
+                        };
+                        (0..SIZE).for_each(|k| y.store(row + k, column, sums[k]));
+                    }
+                }
+            },
+        );
+    }
+}
+
+fn listed_rows<S: Scalar>(
+    listed: &ListedRows,
+    share: Range<usize>,
+    product: &Product<'_, S>,
+    y: Output<'_, S>,
+) {
+    let (values, x) = (product.values.on_host(), reader(product.x));
+    for (number, &row) in share.clone().zip(&listed.rows.on_host()[share]) {
+        let columns = listed.pattern.row(number);
+        let entries = &listed.entries.on_host()[listed.pattern.span(number)];
+        for column in 0..product.x.width {
+            let term = |k: usize| match (entries[k], x(columns[k], column)) {
+                (RECEIVED, term) => term,
+                (entry, x) if product.conjugate => values[entry as usize].conjugate() * x,
+                (entry, x) => values[entry as usize] * x,
+            };
+            y.store(row as usize, column, row_sums::of_terms(columns.len(), term, |_| ()));
+        }
+    }
+}
+
+/// Gives the value of `x` at a local ordinal, in one of its columns.
+fn reader<S: Scalar>(x: Input<'_, S>) -> impl Fn(LocalOrdinal, usize) -> S + Copy {
+    let (owned, ghosts) = (x.owned.on_host(), x.ghosts.map_or(&[][..], Buffer::on_host));
+    let (first_ghost, width) = (x.first_ghost(), x.width);
+    move |local, column| match (local as usize).checked_sub(first_ghost) {
+        None => owned[column * first_ghost + local as usize],
+        Some(ghost) => ghosts[ghost * width + column],
     }
 }
 
 pub fn sum_moduli<S: Scalar>(
     device: &Device,
-    matrix: Operand<'_, S>,
-    rows: Range<usize>,
+    rows: Rows<'_>,
+    values: &Buffer<S>,
+    moduli: Moduli<'_, S>,
     sums: &mut Buffer<f64>,
 ) -> Result<()> {
-    let position =
-        |entry: usize| matrix.entries.map_or(entry, |entries| entries.on_host()[entry] as usize);
-    device.pool().each_mut(sums.on_host_mut(), |share, sums| {
-        for (k, sum) in share.zip(sums) {
-            let moduli = matrix
-                .pattern
-                .span(rows.start + k)
-                .map(|entry| matrix.values.on_host()[position(entry)].modulus());
-            *sum = moduli.fold(0.0, |sum, modulus| sum + modulus);
-        }
-    });
-    Ok(())
-}
-
-/// A sum of terms that are not negative, each rounded to a whole fraction of the largest.
-fn sum_in_any_order(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    /// As `parts_of_largest` in `spmv.cu`.
-    const PARTS_OF_LARGEST: f64 = (1 << 30) as f64;
-    /// Adding this rounds a fraction to whole parts, and leaves their number in the low bits. That
-    /// and a plain comparison are over twice as fast as `as i64` and `f64::max`.
-    const SHIFT: f64 = (1 << 22) as f64;
-    let largest = terms.clone().fold(f64::MIN_POSITIVE, |a, b| if b > a { b } else { a });
-    let parts_of = |term: f64| (term / largest + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits());
-    terms.map(parts_of).fold(0, u64::wrapping_add) as i64 as f64 / PARTS_OF_LARGEST * largest
-}
-
-pub fn row_sizes<S: Scalar>(
-    device: &Device,
-    matrix: Operand<'_, S>,
-    sizes: &mut Buffer<f64>,
-) -> Result<()> {
-    let values = matrix.values.on_host();
-    device.pool().each_mut(sizes.on_host_mut(), |rows, sizes| {
-        for (row, size) in rows.zip(sizes) {
-            *size = sum_in_any_order(values[matrix.pattern.span(row)].iter().map(|a| a.modulus()));
-        }
-    });
-    Ok(())
-}
-
-pub fn rounding_errors<S: Scalar>(
-    device: &Device,
-    matrix: Operand<'_, S>,
-    x: [&Buffer<S>; 2],
-    errors: &mut Buffer<f64>,
-) -> Result<()> {
-    let (columns, values) = (matrix.pattern.columns.on_host(), matrix.values.on_host());
-    let [owned, ghosts] = x.map(Buffer::on_host);
-    let term = |entry: usize| {
-        let column = columns[entry] as usize;
-        let x = owned.get(column).unwrap_or_else(|| &ghosts[column - owned.len()]);
-        values[entry].modulus() * x.modulus()
+    let (threads, pattern, values) = (device.pool(), rows.pattern(), values.on_host());
+    let (x, sums) = (moduli.x(rows).map(reader), Disjoint::new(sums.on_host_mut()));
+    let columns = pattern.columns.on_host();
+    let listed = if let Rows::Listed(listed) = rows { Some(listed) } else { None };
+    let entries = listed.map(|listed| listed.entries.on_host());
+    let of_terms = |span: Range<usize>| {
+        let x = |k: usize| x.map_or(1.0, |x| x(columns[k], 0).modulus());
+        let growth = match moduli {
+            Moduli::RoundingErrors(_) => 1.0 + (span.len() as f64).sqrt(),
+            _ => 1.0,
+        };
+        let term = |k: usize| match entries.map_or(k as u64, |entries| entries[k]) {
+            RECEIVED => x(k),
+            entry => values[entry as usize].modulus() * x(k),
+        };
+        growth * row_sums::in_any_order(span.map(term))
     };
-    device.pool().each_mut(errors.on_host_mut(), |rows, errors| {
-        for (span, error) in rows.map(|row| matrix.pattern.span(row)).zip(errors) {
-            *error = (1.0 + (span.len() as f64).sqrt()) * sum_in_any_order(span.map(term));
-        }
+    threads.each(pattern.split(threads), |share| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for number in share {
+                    let span = pattern.span(number);
+                    let sum = match x {
+                        None => row_sums::in_any_order(values[span].iter().map(|a| a.modulus())),
+                        Some(_) => of_terms(span),
+                    };
+                    let row =
+                        listed.map_or(number, |listed| listed.rows.on_host()[number] as usize);
+                    // SAFETY: a row is in one thread's share.
+                    unsafe { sums.slice(row..row + 1)[0] = sum };
+                }
+            },
+        );
     });
     Ok(())
 }

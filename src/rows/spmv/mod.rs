@@ -1,78 +1,111 @@
 //! Products of one rank's rows with a vector.
+//!
+//! Every row is summed in one way. Its terms, in order of global column, are dealt in turn to four
+//! sums `a`, `b`, `c` and `d` that start at zero, and the result is `(a + c) + (b + d)`. No
+//! multiplication is fused with an addition. Rotating the four sums changes no bit, and neither do
+//! terms of zero, which both back ends make use of.
 
 mod cuda;
 mod host;
+mod row_sums;
 
-use std::ops::Range;
-
-use crate::rows::Pattern;
-
-use crate::device::Buffer;
-use crate::device::back_ends;
+use crate::device::{Buffer, back_ends};
 use crate::error::Result;
-use crate::ordinal::{LocalOrdinal, Offset};
+use crate::rows::Pattern;
+use crate::rows::order::{Interior, ListedRows};
 use crate::scalar::Scalar;
 
-/// A pattern and its values. For a transposed pattern, `entries` has the position of each value.
+/// Which rows to take, and how.
 #[derive(Clone, Copy)]
-pub(crate) struct Operand<'a, S> {
-    pub pattern: &'a Pattern,
-    pub values: &'a Buffer<S>,
-    pub entries: Option<&'a Buffer<Offset>>,
-    pub conjugate: bool,
+pub(crate) enum Rows<'a> {
+    /// A product leaves out the rows that are not interior ones. A sum of moduli takes all.
+    Stored(&'a Pattern, &'a Interior),
+    Listed(&'a ListedRows),
 }
 
-/// `y = alpha * A * x + beta * y` for a part of `A`. With a `beta` of zero, `y` is not read.
-pub(crate) struct Product<'a, S> {
-    pub matrix: Operand<'a, S>,
-    pub rows: Rows<'a>,
-    /// Other columns are left out, and `x` counts from the first of these.
-    pub columns: Range<usize>,
-    pub alpha: S,
-    pub beta: S,
-}
-
-impl<S> Product<'_, S> {
-    /// Panics unless the operands cover this part of the matrix.
-    fn check(&self, x: &Strided<&Buffer<S>>, y: &Strided<&mut Buffer<S>>) {
-        let pattern = self.matrix.pattern;
-        let rows = match &self.rows {
-            Rows::Range(rows) => rows.clone(),
-            Rows::Listed(_) => 0..pattern.rows(),
-        };
-        let fits =
-            |count: usize, start, stride, len| count == 0 || start + (count - 1) * stride < len;
-        assert!(rows.end <= pattern.rows() && self.matrix.values.len() == pattern.entries());
-        assert!(fits(self.columns.len(), x.start, x.stride, x.buffer.len()));
-        assert!(fits(rows.len(), y.start, y.stride, y.buffer.len()));
+impl<'a> Rows<'a> {
+    fn pattern(self) -> &'a Pattern {
+        match self {
+            Self::Stored(pattern, _) => pattern,
+            Self::Listed(listed) => &listed.pattern,
+        }
     }
 }
 
-pub(crate) enum Rows<'a> {
-    /// `y` counts from the first of these.
-    Range(Range<usize>),
-    Listed(&'a Buffer<LocalOrdinal>),
+/// The `width` columns of `x`.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a, S> {
+    /// One column after the other.
+    pub owned: &'a Buffer<S>,
+    /// The values past the owned ones, with the columns interleaved as in a message.
+    pub ghosts: Option<&'a Buffer<S>>,
+    pub width: usize,
 }
 
-/// One column of a multi-column array.
+impl<S> Input<'_, S> {
+    fn first_ghost(&self) -> usize {
+        self.owned.len() / self.width
+    }
+
+    fn covers(&self, pattern: &Pattern) -> bool {
+        pattern.width <= self.first_ghost() + self.ghosts.map_or(0, Buffer::len) / self.width
+    }
+}
+
+/// `y = alpha * A * x + beta * y` for some rows of `A`. With a `beta` of zero, `y` is not read.
 #[derive(Clone, Copy)]
-pub(crate) struct Strided<B> {
-    pub buffer: B,
-    pub start: usize,
-    pub stride: usize,
+pub(crate) struct Product<'a, S> {
+    pub rows: Rows<'a>,
+    pub values: &'a Buffer<S>,
+    /// Only listed rows can be conjugated.
+    pub conjugate: bool,
+    pub alpha: S,
+    pub x: Input<'a, S>,
+    pub beta: S,
+    /// Whether the columns of `y` are interleaved, as in a message.
+    pub is_packed: bool,
+}
+
+impl<S> Product<'_, S> {
+    /// The distances in `y` between rows and between columns. Panics unless the operands cover the
+    /// rows; listed ones are valid for the matrix and the vectors that they were made for.
+    fn strides(&self, y: &Buffer<S>) -> [usize; 2] {
+        let (pattern, width) = (self.rows.pattern(), self.x.width);
+        assert!(pattern.rows() <= y.len() / width);
+        assert!(match self.rows {
+            Rows::Stored(..) => self.values.len() == pattern.entries() && !self.conjugate,
+            Rows::Listed(_) => self.x.covers(pattern),
+        });
+        if self.is_packed { [width, 1] } else { [1, y.len() / width] }
+    }
+}
+
+/// What to compute from the moduli of a row's terms. `x` has one column.
+#[derive(Clone, Copy)]
+pub(crate) enum Moduli<'a, S> {
+    /// `Σ |a|`, for stored rows.
+    OfValues,
+    /// `Σ |a| |x|`
+    OfTerms(Input<'a, S>),
+    /// `(1 + √n) Σ |a| |x|` for a row of `n` entries: the epsilons of error its product may have.
+    RoundingErrors(Input<'a, S>),
+}
+
+impl<'a, S: Copy> Moduli<'a, S> {
+    /// Panics unless it covers the rows.
+    fn x(self, rows: Rows<'_>) -> Option<Input<'a, S>> {
+        let (Self::OfTerms(x) | Self::RoundingErrors(x)) = self else {
+            assert!(matches!(rows, Rows::Stored(..)));
+            return None;
+        };
+        assert!(x.width == 1 && x.covers(rows.pattern()));
+        Some(x)
+    }
 }
 
 back_ends! {
-    fn multiply<S: Scalar>(device, product: &Product<'_, S>, x: Strided<&Buffer<S>>, y: Strided<&mut Buffer<S>>) -> Result<()>;
+    fn multiply<S: Scalar>(device, product: &Product<'_, S>, y: &mut Buffer<S>) -> Result<()>;
 
-    /// The sum of the moduli in each of `rows`.
-    fn sum_moduli<S: Scalar>(device, matrix: Operand<'_, S>, rows: Range<usize>, sums: &mut Buffer<f64>) -> Result<()>;
-
-    /// `Σ |a|` for each row, to about nine digits. The terms are added as integers, so the order of
-    /// a row's columns, which depends on the partition, changes no bit.
-    fn row_sizes<S: Scalar>(device, matrix: Operand<'_, S>, sizes: &mut Buffer<f64>) -> Result<()>;
-
-    /// `(1 + √n) Σ |a| |x|` for each row of `n` entries, added as in [`row_sizes`]. This is how many
-    /// epsilons of error the row's product may have. `x` has the owned columns, then the ghosts.
-    fn rounding_errors<S: Scalar>(device, matrix: Operand<'_, S>, x: [&Buffer<S>; 2], errors: &mut Buffer<f64>) -> Result<()>;
+    /// A sum for each row. The terms are added as integers, so their order changes no bit.
+    fn sum_moduli<S: Scalar>(device, rows: Rows<'_>, values: &Buffer<S>, moduli: Moduli<'_, S>, sums: &mut Buffer<f64>) -> Result<()>;
 }

@@ -1,0 +1,127 @@
+//! The host's loops over the terms of one row, or of one node's rows.
+
+use std::array;
+
+use crate::device::simd::{CACHE_LINE, prefetch};
+use crate::ordinal::LocalOrdinal;
+use crate::scalar::{Scalar, power_of_two};
+
+/// How far ahead of a row the matrix is prefetched.
+const BYTES_AHEAD: usize = 2048;
+
+#[inline(always)]
+fn join<S: Scalar>([a, b, c, d]: [S; 4]) -> S {
+    (a + c) + (b + d)
+}
+
+/// The sum of a row of `len` terms. `before_run` is told of each eight that are about to be added.
+#[inline(always)]
+pub fn of_terms<S: Scalar>(len: usize, term: impl Fn(usize) -> S, before_run: impl Fn(usize)) -> S {
+    // With lengths known when compiling, rows of a dozen entries are not mostly loop overhead.
+    let add = |[a, b]: [S; 2], k: usize| [a + term(k), b + term(k + 1)];
+    let (mut next, mut other, mut k) = ([S::zero(); 2], [S::zero(); 2], 0);
+    while k + 8 <= len {
+        before_run(k);
+        (next, other) = (add(add(next, k), k + 4), add(add(other, k + 2), k + 6));
+        k += 8;
+    }
+    before_run(k);
+    if len & 4 != 0 {
+        (next, other, k) = (add(next, k), add(other, k + 2), k + 4);
+    }
+    if len & 2 != 0 {
+        (next, other) = (other, add(next, k));
+    }
+    if len & 1 != 0 {
+        next[0] += term(len - 1);
+    }
+    join([next[0], next[1], other[0], other[1]])
+}
+
+/// # Safety
+/// There must be a value for each column, and the columns must be positions in `x`.
+#[inline(always)]
+pub unsafe fn of_row<S: Scalar>(columns: &[LocalOrdinal], values: &[S], x: &[S]) -> S {
+    // SAFETY: the caller's promise.
+    let term = |k: usize| unsafe {
+        *values.get_unchecked(k) * *x.get_unchecked(*columns.get_unchecked(k) as usize)
+    };
+    of_terms(columns.len(), term, |k| {
+        prefetch_run::<_, 8>(columns, k);
+        prefetch_run::<_, 8>(values, k);
+    })
+}
+
+/// Prefetches as if `items` had `N` more from position `k` on.
+#[inline(always)]
+pub fn prefetch_run<T, const N: usize>(items: &[T], k: usize) {
+    for line in 0..(N * size_of::<T>()).div_ceil(CACHE_LINE) {
+        prefetch(items.as_ptr().wrapping_add(k).wrapping_byte_add(BYTES_AHEAD + line * CACHE_LINE));
+    }
+}
+
+/// The blocks whose values of `x` are gathered at once. It is a multiple of four.
+const BLOCKS_AT_ONCE: usize = 32;
+
+/// Room for the values of `x` at some blocks.
+pub type Gathered<S, const SIZE: usize> = [[S; SIZE]; BLOCKS_AT_ONCE];
+
+/// The sums of the `SIZE` rows of a node, whose blocks start at `columns`. With `x` gathered once,
+/// they are dense dot products, which suit the vector unit.
+///
+/// # Safety
+/// There must be `SIZE²` values for each block, and its columns must be positions in `x`.
+#[inline(always)]
+pub unsafe fn of_node<S: Scalar, const SIZE: usize>(
+    columns: &[LocalOrdinal],
+    values: &[S],
+    x: &[S],
+    gathered: &mut Gathered<S, SIZE>,
+) -> [S; SIZE] {
+    let (len, mut sums) = (columns.len() * SIZE, [[S::zero(); 4]; SIZE]);
+    for (part, columns) in columns.chunks(BLOCKS_AT_ONCE).enumerate() {
+        let first = part * BLOCKS_AT_ONCE * SIZE;
+        for (k, (gathered, &column)) in gathered.iter_mut().zip(columns).enumerate() {
+            prefetch_run::<_, 8>(values, (first + k * SIZE) * SIZE);
+            // SAFETY: the caller's promise.
+            *gathered = unsafe { *x.as_ptr().add(column as usize).cast() };
+        }
+        let x = gathered[..columns.len()].as_flattened();
+        for (row, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            let values =
+                unsafe { values.get_unchecked(row * len + first..).get_unchecked(..x.len()) };
+            let ((values, last_values), (x, last_x)) =
+                (values.as_chunks::<4>(), x.as_chunks::<4>());
+            for (values, x) in values.iter().zip(x) {
+                *sums = array::from_fn(|k| sums[k] + values[k] * x[k]);
+            }
+            let last =
+                |k: usize| if k < last_x.len() { last_values[k] * last_x[k] } else { S::zero() };
+            *sums = array::from_fn(|k| sums[k] + last(k));
+        }
+    }
+    array::from_fn(|row| join(sums[row]))
+}
+
+/// A sum of terms that are not negative, which does not depend on their order. Each term is cut
+/// into two slices of 30 bits below the largest, as in `spmv.cu`.
+#[inline(always)]
+pub fn in_any_order(terms: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+    /// Adding one of these rounds to a slice's unit, and leaves the slice in the low bits.
+    const ROUNDERS: [f64; 2] = [1.5 * power_of_two(52 - 29), 1.5 * power_of_two(52 - 59)];
+    let largest = terms.clone().map(|term| term.abs().to_bits() as i64).fold(0, i64::max);
+    if largest >= f64::INFINITY.to_bits() as i64 {
+        return f64::from_bits(largest as u64);
+    }
+    let exponent = (largest >> 52) - 1023;
+    let (scale, count, mut sums) = (power_of_two(-exponent), terms.len() as u64, [0u64; 2]);
+    for term in terms {
+        let (scaled, rounded) = (term * scale, term * scale + ROUNDERS[0]);
+        sums[0] = sums[0].wrapping_add(rounded.to_bits());
+        sums[1] = sums[1].wrapping_add((scaled - (rounded - ROUNDERS[0]) + ROUNDERS[1]).to_bits());
+    }
+    let slices = |k: usize| sums[k].wrapping_sub(ROUNDERS[k].to_bits().wrapping_mul(count)) as i64;
+    let sum = slices(0) as f64 * power_of_two(-29) + slices(1) as f64 * power_of_two(-59);
+    sum * power_of_two(exponent)
+}
