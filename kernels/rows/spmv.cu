@@ -208,19 +208,23 @@ __device__ __forceinline__ void multiply_nodes(const Matrix& matrix, Scalar alph
     if (stores) y.store(first_row + own_row, 0, alpha, sum, beta);
 }
 
-#define PRODUCT(name, call) \
-    extern "C" __global__ void name(Matrix matrix, unsigned rows_of_warp, Scalar alpha, Input x, Scalar beta, Output y) { call; }
+constexpr bool is_narrow = MOST_COLUMNS == 1 && sizeof(Scalar) <= 8;
 
-PRODUCT(ascending_short, (multiply_rows<ascending, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
-PRODUCT(ascending_long, (multiply_rows<ascending, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
-PRODUCT(shifted_short, (multiply_rows<shifted, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
-PRODUCT(shifted_long, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
-PRODUCT(listed_short, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
-PRODUCT(listed_long, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+// More blocks on a multiprocessor keep more loads in flight. `blocks` fit without spilling registers.
+#define PRODUCT(name, blocks, call) \
+    extern "C" __global__ void __launch_bounds__(block_size, is_narrow ? blocks : 2) \
+        name(Matrix matrix, unsigned rows_of_warp, Scalar alpha, Input x, Scalar beta, Output y) { call; }
+
+PRODUCT(ascending_short, 5, (multiply_rows<ascending, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(ascending_long, 5, (multiply_rows<ascending, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+PRODUCT(shifted_short, 4, (multiply_rows<shifted, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(shifted_long, 4, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+PRODUCT(listed_short, 4, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(listed_long, 4, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 
 #if MOST_COLUMNS == 1
-PRODUCT(nodes_of_2, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))
-PRODUCT(nodes_of_3, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
+PRODUCT(nodes_of_2, 6, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))
+PRODUCT(nodes_of_3, 6, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
 
 constexpr int lanes_for_moduli = 8;
 

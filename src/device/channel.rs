@@ -94,9 +94,12 @@ impl<T: Pod + Send> Transfer<T> {
         self.staged.clone()?;
         let Channel { outgoing, incoming, staging, .. } = &mut *channel;
         if let Some([_, received]) = staging {
+            let gpu = incoming.gpu().expect("only a GPU's transfers are staged");
             for part in around(&self.own[1], incoming.len()) {
-                // SAFETY: `send` waits for the stream before it receives into these items again.
-                unsafe { received.upload(part, incoming) }?;
+                let (to, items) = (incoming.address(part.start), &received.items()[part]);
+                // SAFETY: the part is in bounds, and `send` waits for the stream before it receives
+                // into these items again.
+                unsafe { gpu.start_upload(to, bytemuck::cast_slice(items)) }?;
             }
         }
         incoming.copy_from(self.own[1].start, outgoing, self.own[0].clone())?;

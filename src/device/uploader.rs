@@ -46,9 +46,3 @@ impl<T: Pod> Uploader<T> {
         Ok(())
     }
 }
-
-impl<T> Drop for Uploader<T> {
-    fn drop(&mut self) {
-        let _ = self.gpu.synchronize();
-    }
-}

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::c_int;
-use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,7 +10,6 @@ use bytemuck::Pod;
 
 use super::Gpu;
 use super::driver::{self, Handle, PoolProperties, driver};
-use crate::device::Buffer;
 use crate::error::{ErrorKind, Result, error};
 
 /// The pool keeps freed memory until it holds this fraction of the GPU, what is in use included,
@@ -223,20 +221,6 @@ impl<T: Pod> Pinned<T> {
     pub fn address(&self, index: usize) -> u64 {
         assert!(index <= self.len);
         self.start.as_ptr().wrapping_add(index) as u64
-    }
-
-    /// Queues a copy of some items to the same positions of a buffer, and does not wait for it.
-    ///
-    /// # Safety
-    /// The items must not change until the stream has been waited for.
-    pub unsafe fn upload(&self, part: Range<usize>, to: &mut Buffer<T>) -> Result<()> {
-        assert!(part.end <= self.len.min(to.len()));
-        let (from, to) = (self.address(part.start) as _, to.address(part.start));
-        let (bytes, stream) = (part.len() * size_of::<T>(), self.gpu.stream);
-        // SAFETY: both ranges have been checked, and dropping `self` waits for the copy.
-        self.gpu.unless_empty(bytes, || unsafe {
-            driver!(cuMemcpyHtoDAsync_v2(to, from, bytes, stream))
-        })
     }
 
     pub fn items(&mut self) -> &mut [T] {
