@@ -34,7 +34,7 @@ mod space;
 mod stress;
 mod table;
 
-pub use constraints::Constraints;
+pub use constraints::{Constraints, ReferencePoint};
 pub use element::{Element, Order, Shape};
 pub use field::Field;
 pub use forms::{Coefficient, Form, Material};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sparsemble::fem::Order;
 
-use crate::values::{Setting, held, on_group, tolerance};
+use crate::values::{Setting, SidePair, held, on_group, tolerance};
 
 /// Finite-element sparse assembly on threads, under MPI and on CUDA GPUs.
 #[derive(Parser)]
@@ -137,6 +137,17 @@ pub struct Problem {
     /// error]
     #[arg(long)]
     pub seams: Option<SeamChoice>,
+    /// Tie the sides that the file's $Periodic pairs [default, unless a condition covers only one
+    /// of them]
+    #[arg(long, conflicts_with = "no_periodic")]
+    pub periodic: bool,
+    /// Leave those sides untied
+    #[arg(long)]
+    pub no_periodic: bool,
+    /// Make a group periodic to another, of which it is a shifted copy, or one that is also turned
+    /// about z or the axis X,Y,Z
+    #[arg(long, value_name = "SIDE=MASTER[@DEGREES[,X,Y,Z]]")]
+    pub tie: Vec<SidePair>,
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -198,6 +209,8 @@ pub enum Equation {
 pub enum SeamChoice {
     /// A crack, whose two sides are part of the boundary
     Open,
+    /// A joint: nodes at one place are merged, and a node on another facet follows it
+    Glue,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

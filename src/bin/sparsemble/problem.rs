@@ -1,11 +1,14 @@
-//! From options to forms, loads and fixed values.
+//! From options to forms, loads and constraints.
 
-use sparsemble::fem::{Coefficient, Constraints, Form, Material, Mesh, Order, Place, Seams, Space};
+use nalgebra::Vector3;
+use sparsemble::fem::{
+    Coefficient, Constraints, Form, Material, Mesh, Order, Place, Point, Seams, Space,
+};
 use sparsemble::{Result, Vector};
 
 use crate::args::{Equation, FormChoice, Materials, Problem, SeamChoice};
 use crate::misuse;
-use crate::values::Setting;
+use crate::values::{Setting, SidePair};
 
 /// The form with its coefficients.
 pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
@@ -117,10 +120,11 @@ impl Problem {
     pub fn settle_seams(&self, mesh: Mesh) -> Result<Mesh> {
         match (self.seams, mesh.seam()) {
             (Some(SeamChoice::Open), _) => Ok(mesh.with_seams(Seams::Open)),
+            (Some(SeamChoice::Glue), _) => Ok(mesh.with_seams(Seams::Glue)),
             (None, None) => Ok(mesh),
             (None, Some(seam)) => mesh.comm().agree(Err(misuse(format!(
                 "{seam}; make the mesh conforming (in Gmsh, with BooleanFragments or Coherence), \
-                 or keep a crack with --seams open"
+                 join the sides with --seams glue, or keep a crack with --seams open"
             )))),
         }
     }
@@ -133,7 +137,7 @@ impl Problem {
         [("--fix-x", &self.fix_x), ("--fix-y", &self.fix_y), ("--fix-z", &self.fix_z)]
     }
 
-    /// The fixed values, checked to leave nothing free to drift. Collective.
+    /// The fixed values and the ties, checked to leave nothing free to drift. Collective.
     pub fn constraints(&self, space: &Space) -> Result<Constraints> {
         let (comm, components) = (space.mesh().comm(), space.components());
         let mut constraints = Constraints::new(space);
@@ -159,8 +163,46 @@ impl Problem {
                 constraints.fix(setting.place(), axis, |_| value)?;
             }
         }
+        self.tie_periodic_sides(space, &mut constraints)?;
         constraints.check_holds_every_body()?;
         Ok(constraints)
+    }
+
+    /// Collective.
+    fn tie_periodic_sides(&self, space: &Space, constraints: &mut Constraints) -> Result<()> {
+        let (mesh, comm) = (space.mesh(), space.mesh().comm());
+        let has_links = comm.all_reduce(mesh.periodic_links().len(), usize::max) > 0;
+        comm.agree(refuse(
+            &[("--periodic", self.periodic && !has_links)],
+            "meshes with a $Periodic section; pair two groups with --tie",
+        ))?;
+        if has_links && !self.no_periodic {
+            if !self.periodic {
+                self.check_treats_sides_alike(space)?;
+            }
+            constraints.tie_periodic_sides()?;
+        }
+        self.tie.iter().try_for_each(|pair| tie_pair(mesh, pair, constraints))
+    }
+
+    /// Fails if a condition covers a periodic side and not its partner. Collective.
+    fn check_treats_sides_alike(&self, space: &Space) -> Result<()> {
+        // Values on the two sides may come from different options. Loads on them would add up.
+        let held = self.held_axes().into_iter().take(space.components());
+        let held =
+            held.map(|(_, of_axis)| self.fix.iter().chain(of_axis).map(Setting::place).collect());
+        let loads = self.flux.iter().chain(&self.traction).chain(&self.pressure);
+        for places in held.chain(loads.map(|load| vec![load.place()])) {
+            if space.mesh().covers_one_periodic_side(&places)? {
+                let names: Vec<_> = places.iter().map(Place::to_string).collect();
+                return space.mesh().comm().agree(Err(misuse(format!(
+                    "the condition on {} covers a periodic side but not its partner; give \
+                     --periodic to tie the sides all the same, or --no-periodic to leave them apart",
+                    names.join(" and ")
+                ))));
+            }
+        }
+        Ok(())
     }
 
     /// The right-hand side. Loads add up. Collective.
@@ -195,6 +237,21 @@ impl Problem {
         }
         Ok(b)
     }
+}
+
+/// The shift is the one that takes the box around the turned master to that around the side.
+/// Collective.
+fn tie_pair(mesh: &Mesh, pair: &SidePair, constraints: &mut Constraints) -> Result<()> {
+    let turned = |point: Point| pair.rotation * Vector3::from(point);
+    let lowest = |group: &str, to: &dyn Fn(Point) -> Vector3<f64>| -> Result<_> {
+        let nodes = mesh.comm().agree(mesh.nodes_in(group))?;
+        let points = nodes.into_iter().map(|node| to(mesh.coordinates()[node]));
+        let mut corner = points.fold(Vector3::repeat(f64::INFINITY), |a, b| a.inf(&b));
+        mesh.comm().all_reduce_each(corner.as_mut_slice(), f64::min);
+        Ok(corner)
+    };
+    let shift = lowest(&pair.side, &Vector3::from)? - lowest(&pair.master, &turned)?;
+    constraints.tie_sides(&*pair.side, &*pair.master, |point| (turned(point) + shift).into())
 }
 
 /// One number for each component. Zeros may follow for the axes that the mesh lacks.

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use sparsemble::fem::{Field, Form, Mesh, Space};
+use sparsemble::fem::{Constraints, Field, Form, Mesh, Space};
 use sparsemble::io::{self, Contents, FileKind, Format, Layout, MatrixMarket, Symmetry};
-use sparsemble::{Complex, Error, ErrorKind, Result, Scalar, Vector};
+use sparsemble::{
+    AffineConstraints, Complex, Condenser, CrsMatrix, Error, ErrorKind, Result, Scalar, Vector,
+};
 
 use crate::args::{Materials, Problem, Solve};
 use crate::krylov::{self, Structure, System};
@@ -48,18 +50,20 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
              use --order 2",
         );
     }
-    if !mesh.periodic_links().is_empty() {
-        report.note("left the periodic sides untied: they are solved as ordinary boundaries");
+    if problem.no_periodic && !mesh.periodic_links().is_empty() {
+        report.note("left the periodic sides untied, as --no-periodic asks");
     }
     let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
-    let (b, mut u) = report.phase("conditions", || {
-        let (constraints, mut b) = (problem.constraints(&space)?, problem.loads(&space)?);
-        let start = constraints.apply(&mut a, &mut b)?;
-        Ok((b, start))
-    })?;
+    let (constraints, mut b) = report
+        .phase("conditions", || Ok((problem.constraints(&space)?, problem.loads(&space)?)))?;
+    constraints.notes().into_iter().for_each(|note| report.note(note));
+    let (mut u, ties) =
+        report.phase("conditions", || constrain(&space, &constraints, &mut a, &mut b))?;
+    report.set("entries", a.graph().global_entries());
     let system =
         System { a: &a, b: &b, structure: Structure::Definite, block_size: space.components() };
     krylov::solve(&system, &mut u, &options.solver, report)?;
+    ties.map_or(Ok(()), |ties| ties.distribute(&mut u))?;
 
     let fields = report.phase("fields", || fields(&space, &form, &u))?;
     let largest = |field: &Field, size: fn(&[f64]) -> f64| {
@@ -79,6 +83,25 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
     options.output.as_ref().map_or(Ok(()), |path| {
         report.phase("write", || io::write_vtu(path, &mesh, &fields, space.device()))
     })
+}
+
+/// Applies the constraints to a system. Returns a start for the iteration, and the constraints if
+/// the solution has to be distributed. Collective.
+fn constrain(
+    space: &Space,
+    constraints: &Constraints,
+    a: &mut CrsMatrix<f64>,
+    b: &mut Vector<f64>,
+) -> Result<(Vector<f64>, Option<AffineConstraints<f64>>)> {
+    if !constraints.has_ties() {
+        return Ok((constraints.apply(a, b)?, None));
+    }
+    let (ties, mut start) = (constraints.close()?, space.vector()?);
+    let condenser = Condenser::new(&ties, a.graph())?;
+    *a = a.copy_onto(condenser.graph())?;
+    condenser.condense(a)?.apply(&ties, b)?;
+    ties.distribute(&mut start)?;
+    Ok((start, Some(ties)))
 }
 
 /// The solution at the nodes, and for elasticity its stresses.

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use nalgebra::{Rotation3, Vector3};
 use sparsemble::fem::{Place, Shape};
 
 const BOX_CELLS: [(&str, Shape); 7] = [
@@ -42,6 +43,33 @@ impl FromStr for Setting {
             group: group.map(str::to_owned),
             numbers: numbers.split(',').map(number).collect::<Result<_, _>>()?,
         })
+    }
+}
+
+/// Two periodic sides.
+#[derive(Clone, PartialEq)]
+pub struct SidePair {
+    pub side: String,
+    pub master: String,
+    /// Takes the master to a shifted copy of the side.
+    pub rotation: Rotation3<f64>,
+}
+
+/// `SIDE=MASTER[@DEGREES[,X,Y,Z]]`
+impl FromStr for SidePair {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (groups, turn) = text.rsplit_once('@').unwrap_or((text, "0"));
+        let (side, master) =
+            groups.split_once('=').ok_or("give a group, then `=`, then its master")?;
+        let (degrees, axis) = match turn.parse::<Setting>()?.numbers[..] {
+            [degrees] => (degrees, Vector3::z()),
+            [degrees, x, y, z] if [x, y, z] != [0.0; 3] => (degrees, Vector3::new(x, y, z)),
+            _ => return Err("after `@`, give an angle, and then perhaps an axis X,Y,Z".to_owned()),
+        };
+        let rotation = Rotation3::new(axis.normalize() * degrees.to_radians());
+        Ok(Self { side: side.to_owned(), master: master.to_owned(), rotation })
     }
 }
 

@@ -1,19 +1,27 @@
-//! Fixed values at nodes.
+//! Fixed values at nodes, and ties between nodes.
 
 mod elimination;
+mod linkage;
 mod rigidity;
+mod ties;
 
 use std::collections::BTreeMap;
 
 pub(super) use elimination::Eliminations;
 use elimination::FixedValues;
+pub use ties::ReferencePoint;
+use ties::Tie;
 
 use super::{Place, Point, Space};
 use crate::error::ensure;
-use crate::{CrsMatrix, Result, Vector};
+use crate::{AffineConstraints, AffineConstraintsBuilder, CrsMatrix, Result, Vector};
 
-/// Values to hold a space's unknowns at. Where two calls fix the same unknown, the later one
-/// counts, and a call that fails fixes nothing.
+/// Values to hold a space's unknowns at, and *ties* between them: periodic sides, glued seams,
+/// sliding and rigid groups. Where two calls fix the same unknown, the later one counts. A call that
+/// fails changes nothing.
+///
+/// [`close`](Self::close) gives the [`AffineConstraints`] that say all this. Fixed values alone
+/// need no plan, and [`apply`](Self::apply) eliminates them in one call.
 ///
 /// All ranks must make the same calls; those that are not marked collective do not communicate.
 #[derive(Clone)]
@@ -21,6 +29,9 @@ pub struct Constraints {
     space: Space,
     calls: u64,
     fixed: Vec<Fixed>,
+    /// Rank 0 has them all.
+    ties: Vec<Tie>,
+    has_ties: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -32,9 +43,11 @@ struct Fixed {
 }
 
 impl Constraints {
-    /// Nothing fixed yet.
+    /// Nothing fixed yet, and nothing tied but the seams of a [glued](super::Seams::Glue) mesh.
     pub fn new(space: &Space) -> Self {
-        Self { space: space.clone(), calls: 0, fixed: Vec::new() }
+        let (ties, has_ties) =
+            (ties::glue(space.mesh(), space.components()), space.mesh().is_glued());
+        Self { space: space.clone(), calls: 0, fixed: Vec::new(), ties, has_ties }
     }
 
     /// Holds one component at the nodes of a place, at a value that may depend on the position.
@@ -87,7 +100,41 @@ impl Constraints {
         let mesh = self.space.mesh();
         mesh.comm().agree(mesh.check_seams())?;
         let fixed = self.fixed.iter().map(|fixed| (fixed.node, fixed.component));
-        rigidity::check(mesh, self.space.components(), fixed)
+        rigidity::check(mesh, self.space.components(), fixed, self.has_ties.then_some(&self.ties))
+    }
+
+    /// Whether there is more than fixed values. The same on every rank.
+    pub fn has_ties(&self) -> bool {
+        self.has_ties
+    }
+
+    /// Sentences for the user on what is tied or glued. Rank 0 gets them all. Collective.
+    pub fn notes(&self) -> Vec<String> {
+        if !self.has_ties {
+            return Vec::new();
+        }
+        ties::notes(&self.ties, &self.gathered(&self.owned_values()), self.space.components())
+    }
+
+    /// The fixed values and the ties, for a [`Condenser`](crate::Condenser). Collective.
+    ///
+    /// Ties that follow from others count once. A periodic, glued or sliding tie whose unknowns
+    /// are all fixed is left out.
+    ///
+    /// # Errors
+    /// If an unknown is tied to values that differ.
+    pub fn close(&self) -> Result<AffineConstraints<f64>> {
+        let mesh = self.space.mesh();
+        mesh.comm().agree(mesh.check_seams())?;
+        let (fixed, mut open) =
+            (self.owned_values(), AffineConstraintsBuilder::new(self.space.map()));
+        fixed.iter().for_each(|(&id, &value)| open.constrain(id, &[], value));
+        if self.has_ties {
+            for follower in mesh.comm().agree(ties::resolve(&self.ties, &self.gathered(&fixed)))? {
+                open.constrain(follower.id, &follower.masters, follower.value);
+            }
+        }
+        open.close(self.space.device())
     }
 
     /// Eliminates the fixed unknowns from `a` and `b`, keeping symmetry. Returns a vector with the
@@ -95,10 +142,33 @@ impl Constraints {
     ///
     /// To solve for another load or other values, call it again with the same `a` and a new `b`.
     /// That `b` must hold the loads alone, so do not add them to one that has been through this call.
+    ///
+    /// # Errors
+    /// If there are ties. They change the matrix's graph, and need [`close`](Self::close).
     pub fn apply(&self, a: &mut CrsMatrix<f64>, b: &mut Vector<f64>) -> Result<Vector<f64>> {
         let mesh = self.space.mesh();
-        mesh.comm().agree(mesh.check_seams())?;
+        mesh.comm().agree(mesh.check_seams().and_then(|()| {
+            ensure!(
+                !self.has_ties,
+                "Constraints::apply eliminates fixed values only, and there are ties or glued \
+                 seams; call `close`, and give the result to a `Condenser`"
+            );
+            Ok(())
+        }))?;
         elimination::eliminate(&self.space, self.owned_values(), a, b)
+    }
+
+    /// Every rank calls it, and only rank 0 with any.
+    fn add_ties(&mut self, ties: Vec<Tie>) {
+        self.ties.extend(ties);
+        self.has_ties = true;
+    }
+
+    /// All ranks' values, on rank 0. Collective.
+    fn gathered(&self, owned: &FixedValues) -> FixedValues {
+        let all =
+            self.space.mesh().gather(owned.iter().map(|(&id, x)| [id, x.to_bits()]).collect());
+        all.into_iter().map(|[id, bits]| (id, f64::from_bits(bits))).collect()
     }
 
     /// For each fixed unknown that this rank owns, the value of the last call that fixed it on any

@@ -98,17 +98,17 @@ pub(super) fn bodies(cells: &ElementList, node_count: usize) -> Vec<LocalOrdinal
 }
 
 /// A union-find forest, in which the root of a set is its lowest member.
-struct DisjointSets {
+pub(in crate::fem) struct DisjointSets {
     parents: Vec<LocalOrdinal>,
 }
 
 impl DisjointSets {
-    fn new(count: usize) -> Self {
+    pub fn new(count: usize) -> Self {
         Self { parents: (0..count as LocalOrdinal).collect() }
     }
 
     #[inline]
-    fn root(&mut self, mut member: LocalOrdinal) -> LocalOrdinal {
+    pub fn root(&mut self, mut member: LocalOrdinal) -> LocalOrdinal {
         let parents = &mut self.parents;
         while parents[member as usize] != member {
             parents[member as usize] = parents[parents[member as usize] as usize];
@@ -118,7 +118,7 @@ impl DisjointSets {
     }
 
     #[inline]
-    fn join(&mut self, mut members: impl Iterator<Item = LocalOrdinal>) {
+    pub fn join(&mut self, mut members: impl Iterator<Item = LocalOrdinal>) {
         let Some(mut lowest) = members.next().map(|first| self.root(first)) else { return };
         for member in members {
             if self.parents[member as usize] != lowest {
@@ -130,7 +130,7 @@ impl DisjointSets {
     }
 
     /// For each member, the lowest of its set.
-    fn into_lowest(mut self) -> Vec<LocalOrdinal> {
+    pub fn into_lowest(mut self) -> Vec<LocalOrdinal> {
         (0..self.parents.len() as LocalOrdinal).map(|member| self.root(member)).collect()
     }
 }

@@ -41,7 +41,7 @@ pub enum Place<'a> {
     /// All cells.
     Domain,
     /// The facets that belong to one cell only. On a mesh with seams it is an error, until
-    /// [`Mesh::with_seams`](super::Mesh::with_seams) says what they mean.
+    /// [`Mesh::with_seams`](super::Mesh::with_seams) says what they mean. Glued seams are no part of it.
     Boundary,
     /// A group, by name, by number, or as `point:N`, `curve:N`, `surface:N` or `volume:N`. The
     /// words `domain` and `boundary` mean the two places above, unless a group has that name.
@@ -79,7 +79,7 @@ pub(in crate::fem) struct Selection {
 #[derive(Clone, Default)]
 pub(in crate::fem) struct Groups {
     pub list: Vec<Group>,
-    /// For each mark, ascending positions in `list`, and then perhaps `BOUNDARY`.
+    /// For each mark, ascending positions in `list`, and then perhaps `SEAM` and `BOUNDARY`.
     members: Vec<Vec<usize>>,
     position_of: FxHashMap<(usize, u32), usize>,
     mark_of: FxHashMap<Vec<usize>, Mark>,
@@ -90,6 +90,8 @@ pub(in crate::fem) struct Groups {
 impl Groups {
     /// In place of a group's position, the boundary.
     pub const BOUNDARY: usize = usize::MAX;
+    /// The same for the boundary facets that lie against others.
+    const SEAM: usize = usize::MAX - 1;
 
     /// The position of a group, which is added if it is new.
     pub fn position(&mut self, dimension: usize, number: u32) -> usize {
@@ -161,6 +163,30 @@ impl Groups {
 
     pub fn is_boundary(&self, mark: Mark) -> bool {
         self.members[mark as usize].last() == Some(&Self::BOUNDARY)
+    }
+
+    /// For each mark so far, the one that its elements get off a seam and on one.
+    pub fn marks_by_seam(&mut self) -> Vec<[Mark; 2]> {
+        let count = self.mark_count();
+        let both = |mark: usize| {
+            let mut members = self.members[mark].clone();
+            members.retain(|&position| position != Self::SEAM);
+            let off_seam = self.mark(members.clone());
+            members.extend(self.is_boundary(off_seam).then_some(Self::SEAM));
+            [off_seam, self.mark(members)]
+        };
+        (0..count).map(both).collect()
+    }
+
+    /// The boundary of a mesh whose seams are glued.
+    pub fn select_outside_seams(&self, mesh_dimension: usize) -> Selection {
+        let is_outer = |members: &Vec<usize>| {
+            members.contains(&Self::BOUNDARY) && !members.contains(&Self::SEAM)
+        };
+        Selection {
+            dimension: mesh_dimension - 1,
+            marks: self.members.iter().map(is_outer).collect(),
+        }
     }
 
     /// Replaces the words `domain` and `boundary` by those places, unless a group has that name.

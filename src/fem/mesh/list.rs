@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::groups::Mark;
 use crate::fem::Element;
-use crate::{LOCAL_SKIP, LocalOrdinal};
+use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, SKIP};
 
 /// Each element has a record of `width` nodes, so that threads can share out the list without
 /// reading it. An element with fewer nodes fills it up with repeats.
@@ -106,5 +106,15 @@ pub(super) fn vertex_key<const N: usize>(
             (*slot, vertex) = (vertex.min(*slot), later);
         }
     }
+    key
+}
+
+/// Names a facet on any rank: the ids of its vertices, ascending, and then `SKIP`.
+pub(super) type FacetKey = [GlobalOrdinal; 4];
+
+pub(super) fn facet_key(vertices: impl IntoIterator<Item = GlobalOrdinal>) -> FacetKey {
+    let mut key = [SKIP; 4];
+    key.iter_mut().zip(vertices).for_each(|(slot, vertex)| *slot = vertex);
+    key.sort_unstable();
     key
 }

@@ -5,6 +5,7 @@ mod cell_order;
 mod connection;
 mod curve;
 mod facets;
+mod gathered;
 mod groups;
 mod list;
 mod numbering;
@@ -24,10 +25,12 @@ use std::sync::Arc;
 pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
 use bytemuck::Pod;
-pub(super) use connection::Hinges;
+pub(super) use connection::{DisjointSets, Hinges};
+pub(super) use gathered::GatheredNode;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
 use groups::{Groups, Mark};
+use list::{FacetKey, facet_key};
 use orientation::CellCheck;
 pub(super) use orientation::VANISHING_JACOBIAN;
 pub use periodic::PeriodicLink;
@@ -132,6 +135,12 @@ impl Block {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[LocalOrdinal], usize)> {
         (0..self.ids.len()).map(|index| self.get(index))
+    }
+
+    /// The key of each element of a block of facets.
+    fn facet_keys(&self, node_ids: &[GlobalOrdinal]) -> impl Iterator<Item = FacetKey> {
+        let vertices = self.iter().map(|(nodes, _)| &nodes[..self.element.vertex_count()]);
+        vertices.map(|vertices| facet_key(vertices.iter().map(|&node| node_ids[node as usize])))
     }
 }
 
@@ -330,6 +339,9 @@ impl Mesh {
     pub(super) fn select(&self, place: Place) -> Result<Selection> {
         if matches!(self.data.groups.resolve(place), Place::Boundary) {
             self.check_seams()?;
+            if self.is_glued() {
+                return Ok(self.data.groups.select_outside_seams(self.dimension()));
+            }
         }
         self.data.groups.select(place, self.dimension())
     }

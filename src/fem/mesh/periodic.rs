@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::builder::MeshBuilder;
-use super::list::{ElementList, vertex_key};
-use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
+use super::list::{ElementList, FacetKey, facet_key, vertex_key};
+use super::{Mesh, Place};
+use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Result, SKIP};
 
 /// A side of a mesh whose nodes are the images of another side's, as in Gmsh's `$Periodic`.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,54 @@ pub struct PeriodicLink {
     pub pairs: Vec<[GlobalOrdinal; 2]>,
     /// The 4 × 4 affine map from masters to their images, row by row, if the input gives one.
     pub transform: Option<[f64; 16]>,
+}
+
+impl Mesh {
+    /// Whether some places together have a facet of a periodic side, but not its partner. A
+    /// condition on them is then at odds with tying the sides. Collective.
+    pub fn covers_one_periodic_side(&self, places: &[Place]) -> Result<bool> {
+        let (dimension, mut is_covered) = (self.dimension() - 1, vec![false; self.mark_count()]);
+        let selections: Result<Vec<_>> = places.iter().map(|&place| self.select(place)).collect();
+        for selection in self.comm.agree(selections)?.iter().filter(|s| s.dimension == dimension) {
+            is_covered.iter_mut().zip(&selection.marks).for_each(|(all, one)| *all |= one);
+        }
+        self.check_same("Mesh::covers_one_periodic_side", "the places", &is_covered)?;
+        if !is_covered.contains(&true) || self.comm.all(self.periodic_links().is_empty()) {
+            return Ok(false);
+        }
+        let blocks = self.blocks(dimension).iter();
+        let keys = self
+            .gather(blocks.clone().flat_map(|block| block.facet_keys(self.node_ids())).collect());
+        let marks = self.gather(blocks.flat_map(|block| block.marks.clone()).collect());
+        let mut facets: Vec<(FacetKey, bool)> = keys
+            .into_iter()
+            .zip(marks)
+            .map(|(key, mark)| (key, is_covered[mark as usize]))
+            .collect();
+        facets.sort_unstable();
+        let is_even = self.periodic_links().iter().all(|link| link.treats_alike(&facets));
+        Ok(!self.comm.all(is_even))
+    }
+}
+
+impl PeriodicLink {
+    /// Whether each of the sorted `facets` that is on the side has the flag of its partner.
+    fn treats_alike(&self, facets: &[(FacetKey, bool)]) -> bool {
+        let master_of: FxHashMap<_, _> =
+            self.pairs.iter().map(|&[node, master]| (node, master)).collect();
+        let partner = |key: &FacetKey| {
+            let vertices = key.iter().filter(|&&vertex| vertex != SKIP);
+            let masters: Option<Vec<_>> =
+                vertices.map(|vertex| master_of.get(vertex).copied()).collect();
+            facets.binary_search_by_key(&facet_key(masters?), |facet| facet.0).ok()
+        };
+        let starting_at = |&node: &GlobalOrdinal| {
+            let first = facets.partition_point(|facet| facet.0[0] < node);
+            facets[first..].iter().take_while(move |facet| facet.0[0] == node)
+        };
+        let mut on_side = master_of.keys().flat_map(starting_at);
+        on_side.all(|(key, flag)| partner(key).is_none_or(|other| facets[other].1 == *flag))
+    }
 }
 
 /// The input's links on the nodes of `cells`, and a note if some pairs were lost. `numbers` has the

@@ -13,12 +13,18 @@ const ALONE: Runner = Runner { ranks: None, device: "host" };
 
 pub fn register(suite: &mut Suite) {
     if cfg!(feature = "cli") {
-        Runner::register_each(suite, "fem::cli", named![each_layer_keeps_its_own_stress], &[]);
+        Runner::register_each(
+            suite,
+            "fem::cli",
+            named![each_layer_keeps_its_own_stress, ties_give_the_values_of_a_whole_mesh],
+            &[],
+        );
         suite.tests(
             "fem::cli",
             named![
                 what_cannot_be_meant_is_refused,
                 an_open_seam_is_a_crack,
+                a_condition_on_one_periodic_side_needs_an_option,
                 what_is_left_out_is_noted,
                 results_scale_to_the_ends_of_the_range,
             ],
@@ -85,6 +91,50 @@ fn an_open_seam_is_a_crack() {
     let results = ALONE.json("solve", &case("unmerged"), "--seams open");
     assert_near(number(&results["solution_max"]), 0.5 * 0.5 / 8.0, 1e-10, "the maximum");
     assert!(has_note(&results, "seam at [0.5, 0.0, 0.0]"));
+}
+
+fn ties_give_the_values_of_a_whole_mesh(runner: Runner) {
+    let cases = [
+        ("ring", "--fix pin", 2.0, "tied 1 node(s) to their periodic"),
+        ("unmerged", "--seams glue", 0.125, "glued 1 node(s)"),
+        ("hanging", "--source 0 --fix left --flux right=1 --seams glue", 2.0, "glued 1 node(s)"),
+    ];
+    for (mesh, options, expected, note) in cases {
+        let results = runner.json("solve", &case(mesh), options);
+        assert_near(number(&results["solution_max"]), expected, 1e-9, mesh);
+        assert!(has_note(&results, note), "{results}");
+    }
+}
+
+fn a_condition_on_one_periodic_side_needs_an_option() {
+    let ring = case("ring");
+    for options in ["--fix a", "--fix b", "--fix pin --flux a=1", "--fix a --flux b=1"] {
+        ALONE.run("solve", &ring, options).expect_failure(&["--periodic", "--no-periodic"]);
+    }
+    ALONE.run("solve", "box:line:2", "--periodic").expect_failure(&["$Periodic"]);
+    let pulled = "--problem elasticity --material 1,0 --seams glue --fix left --traction right=1,0";
+    let cases = [
+        (&*ring, "--fix b --periodic", 2.0),
+        (&ring, "--fix a --no-periodic", 8.0),
+        (&ring, "--fix pin --order 2", 2.0),
+        (&ring, "", 2.0),
+        (&ring, "--source 0 --fix a --fix b=3", 3.0),
+        (&case("hanging"), pulled, 2.0),
+        ("box:line:4", "--fix xmin --tie xmax=xmin", 0.125),
+        (
+            "box:quad:2",
+            "--problem elasticity --tie xmin=ymin@90 --fix-x xmax=1 --fix-y ymax=1",
+            2f64.sqrt(),
+        ),
+    ];
+    for (mesh, options, expected) in cases {
+        assert_near(
+            number(&ALONE.json("solve", mesh, options)["solution_max"]),
+            expected,
+            1e-9,
+            options,
+        );
+    }
 }
 
 fn has_note(results: &Value, words: &str) -> bool {

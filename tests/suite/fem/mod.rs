@@ -5,6 +5,7 @@ mod elements;
 mod meshes;
 mod problems;
 mod soundness;
+mod ties;
 
 use std::f64::consts::PI;
 
@@ -20,6 +21,7 @@ pub fn register(suite: &mut Suite) {
     meshes::register(suite);
     problems::register(suite);
     soundness::register(suite);
+    ties::register(suite);
     command_line::register(suite);
 }
 

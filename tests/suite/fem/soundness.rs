@@ -31,7 +31,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 /// Adds a unit box that is moved by `to`, on nodes of its own with tags from `first`.
-fn add_box(
+pub fn add_box(
     builder: &mut MeshBuilder,
     element: Element,
     divisions: usize,

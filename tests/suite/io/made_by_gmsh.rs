@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use sparsemble::fem::{Mesh, Order, Point, Space};
+use sparsemble::fem::{Constraints, Mesh, Order, Point, Space};
 use sparsemble::io::read_gmsh;
 use sparsemble::{Comm, Device};
 
@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
     let gmsh = &[Need::Tool("gmsh")];
     suite.test("io::made_by_gmsh::ghost_cells_are_left_out", gmsh, ghost_cells_are_left_out);
     suite.test("io::made_by_gmsh::periodic_nodes_stay_paired", gmsh, periodic_nodes_stay_paired);
+    suite.test("io::made_by_gmsh::periodic_corners_are_tied", gmsh, periodic_corners_are_tied);
     if cfg!(feature = "cli") {
         Runner::register_each(suite, "io::made_by_gmsh", named![hybrid_meshes_solve], gmsh);
     }
@@ -118,5 +119,23 @@ fn periodic_nodes_stay_paired() {
             }
         }
         assert!(unpaired.values().all(|point| point[0] < 1.0 - 1e-9), "{options}: {unpaired:?}");
+    }
+}
+
+fn periodic_corners_are_tied() {
+    let geometry = format!(
+        "{CUBE}Periodic Surface{{2}} = {{1}} Translate {{1, 0, 0}};
+         Periodic Surface{{4}} = {{3}} Translate {{0, 1, 0}};
+         Periodic Surface{{6}} = {{5}} Translate {{0, 0, 1}};\n"
+    );
+    for format in ["msh22", "msh40", "msh41"] {
+        let scratch = Scratch::new();
+        let path = gmsh(&scratch, &geometry, &format!("-format {format} -clmin 0.6"));
+        let (mesh, device) = read(&path, Some(Order::Second));
+        let mut all = Constraints::new(&Space::displacement(&mesh, &device).unwrap());
+        all.tie_periodic_sides().unwrap();
+        let images =
+            mesh.coordinates().iter().filter(|point| point.iter().any(|&x| x > 1.0 - 1e-9));
+        assert_eq!(all.close().unwrap().local_ordinals().len(), 3 * images.count(), "{format}");
     }
 }

@@ -5,19 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FoundSeams, Search};
 use crate::LocalOrdinal;
+use crate::fem::Element;
 use crate::fem::mesh::curve::Curve;
 use crate::fem::mesh::facets::PlacedCells;
 use crate::fem::mesh::list::{ElementList, vertex_key};
-use crate::fem::mesh::{Block, Mesh};
-use crate::fem::{Element, Point};
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Node {
-    id: u64,
-    body: u64,
-    point: Point,
-}
+use crate::fem::mesh::{Block, GatheredNode, Mesh};
 
 /// A cell at the boundary. Its nodes travel in another list.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -47,7 +39,7 @@ pub(super) fn search_on_first_rank(mesh: &Mesh) -> FoundSeams {
     let (mut list, mut boundary) = (ElementList::default(), Vec::new());
     let (mut ordinal_of, mut distinct) = (FxHashMap::default(), Vec::new());
     for (cell, nodes) in cells {
-        let ordinal = |node: &Node| {
+        let ordinal = |node: &GatheredNode| {
             *ordinal_of.entry(node.id).or_insert_with(|| {
                 distinct.push(*node);
                 (distinct.len() - 1) as LocalOrdinal
@@ -74,7 +66,7 @@ pub(super) fn search_on_first_rank(mesh: &Mesh) -> FoundSeams {
 }
 
 /// This rank's cells that have a facet on the boundary, and the nodes of each in turn.
-fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<Node>) {
+fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<GatheredNode>) {
     let (mut keys, mut is_outer) = (FxHashSet::default(), vec![false; mesh.coordinates().len()]);
     for block in mesh.blocks(mesh.dimension() - 1) {
         for (nodes, _) in block.iter().filter(|&(_, mark)| mesh.data.groups.is_boundary(mark as _))
@@ -95,11 +87,7 @@ fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<Node>) {
             let facets = bits.map(|(corners, bit)| u32::from(is_on_boundary(corners)) << bit).sum();
             if facets != 0 {
                 cells.push(Cell { id, element: *element as u32, facets });
-                all_nodes.extend(nodes.iter().map(|&node| Node {
-                    id: mesh.node_ids()[node as usize],
-                    body: mesh.bodies()[node as usize] as _,
-                    point: mesh.coordinates()[node as usize],
-                }));
+                all_nodes.extend(nodes.iter().map(|&node| mesh.gathered_node(node as usize)));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Seams: boundary facets that lie against each other, because nodes were not merged or hang.
 
 mod gather;
+mod glue;
 mod patch;
 mod search;
 mod tree;
@@ -10,8 +11,11 @@ use std::sync::Arc;
 pub(super) use search::Search;
 
 use super::Mesh;
+use super::list::FacetKey;
 use crate::error::error;
+use crate::fem::Point;
 use crate::{GlobalOrdinal, Result};
+use rustc_hash::FxHashSet;
 
 /// What the seams of a mesh mean; see [`Mesh::with_seams`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +23,9 @@ use crate::{GlobalOrdinal, Result};
 pub enum Seams {
     /// They are cracks. Their two sides move apart freely, and both belong to the boundary.
     Open,
+    /// Their sides are joined. [`Constraints`](crate::fem::Constraints) tie the nodes of one side to
+    /// the facets of the other, and neither belongs to the boundary.
+    Glue,
 }
 
 /// A node on one side of a seam, and a facet of the other side that it lies on.
@@ -33,6 +40,8 @@ pub struct SeamNode {
     pub weights: Vec<f64>,
     /// How far the node is from the facet: zero but for rounding, unless the seam is curved.
     pub distance: f64,
+    pub(in crate::fem) place: Point,
+    facet_size: f64,
 }
 
 #[derive(Clone, Default)]
@@ -40,6 +49,7 @@ pub(super) struct FoundSeams {
     pub description: Option<String>,
     /// On rank 0 only.
     pub nodes: Vec<SeamNode>,
+    facets: Vec<FacetKey>,
 }
 
 impl Mesh {
@@ -63,13 +73,39 @@ impl Mesh {
         &self.data.findings.seams.nodes
     }
 
+    pub(in crate::fem) fn is_glued(&self) -> bool {
+        self.seam().is_some() && self.seams == Some(Seams::Glue)
+    }
+
+    pub(in crate::fem) fn has_open_seam(&self) -> bool {
+        self.seam().is_some() && !self.is_glued()
+    }
+
+    /// The nodes that follow the other side of a glued seam. Rank 0 has all.
+    pub(in crate::fem) fn glued_nodes(&self) -> Vec<&SeamNode> {
+        match self.seam_nodes() {
+            nodes @ [_, ..] if self.is_glued() => {
+                glue::followers(nodes, self.global_nodes() as usize)
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Fails if there is a seam, and the program has not said what it means.
     pub(in crate::fem) fn check_seams(&self) -> Result<()> {
-        let Some(seam) = self.seam().filter(|_| self.seams.is_none()) else { return Ok(()) };
+        let Some(seam) = self.seam() else { return Ok(()) };
+        let cure = match self.seams {
+            None => {
+                "join the sides with `mesh.with_seams(Seams::Glue)`, or keep a crack with `Seams::Open`"
+            }
+            Some(Seams::Glue) if self.data.findings.seams.facets.is_empty() => {
+                "since only facets that lie against each other can be glued"
+            }
+            Some(_) => return Ok(()),
+        };
         Err(error!(
             InvalidInput,
-            "{seam}; make the mesh conforming (in Gmsh, with BooleanFragments or Coherence), \
-             or keep a crack with `mesh.with_seams(Seams::Open)`"
+            "{seam}; make the mesh conforming (in Gmsh, with BooleanFragments or Coherence), {cure}"
         ))
     }
 
@@ -83,9 +119,25 @@ impl Mesh {
     pub(super) fn set_seams(&mut self, mut found: FoundSeams) {
         let text = self.comm.broadcast(0, found.description.unwrap_or_default().into_bytes());
         found.description = (!text.is_empty()).then(|| String::from_utf8_lossy(&text).into_owned());
+        if found.description.is_some() || self.seam().is_some() {
+            found.facets = self.comm.broadcast(0, found.facets);
+            self.mark_seams(&found.facets.iter().collect());
+        }
         let findings = &mut Arc::make_mut(&mut self.data).findings;
         findings.notes.retain(|note| Some(note) != findings.seams.description.as_ref());
         findings.notes.extend(found.description.clone());
         findings.seams = found;
+    }
+
+    /// Gives the facets on seams marks of their own, so that gluing can take them off the boundary.
+    fn mark_seams(&mut self, on_seams: &FxHashSet<&FacetKey>) {
+        let (dimension, data) = (self.dimension(), Arc::make_mut(&mut self.data));
+        let by_seam = data.groups.marks_by_seam();
+        data.marks_of_cells.resize(data.groups.mark_count(), false);
+        for block in &mut data.blocks[dimension - 1] {
+            let marked = block.marks.iter().zip(block.facet_keys(&data.nodes.ids));
+            let mark = |(&mark, key)| by_seam[mark as usize][usize::from(on_seams.contains(&key))];
+            block.marks = marked.map(mark).collect();
+        }
     }
 }

@@ -67,6 +67,11 @@ impl<'a> Patch<'a> {
         self.nodes().iter().map(|&node| self.coordinates[node as usize])
     }
 
+    /// The [`measure`] of its vertices.
+    pub fn size(&self) -> f64 {
+        measure(&self.points().take(self.vertices().len()).collect::<Vec<_>>())
+    }
+
     /// How far a point lies outside the facet's plane; negative on the side of the cell.
     pub fn elevation(&self, point: Point) -> f64 {
         along(difference(point, self.centre), self.normal)

@@ -8,6 +8,7 @@ use super::tree::{Extent, Tree};
 use super::{FoundSeams, SeamNode};
 use crate::fem::geometry::{Bounds, difference, moved};
 use crate::fem::mesh::facets::{FacetOfCell, PlacedCells, length};
+use crate::fem::mesh::list::facet_key;
 use crate::fem::{PeriodicLink, Point};
 use crate::{GlobalOrdinal, LocalOrdinal};
 
@@ -67,7 +68,8 @@ impl Search<'_> {
         let mut nodes: Vec<_> = pairs.flat_map_iter(|pair| self.nodes_on(pair)).collect();
         nodes.par_sort_by(|a, b| (a.node, &a.facet).cmp(&(b.node, &b.facet)));
         nodes.dedup_by(|a, b| (a.node, &a.facet) == (b.node, &b.facet));
-        FoundSeams { description, nodes }
+        let key = |facet: usize| facet_key(self.ids(self.patch(facet).vertices()));
+        FoundSeams { description, nodes, facets: facets.into_iter().map(key).collect() }
     }
 
     fn patch(&self, facet: usize) -> Patch<'_> {
@@ -197,7 +199,7 @@ impl Search<'_> {
                     }
                 };
             let (node, facet) = ((self.id_of)(node), self.ids(onto.nodes()));
-            Some(SeamNode { node, facet, weights, distance })
+            Some(SeamNode { node, facet, weights, distance, place: point, facet_size: onto.size() })
         };
         let nodes = from.nodes().iter().zip(from.points());
         nodes.filter(|(node, _)| !onto.nodes().contains(node)).filter_map(place).collect()
