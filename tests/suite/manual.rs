@@ -35,6 +35,10 @@ fn the_code_of_every_page_is_compiled() {
                 assert_quotes(example, code);
                 continue;
             }
+            // The package's own tests run these.
+            if (name, language) == ("python", "python") {
+                continue;
+            }
             let known = ["rust", "rust,no_run", "sh", "text", "toml"];
             assert!(known.contains(&language), "{name}: nothing checks a block of {language:?}");
         }

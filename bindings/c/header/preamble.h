@@ -19,6 +19,8 @@
 typedef struct sparsemble_comm_object *sparsemble_comm;
 /* The host or one GPU, with the host threads that the rank may use. */
 typedef struct sparsemble_device_object *sparsemble_device;
+/* Memory on a device. */
+typedef struct sparsemble_buffer_object *sparsemble_buffer;
 /* Which rank holds which id. An id's position on a rank is its local index there. */
 typedef struct sparsemble_map_object *sparsemble_map;
 /* The plan that fills matrices and vectors from one set of cells, without searching. */
@@ -31,5 +33,11 @@ typedef struct sparsemble_vector_object *sparsemble_vector;
 typedef struct sparsemble_dirichlet_object *sparsemble_dirichlet;
 /* What fixing unknowns took out of a matrix, for moving it to right-hand sides. */
 typedef struct sparsemble_lifting_object *sparsemble_lifting;
+/* Unknowns that are given in terms of others. */
+typedef struct sparsemble_constraints_object *sparsemble_constraints;
+/* The plan that applies constraints to the matrices of one pattern. */
+typedef struct sparsemble_condenser_object *sparsemble_condenser;
+/* What condensing took out of a matrix, for right-hand sides and reactions. */
+typedef struct sparsemble_affine_lifting_object *sparsemble_affine_lifting;
 /* A method and a preconditioner for one matrix. */
 typedef struct sparsemble_solver_object *sparsemble_solver;

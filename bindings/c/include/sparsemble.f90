@@ -218,6 +218,29 @@ module sparsemble_c
             import
             type(c_ptr), value :: device
         end subroutine
+        function sparsemble_buffer_create(device, item, length, array, buffer) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_buffer_create
+            type(c_ptr), value :: device
+            integer(c_int32_t), value :: item
+            integer(c_int64_t), value :: length
+            type(sparsemble_array), optional :: array
+            type(c_ptr), optional :: buffer
+        end function
+        subroutine sparsemble_buffer_destroy(buffer) bind(c)
+            import
+            type(c_ptr), value :: buffer
+        end subroutine
+        function sparsemble_copy_strided(device, from, item, shape, strides, to) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_copy_strided
+            type(c_ptr), value :: device
+            type(c_ptr), value :: from
+            character(kind=c_char), intent(in) :: item(*)
+            type(sparsemble_array), value :: shape
+            type(sparsemble_array), value :: strides
+            type(sparsemble_array), value :: to
+        end function
         function sparsemble_map_uniform(comm, global_length, map) bind(c)
             import
             integer(c_int32_t) :: sparsemble_map_uniform
@@ -279,6 +302,16 @@ module sparsemble_c
             type(c_ptr), value :: domain_map
             type(c_ptr), optional :: assembler
         end function
+        function sparsemble_assembler_create_sets(device, sets, cells, row_map, domain_map, assemblers) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_assembler_create_sets
+            type(c_ptr), value :: device
+            integer(c_int64_t), value :: sets
+            type(sparsemble_cells), optional :: cells
+            type(c_ptr), value :: row_map
+            type(c_ptr), value :: domain_map
+            type(c_ptr), optional :: assemblers
+        end function
         function sparsemble_assembler_for_matrix(a, cells, assembler) bind(c)
             import
             integer(c_int32_t) :: sparsemble_assembler_for_matrix
@@ -298,6 +331,19 @@ module sparsemble_c
             integer(c_int32_t) :: sparsemble_assembler_matrix
             type(c_ptr), value :: assembler
             integer(c_int32_t), value :: scalar
+            type(c_ptr), optional :: a
+        end function
+        function sparsemble_assembler_rows(assembler, rows) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_assembler_rows
+            type(c_ptr), value :: assembler
+            type(sparsemble_rows), optional :: rows
+        end function
+        function sparsemble_assembler_wrap_matrix(assembler, values, a) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_assembler_wrap_matrix
+            type(c_ptr), value :: assembler
+            type(sparsemble_array), value :: values
             type(c_ptr), optional :: a
         end function
         function sparsemble_assembler_vector(assembler, scalar, b) bind(c)
@@ -341,6 +387,21 @@ module sparsemble_c
             type(c_ptr), value :: arguments
             integer(c_int64_t), value :: bytes
             integer(c_int32_t), value :: flags
+        end function
+        function sparsemble_gather_matrix(assembler, a, matrices, flags) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_gather_matrix
+            type(c_ptr), value :: assembler
+            type(c_ptr), value :: a
+            type(sparsemble_array), value :: matrices
+            integer(c_int32_t), value :: flags
+        end function
+        function sparsemble_gather_vector(assembler, b, vectors) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_gather_vector
+            type(c_ptr), value :: assembler
+            type(c_ptr), value :: b
+            type(sparsemble_array), value :: vectors
         end function
         function sparsemble_matrix_copy(a, device, copy) bind(c)
             import
@@ -633,6 +694,93 @@ module sparsemble_c
             import
             type(c_ptr), value :: lifting
         end subroutine
+        function sparsemble_constraints_create(map, device, ids, offsets, masters, weights, values, constraints) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_constraints_create
+            type(c_ptr), value :: map
+            type(c_ptr), value :: device
+            type(sparsemble_array), value :: ids
+            type(sparsemble_array), value :: offsets
+            type(sparsemble_array), value :: masters
+            type(sparsemble_array), value :: weights
+            type(sparsemble_array), value :: values
+            type(c_ptr), optional :: constraints
+        end function
+        function sparsemble_constraints_with_values(constraints, values, changed) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_constraints_with_values
+            type(c_ptr), value :: constraints
+            type(sparsemble_array), value :: values
+            type(c_ptr), optional :: changed
+        end function
+        function sparsemble_constraints_distribute(constraints, x) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_constraints_distribute
+            type(c_ptr), value :: constraints
+            type(c_ptr), value :: x
+        end function
+        function sparsemble_constraints_condense(constraints, x) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_constraints_condense
+            type(c_ptr), value :: constraints
+            type(c_ptr), value :: x
+        end function
+        subroutine sparsemble_constraints_destroy(constraints) bind(c)
+            import
+            type(c_ptr), value :: constraints
+        end subroutine
+        function sparsemble_condenser_create(a, constraints, condenser) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_condenser_create
+            type(c_ptr), value :: a
+            type(c_ptr), value :: constraints
+            type(c_ptr), optional :: condenser
+        end function
+        function sparsemble_condenser_for_block(a, rows, columns, condenser) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_condenser_for_block
+            type(c_ptr), value :: a
+            type(c_ptr), value :: rows
+            type(c_ptr), value :: columns
+            type(c_ptr), optional :: condenser
+        end function
+        function sparsemble_condenser_matrix(condenser, a, roomy) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_condenser_matrix
+            type(c_ptr), value :: condenser
+            type(c_ptr), value :: a
+            type(c_ptr), optional :: roomy
+        end function
+        function sparsemble_condenser_condense(condenser, a, lifting) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_condenser_condense
+            type(c_ptr), value :: condenser
+            type(c_ptr), value :: a
+            type(c_ptr), optional :: lifting
+        end function
+        subroutine sparsemble_condenser_destroy(condenser) bind(c)
+            import
+            type(c_ptr), value :: condenser
+        end subroutine
+        function sparsemble_affine_lifting_apply(lifting, constraints, b) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_affine_lifting_apply
+            type(c_ptr), value :: lifting
+            type(c_ptr), value :: constraints
+            type(c_ptr), value :: b
+        end function
+        function sparsemble_affine_lifting_reactions(lifting, x, b, forces) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_affine_lifting_reactions
+            type(c_ptr), value :: lifting
+            type(c_ptr), value :: x
+            type(c_ptr), value :: b
+            type(c_ptr), optional :: forces
+        end function
+        subroutine sparsemble_affine_lifting_destroy(lifting) bind(c)
+            import
+            type(c_ptr), value :: lifting
+        end subroutine
         function sparsemble_solver_create(a, method, preconditioner, solver) bind(c)
             import
             integer(c_int32_t) :: sparsemble_solver_create
@@ -683,7 +831,7 @@ module sparsemble
     implicit none
     private
 
-    public :: sparsemble_message, sparsemble_array, sparsemble_on_gpu
+    public :: sparsemble_message, sparsemble_array, sparsemble_on_gpu, sparsemble_create_assemblers
     public :: SPARSEMBLE_OK
     public :: SPARSEMBLE_INVALID_INPUT
     public :: SPARSEMBLE_MISSING_ENTRY
@@ -903,12 +1051,25 @@ module sparsemble
         generic :: create => create_ragged_int64
         procedure, private :: assemble_float32, assemble_vector_float32
         generic :: assemble => assemble_float32, assemble_vector_float32
+        procedure, private :: gather_matrix_float32, gather_vector_float32
+        generic :: gather => gather_matrix_float32, gather_vector_float32
         procedure, private :: assemble_float64, assemble_vector_float64
         generic :: assemble => assemble_float64, assemble_vector_float64
+        procedure, private :: gather_matrix_float64, gather_vector_float64
+        generic :: gather => gather_matrix_float64, gather_vector_float64
         procedure, private :: assemble_complex64, assemble_vector_complex64
         generic :: assemble => assemble_complex64, assemble_vector_complex64
+        procedure, private :: gather_matrix_complex64, gather_vector_complex64
+        generic :: gather => gather_matrix_complex64, gather_vector_complex64
         procedure, private :: assemble_complex128, assemble_vector_complex128
         generic :: assemble => assemble_complex128, assemble_vector_complex128
+        procedure, private :: gather_matrix_complex128, gather_vector_complex128
+        generic :: gather => gather_matrix_complex128, gather_vector_complex128
+    end type
+
+    ! One of several sets of cells, with `unknowns` as (unknown, cell). `ids` may stay unallocated.
+    type, public :: sparsemble_cell_set
+        integer(c_int64_t), allocatable :: unknowns(:, :), ids(:)
     end type
 
     type, public :: sparsemble_dirichlet
@@ -925,6 +1086,51 @@ module sparsemble
         type(c_ptr) :: handle = c_null_ptr
     contains
         procedure :: apply => lifting_apply, destroy => lifting_destroy
+    end type
+
+    type, public :: sparsemble_constraints
+        type(c_ptr) :: handle = c_null_ptr
+    contains
+        procedure :: distribute => constraints_distribute, condense => constraints_condense
+        procedure :: homogeneous => constraints_homogeneous, destroy => constraints_destroy
+        procedure, private :: constraints_create_int32_float32
+        generic :: create => constraints_create_int32_float32
+        procedure, private :: constraints_create_int32_float64
+        generic :: create => constraints_create_int32_float64
+        procedure, private :: constraints_create_int32_complex64
+        generic :: create => constraints_create_int32_complex64
+        procedure, private :: constraints_create_int32_complex128
+        generic :: create => constraints_create_int32_complex128
+        procedure, private :: constraints_create_int64_float32
+        generic :: create => constraints_create_int64_float32
+        procedure, private :: constraints_create_int64_float64
+        generic :: create => constraints_create_int64_float64
+        procedure, private :: constraints_create_int64_complex64
+        generic :: create => constraints_create_int64_complex64
+        procedure, private :: constraints_create_int64_complex128
+        generic :: create => constraints_create_int64_complex128
+        procedure, private :: constraints_with_float32
+        generic :: with_values => constraints_with_float32
+        procedure, private :: constraints_with_float64
+        generic :: with_values => constraints_with_float64
+        procedure, private :: constraints_with_complex64
+        generic :: with_values => constraints_with_complex64
+        procedure, private :: constraints_with_complex128
+        generic :: with_values => constraints_with_complex128
+    end type
+
+    type, public :: sparsemble_condenser
+        type(c_ptr) :: handle = c_null_ptr
+    contains
+        procedure :: create => condenser_create, for_block => condenser_for_block, matrix => condenser_matrix
+        procedure :: condense => condenser_condense, destroy => condenser_destroy
+    end type
+
+    type, public :: sparsemble_affine_lifting
+        type(c_ptr) :: handle = c_null_ptr
+    contains
+        procedure :: apply => affine_lifting_apply, reactions => affine_lifting_reactions
+        procedure :: destroy => affine_lifting_destroy
     end type
 
     type, public :: sparsemble_solver
@@ -1100,6 +1306,24 @@ contains
         self%handle = c_null_ptr
     end subroutine
 
+    subroutine constraints_destroy(self)
+        class(sparsemble_constraints), intent(inout) :: self
+        call sparsemble_constraints_destroy(self%handle)
+        self%handle = c_null_ptr
+    end subroutine
+
+    subroutine condenser_destroy(self)
+        class(sparsemble_condenser), intent(inout) :: self
+        call sparsemble_condenser_destroy(self%handle)
+        self%handle = c_null_ptr
+    end subroutine
+
+    subroutine affine_lifting_destroy(self)
+        class(sparsemble_affine_lifting), intent(inout) :: self
+        call sparsemble_affine_lifting_destroy(self%handle)
+        self%handle = c_null_ptr
+    end subroutine
+
     subroutine solver_destroy(self)
         class(sparsemble_solver), intent(inout) :: self
         call sparsemble_solver_destroy(self%handle)
@@ -1120,6 +1344,12 @@ contains
 
     type(c_ptr) function vector_or_null(self) result(handle)
         type(sparsemble_vector), intent(in), optional :: self
+        handle = c_null_ptr
+        if (present(self)) handle = self%handle
+    end function
+
+    type(c_ptr) function constraints_or_null(self) result(handle)
+        type(sparsemble_constraints), intent(in), optional :: self
         handle = c_null_ptr
         if (present(self)) handle = self%handle
     end function
@@ -1378,6 +1608,33 @@ contains
         end if
     end subroutine
 
+    ! An assembler for each set, all on the pattern of the sets' union.
+    subroutine sparsemble_create_assemblers(assemblers, device, sets, row_map, status)
+        type(sparsemble_cell_set), intent(in), target :: sets(:)
+        type(sparsemble_assembler), intent(out) :: assemblers(size(sets))
+        type(sparsemble_device), intent(in) :: device
+        type(sparsemble_map), intent(in) :: row_map
+        integer, intent(out), optional :: status
+        type :: list
+            integer(c_int64_t), allocatable :: ids(:)
+        end type
+        type(list), target :: copies(size(sets))
+        type(sparsemble_cells) :: lists(max(1, size(sets)))
+        type(c_ptr) :: handles(max(1, size(sets)))
+        integer :: k
+        handles = c_null_ptr
+        lists = sparsemble_cells(0, left_out, left_out, 0, left_out, left_out, left_out)
+        do k = 1, size(sets)
+            if (.not. allocated(sets(k)%unknowns)) cycle
+            lists(k)%size = size(sets(k)%unknowns, 1)
+            lists(k)%unknowns = copy_ids(sets(k)%unknowns, 0, copies(k)%ids)
+            if (allocated(sets(k)%ids)) lists(k)%ids = on_host(sets(k)%ids, SPARSEMBLE_INT64)
+        end do
+        call finish(sparsemble_assembler_create_sets(device%handle, size(sets, kind=c_int64_t), lists(1), row_map%handle, &
+                                                     c_null_ptr, handles(1)), status)
+        assemblers%handle = handles(:size(sets))
+    end subroutine
+
     ! The values are SPARSEMBLE_FLOAT64 unless `scalar` says otherwise.
     subroutine assembler_matrix(self, zeros, scalar, status)
         class(sparsemble_assembler), intent(in) :: self
@@ -1465,6 +1722,25 @@ contains
         call self%assemble(b, on_host(vectors, SPARSEMBLE_FLOAT32), add, status)
     end subroutine
 
+    ! The adjoint of `assemble`: each cell matrix gets the entries that it contributes to.
+    subroutine gather_matrix_float32(self, a, matrices, by_rows, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        real(c_float), intent(inout), target, contiguous :: matrices(..)
+        logical, intent(in), optional :: by_rows
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_matrix(self%handle, a%handle, on_host(matrices, SPARSEMBLE_FLOAT32), &
+                                             merge(0, SPARSEMBLE_BY_COLUMNS, is_set(by_rows))), status)
+    end subroutine
+
+    subroutine gather_vector_float32(self, b, vectors, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_vector), intent(in) :: b
+        real(c_float), intent(inout), target, contiguous :: vectors(..)
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_vector(self%handle, b%handle, on_host(vectors, SPARSEMBLE_FLOAT32)), status)
+    end subroutine
+
     subroutine assemble_float64(self, a, matrices, b, vectors, add, by_rows, status)
         class(sparsemble_assembler), intent(in) :: self
         type(sparsemble_matrix), intent(inout) :: a
@@ -1486,6 +1762,25 @@ contains
         logical, intent(in), optional :: add
         integer, intent(out), optional :: status
         call self%assemble(b, on_host(vectors, SPARSEMBLE_FLOAT64), add, status)
+    end subroutine
+
+    ! The adjoint of `assemble`: each cell matrix gets the entries that it contributes to.
+    subroutine gather_matrix_float64(self, a, matrices, by_rows, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        real(c_double), intent(inout), target, contiguous :: matrices(..)
+        logical, intent(in), optional :: by_rows
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_matrix(self%handle, a%handle, on_host(matrices, SPARSEMBLE_FLOAT64), &
+                                             merge(0, SPARSEMBLE_BY_COLUMNS, is_set(by_rows))), status)
+    end subroutine
+
+    subroutine gather_vector_float64(self, b, vectors, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_vector), intent(in) :: b
+        real(c_double), intent(inout), target, contiguous :: vectors(..)
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_vector(self%handle, b%handle, on_host(vectors, SPARSEMBLE_FLOAT64)), status)
     end subroutine
 
     subroutine assemble_complex64(self, a, matrices, b, vectors, add, by_rows, status)
@@ -1511,6 +1806,25 @@ contains
         call self%assemble(b, on_host(vectors, SPARSEMBLE_COMPLEX64), add, status)
     end subroutine
 
+    ! The adjoint of `assemble`: each cell matrix gets the entries that it contributes to.
+    subroutine gather_matrix_complex64(self, a, matrices, by_rows, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        complex(c_float_complex), intent(inout), target, contiguous :: matrices(..)
+        logical, intent(in), optional :: by_rows
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_matrix(self%handle, a%handle, on_host(matrices, SPARSEMBLE_COMPLEX64), &
+                                             merge(0, SPARSEMBLE_BY_COLUMNS, is_set(by_rows))), status)
+    end subroutine
+
+    subroutine gather_vector_complex64(self, b, vectors, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_vector), intent(in) :: b
+        complex(c_float_complex), intent(inout), target, contiguous :: vectors(..)
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_vector(self%handle, b%handle, on_host(vectors, SPARSEMBLE_COMPLEX64)), status)
+    end subroutine
+
     subroutine assemble_complex128(self, a, matrices, b, vectors, add, by_rows, status)
         class(sparsemble_assembler), intent(in) :: self
         type(sparsemble_matrix), intent(inout) :: a
@@ -1532,6 +1846,25 @@ contains
         logical, intent(in), optional :: add
         integer, intent(out), optional :: status
         call self%assemble(b, on_host(vectors, SPARSEMBLE_COMPLEX128), add, status)
+    end subroutine
+
+    ! The adjoint of `assemble`: each cell matrix gets the entries that it contributes to.
+    subroutine gather_matrix_complex128(self, a, matrices, by_rows, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        complex(c_double_complex), intent(inout), target, contiguous :: matrices(..)
+        logical, intent(in), optional :: by_rows
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_matrix(self%handle, a%handle, on_host(matrices, SPARSEMBLE_COMPLEX128), &
+                                             merge(0, SPARSEMBLE_BY_COLUMNS, is_set(by_rows))), status)
+    end subroutine
+
+    subroutine gather_vector_complex128(self, b, vectors, status)
+        class(sparsemble_assembler), intent(in) :: self
+        type(sparsemble_vector), intent(in) :: b
+        complex(c_double_complex), intent(inout), target, contiguous :: vectors(..)
+        integer, intent(out), optional :: status
+        call finish(sparsemble_gather_vector(self%handle, b%handle, on_host(vectors, SPARSEMBLE_COMPLEX128)), status)
     end subroutine
 
     ! `arguments` is c_loc of a bind(c) twin of the source's `Arguments`, and `bytes` its c_sizeof.
@@ -2372,6 +2705,277 @@ contains
         type(sparsemble_vector), intent(inout) :: b
         integer, intent(out), optional :: status
         call finish(sparsemble_lifting_apply(self%handle, values%handle, b%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int32_float32(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int32_t), intent(in) :: ids(:)
+        real(c_float), intent(in), target, contiguous :: values(:)
+        integer(c_int32_t), intent(in), optional :: offsets(:), masters(:)
+        real(c_float), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_FLOAT32)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_FLOAT32), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int32_float64(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int32_t), intent(in) :: ids(:)
+        real(c_double), intent(in), target, contiguous :: values(:)
+        integer(c_int32_t), intent(in), optional :: offsets(:), masters(:)
+        real(c_double), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_FLOAT64)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_FLOAT64), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int32_complex64(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int32_t), intent(in) :: ids(:)
+        complex(c_float_complex), intent(in), target, contiguous :: values(:)
+        integer(c_int32_t), intent(in), optional :: offsets(:), masters(:)
+        complex(c_float_complex), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_COMPLEX64)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_COMPLEX64), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int32_complex128(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int32_t), intent(in) :: ids(:)
+        complex(c_double_complex), intent(in), target, contiguous :: values(:)
+        integer(c_int32_t), intent(in), optional :: offsets(:), masters(:)
+        complex(c_double_complex), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_COMPLEX128)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_COMPLEX128), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int64_float32(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int64_t), intent(in) :: ids(:)
+        real(c_float), intent(in), target, contiguous :: values(:)
+        integer(c_int64_t), intent(in), optional :: offsets(:), masters(:)
+        real(c_float), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_FLOAT32)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_FLOAT32), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int64_float64(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int64_t), intent(in) :: ids(:)
+        real(c_double), intent(in), target, contiguous :: values(:)
+        integer(c_int64_t), intent(in), optional :: offsets(:), masters(:)
+        real(c_double), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_FLOAT64)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_FLOAT64), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int64_complex64(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int64_t), intent(in) :: ids(:)
+        complex(c_float_complex), intent(in), target, contiguous :: values(:)
+        integer(c_int64_t), intent(in), optional :: offsets(:), masters(:)
+        complex(c_float_complex), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_COMPLEX64)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_COMPLEX64), self%handle), status)
+    end subroutine
+
+    ! The unknown ids(k) is values(k) plus the sum of its masters times their weights, which are those
+    ! from offsets(k) to offsets(k + 1) - 1. Without those three arrays the values are fixed.
+    subroutine constraints_create_int64_complex128(self, map, device, ids, values, offsets, masters, weights, status)
+        class(sparsemble_constraints), intent(out) :: self
+        type(sparsemble_map), intent(in) :: map
+        type(sparsemble_device), intent(in) :: device
+        integer(c_int64_t), intent(in) :: ids(:)
+        complex(c_double_complex), intent(in), target, contiguous :: values(:)
+        integer(c_int64_t), intent(in), optional :: offsets(:), masters(:)
+        complex(c_double_complex), intent(in), target, contiguous, optional :: weights(:)
+        integer, intent(out), optional :: status
+        integer(c_int64_t), allocatable, target :: own_ids(:), starts(:), master_ids(:)
+        type(sparsemble_array) :: terms(3)
+        terms = left_out
+        if (present(offsets)) terms(1) = copy_ids(offsets, 1, starts)
+        if (present(masters)) terms(2) = copy_ids(masters, 0, master_ids)
+        if (present(weights)) terms(3) = on_host(weights, SPARSEMBLE_COMPLEX128)
+        call finish(sparsemble_constraints_create(map%handle, device%handle, copy_ids(ids, 0, own_ids), terms(1), terms(2), &
+                                                  terms(3), on_host(values, SPARSEMBLE_COMPLEX128), self%handle), status)
+    end subroutine
+
+    subroutine constraints_with_float32(self, values, changed, status)
+        class(sparsemble_constraints), intent(in) :: self
+        real(c_float), intent(in), target, contiguous :: values(:)
+        type(sparsemble_constraints), intent(out) :: changed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_with_values(self%handle, on_host(values, SPARSEMBLE_FLOAT32), changed%handle), status)
+    end subroutine
+
+    subroutine constraints_with_float64(self, values, changed, status)
+        class(sparsemble_constraints), intent(in) :: self
+        real(c_double), intent(in), target, contiguous :: values(:)
+        type(sparsemble_constraints), intent(out) :: changed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_with_values(self%handle, on_host(values, SPARSEMBLE_FLOAT64), changed%handle), status)
+    end subroutine
+
+    subroutine constraints_with_complex64(self, values, changed, status)
+        class(sparsemble_constraints), intent(in) :: self
+        complex(c_float_complex), intent(in), target, contiguous :: values(:)
+        type(sparsemble_constraints), intent(out) :: changed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_with_values(self%handle, on_host(values, SPARSEMBLE_COMPLEX64), changed%handle), status)
+    end subroutine
+
+    subroutine constraints_with_complex128(self, values, changed, status)
+        class(sparsemble_constraints), intent(in) :: self
+        complex(c_double_complex), intent(in), target, contiguous :: values(:)
+        type(sparsemble_constraints), intent(out) :: changed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_with_values(self%handle, on_host(values, SPARSEMBLE_COMPLEX128), changed%handle), status)
+    end subroutine
+
+    subroutine constraints_homogeneous(self, changed, status)
+        class(sparsemble_constraints), intent(in) :: self
+        type(sparsemble_constraints), intent(out) :: changed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_with_values(self%handle, left_out, changed%handle), status)
+    end subroutine
+
+    subroutine constraints_distribute(self, x, status)
+        class(sparsemble_constraints), intent(in) :: self
+        type(sparsemble_vector), intent(inout) :: x
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_distribute(self%handle, x%handle), status)
+    end subroutine
+
+    subroutine constraints_condense(self, x, status)
+        class(sparsemble_constraints), intent(in) :: self
+        type(sparsemble_vector), intent(inout) :: x
+        integer, intent(out), optional :: status
+        call finish(sparsemble_constraints_condense(self%handle, x%handle), status)
+    end subroutine
+
+    subroutine condenser_create(self, a, constraints, status)
+        class(sparsemble_condenser), intent(out) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        type(sparsemble_constraints), intent(in) :: constraints
+        integer, intent(out), optional :: status
+        call finish(sparsemble_condenser_create(a%handle, constraints%handle, self%handle), status)
+    end subroutine
+
+    subroutine condenser_for_block(self, a, rows, columns, status)
+        class(sparsemble_condenser), intent(out) :: self
+        type(sparsemble_matrix), intent(in) :: a
+        type(sparsemble_constraints), intent(in), optional :: rows, columns
+        integer, intent(out), optional :: status
+        call finish(sparsemble_condenser_for_block(a%handle, constraints_or_null(rows), constraints_or_null(columns), &
+                                                   self%handle), status)
+    end subroutine
+
+    ! A new matrix with room for the masters' entries, and the values of `a` or zeros.
+    subroutine condenser_matrix(self, roomy, a, status)
+        class(sparsemble_condenser), intent(in) :: self
+        type(sparsemble_matrix), intent(out) :: roomy
+        type(sparsemble_matrix), intent(in), optional :: a
+        integer, intent(out), optional :: status
+        call finish(sparsemble_condenser_matrix(self%handle, matrix_or_null(a), roomy%handle), status)
+    end subroutine
+
+    subroutine condenser_condense(self, a, lifting, status)
+        class(sparsemble_condenser), intent(in) :: self
+        type(sparsemble_matrix), intent(inout) :: a
+        type(sparsemble_affine_lifting), intent(out) :: lifting
+        integer, intent(out), optional :: status
+        call finish(sparsemble_condenser_condense(self%handle, a%handle, lifting%handle), status)
+    end subroutine
+
+    subroutine affine_lifting_apply(self, constraints, b, status)
+        class(sparsemble_affine_lifting), intent(in) :: self
+        type(sparsemble_constraints), intent(in) :: constraints
+        type(sparsemble_vector), intent(inout) :: b
+        integer, intent(out), optional :: status
+        call finish(sparsemble_affine_lifting_apply(self%handle, constraints%handle, b%handle), status)
+    end subroutine
+
+    subroutine affine_lifting_reactions(self, x, b, forces, status)
+        class(sparsemble_affine_lifting), intent(in) :: self
+        type(sparsemble_vector), intent(in) :: x, b
+        type(sparsemble_vector), intent(out) :: forces
+        integer, intent(out), optional :: status
+        call finish(sparsemble_affine_lifting_reactions(self%handle, x%handle, b%handle, forces%handle), status)
     end subroutine
 
     subroutine solver_create(self, a, method, preconditioner, status)

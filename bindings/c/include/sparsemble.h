@@ -19,6 +19,8 @@
 typedef struct sparsemble_comm_object *sparsemble_comm;
 /* The host or one GPU, with the host threads that the rank may use. */
 typedef struct sparsemble_device_object *sparsemble_device;
+/* Memory on a device. */
+typedef struct sparsemble_buffer_object *sparsemble_buffer;
 /* Which rank holds which id. An id's position on a rank is its local index there. */
 typedef struct sparsemble_map_object *sparsemble_map;
 /* The plan that fills matrices and vectors from one set of cells, without searching. */
@@ -31,6 +33,12 @@ typedef struct sparsemble_vector_object *sparsemble_vector;
 typedef struct sparsemble_dirichlet_object *sparsemble_dirichlet;
 /* What fixing unknowns took out of a matrix, for moving it to right-hand sides. */
 typedef struct sparsemble_lifting_object *sparsemble_lifting;
+/* Unknowns that are given in terms of others. */
+typedef struct sparsemble_constraints_object *sparsemble_constraints;
+/* The plan that applies constraints to the matrices of one pattern. */
+typedef struct sparsemble_condenser_object *sparsemble_condenser;
+/* What condensing took out of a matrix, for right-hand sides and reactions. */
+typedef struct sparsemble_affine_lifting_object *sparsemble_affine_lifting;
 /* A method and a preconditioner for one matrix. */
 typedef struct sparsemble_solver_object *sparsemble_solver;
 
@@ -102,14 +110,6 @@ typedef struct {
 // One of a matrix's maps.
 typedef int32_t sparsemble_role;
 
-// Zero, or some of these joined by `|`.
-typedef int32_t sparsemble_flags;
-
-// Writes the matrix and the vector of the cell at this position among the rank's cells. Both
-// start as zeros, and one that is not being assembled is null. Returns zero, or else fails the
-// cell. It must not throw, nor jump out.
-typedef int (*sparsemble_cell_callback)(void *context, int64_t cell, void *matrix, void *vector);
-
 // One rank's rows in compressed form, where they are. Row `i` has the entries from `offsets[i]`
 // up to `offsets[i + 1]`.
 typedef struct {
@@ -121,6 +121,14 @@ typedef struct {
     // These alone may be written.
     sparsemble_array values;
 } sparsemble_rows;
+
+// Zero, or some of these joined by `|`.
+typedef int32_t sparsemble_flags;
+
+// Writes the matrix and the vector of the cell at this position among the rank's cells. Both
+// start as zeros, and one that is not being assembled is null. Returns zero, or else fails the
+// cell. It must not throw, nor jump out.
+typedef int (*sparsemble_cell_callback)(void *context, int64_t cell, void *matrix, void *vector);
 
 // The form of the matrix in a product.
 typedef int32_t sparsemble_form;
@@ -321,6 +329,27 @@ sparsemble_status sparsemble_device_memory_use(sparsemble_device device, int64_t
 
 void sparsemble_device_destroy(sparsemble_device device);
 
+// Makes `array` point to zeros on the device, which live until the buffer is destroyed.
+sparsemble_status sparsemble_buffer_create(sparsemble_device device,
+                                           sparsemble_type item,
+                                           int64_t length,
+                                           sparsemble_array *array,
+                                           sparsemble_buffer *buffer);
+
+void sparsemble_buffer_destroy(sparsemble_buffer buffer);
+
+// Copies an array of up to four dimensions into `to`, last index fastest, and converts its items
+// as C does. Both are on the device's GPU. `shape` and `strides` are of int64, on the host, and
+// count items.
+//
+// `item` is the type at `from` as NumPy names it: "int8" to "uint64", "float32" to "complex128".
+sparsemble_status sparsemble_copy_strided(sparsemble_device device,
+                                          const void *from,
+                                          const char *item,
+                                          sparsemble_array shape,
+                                          sparsemble_array strides,
+                                          sparsemble_array to);
+
 // The ids from 0 to `global_length` - 1 in rank order, in parts that differ by at most one.
 // Collective.
 sparsemble_status sparsemble_map_uniform(sparsemble_comm comm, int64_t global_length, sparsemble_map *map);
@@ -356,6 +385,16 @@ sparsemble_status sparsemble_assembler_create(sparsemble_device device,
                                               sparsemble_map domain_map,
                                               sparsemble_assembler *assembler);
 
+// Builds the pattern of `sets` sets of cells together, and an assembler on it for each, as for a
+// mesh and this step's contact pairs. The maps stay, and so do the vectors on them. `cells` and
+// `assemblers` have an item for each set. A null `domain_map` is the row map. Collective.
+sparsemble_status sparsemble_assembler_create_sets(sparsemble_device device,
+                                                   int64_t sets,
+                                                   const sparsemble_cells *cells,
+                                                   sparsemble_map row_map,
+                                                   sparsemble_map domain_map,
+                                                   sparsemble_assembler *assemblers);
+
 // Plans for a matrix that has all of the cells' entries, as for the facets of a mesh whose cells
 // made it. Collective.
 sparsemble_status sparsemble_assembler_for_matrix(sparsemble_matrix a,
@@ -369,6 +408,15 @@ sparsemble_status sparsemble_assembler_map(sparsemble_assembler assembler, spars
 sparsemble_status sparsemble_assembler_matrix(sparsemble_assembler assembler,
                                               sparsemble_type scalar,
                                               sparsemble_matrix *a);
+
+// As sparsemble_matrix_rows, for the pattern of the assembler's matrices. `values` is left out.
+sparsemble_status sparsemble_assembler_rows(sparsemble_assembler assembler, sparsemble_rows *rows);
+
+// A matrix that the assembler can fill, and that keeps its values in the caller's array. That
+// must be on the device, have an item for each of the rank's entries, and outlive the matrix.
+sparsemble_status sparsemble_assembler_wrap_matrix(sparsemble_assembler assembler,
+                                                   sparsemble_array values,
+                                                   sparsemble_matrix *a);
 
 // A new vector of zeros on the row map.
 sparsemble_status sparsemble_assembler_vector(sparsemble_assembler assembler,
@@ -421,6 +469,22 @@ sparsemble_status sparsemble_assemble_cuda(sparsemble_assembler assembler,
                                            const void *arguments,
                                            int64_t bytes,
                                            sparsemble_flags flags);
+
+// Gives each cell matrix the entries of `a` that it contributes to, whichever rank owns them, and
+// zeros where it leaves an id out. Collective.
+//
+// This is the adjoint of sparsemble_assemble: it turns a gradient with respect to the matrix into
+// that with respect to the cell matrices. `matrices` is as there, and fastest on the device and
+// by rows. `flags` may be SPARSEMBLE_BY_COLUMNS.
+sparsemble_status sparsemble_gather_matrix(sparsemble_assembler assembler,
+                                           sparsemble_matrix a,
+                                           sparsemble_array matrices,
+                                           sparsemble_flags flags);
+
+// As sparsemble_gather_matrix, from a vector on the row map. Collective.
+sparsemble_status sparsemble_gather_vector(sparsemble_assembler assembler,
+                                           sparsemble_vector b,
+                                           sparsemble_array vectors);
 
 // A copy on `device`, or on the matrix's own if that is null. A copy on the same device shares
 // the pattern, so the same assembler can fill it.
@@ -615,6 +679,79 @@ void sparsemble_dirichlet_destroy(sparsemble_dirichlet fixed);
 sparsemble_status sparsemble_lifting_apply(sparsemble_lifting lifting, sparsemble_vector values, sparsemble_vector b);
 
 void sparsemble_lifting_destroy(sparsemble_lifting lifting);
+
+// States x = C x + g: the unknown `ids[k]` is `values[k]` plus the sum of its masters times their
+// weights, which are those from `offsets[k]` up to `offsets[k + 1]`. Collective.
+//
+// The arrays are on the host, and `values` gives the scalar. Without `offsets`, `masters` and
+// `weights` the values are fixed. Any rank may constrain any unknown, also a master; constraints
+// that conflict or form a cycle are an error.
+sparsemble_status sparsemble_constraints_create(sparsemble_map map,
+                                                sparsemble_device device,
+                                                sparsemble_array ids,
+                                                sparsemble_array offsets,
+                                                sparsemble_array masters,
+                                                sparsemble_array weights,
+                                                sparsemble_array values,
+                                                sparsemble_constraints *constraints);
+
+// The same constraints with other `values`, which fit the same condenser. If all ranks leave them
+// out they are zeros, as for a step of Newton's method. Collective.
+sparsemble_status sparsemble_constraints_with_values(sparsemble_constraints constraints,
+                                                     sparsemble_array values,
+                                                     sparsemble_constraints *changed);
+
+// x = C x + g: fills in the constrained unknowns of a solution. Collective.
+sparsemble_status sparsemble_constraints_distribute(sparsemble_constraints constraints, sparsemble_vector x);
+
+// x = C^H x: moves the constrained entries of a residual to their masters. Collective.
+sparsemble_status sparsemble_constraints_condense(sparsemble_constraints constraints, sparsemble_vector x);
+
+void sparsemble_constraints_destroy(sparsemble_constraints constraints);
+
+// Plans C^H A C for square matrices with the pattern of `a`. Collective.
+sparsemble_status sparsemble_condenser_create(sparsemble_matrix a,
+                                              sparsemble_constraints constraints,
+                                              sparsemble_condenser *condenser);
+
+// Plans for a block off the diagonal of a system, whose rows and columns each have their own
+// constraints, or null. Collective.
+sparsemble_status sparsemble_condenser_for_block(sparsemble_matrix a,
+                                                 sparsemble_constraints rows,
+                                                 sparsemble_constraints columns,
+                                                 sparsemble_condenser *condenser);
+
+// A new matrix that the condenser can condense: its pattern has room for the masters' entries. It
+// has the values of `a`, or zeros if that is null. To refill it, see
+// sparsemble_assembler_for_matrix. Collective.
+sparsemble_status sparsemble_condenser_matrix(sparsemble_condenser condenser,
+                                              sparsemble_matrix a,
+                                              sparsemble_matrix *roomy);
+
+// Condenses a matrix from sparsemble_condenser_matrix in place, once after each refill. The
+// constrained rows and columns become zero but for the diagonal. `lifting` gets what was taken
+// out, unless it is null. Collective.
+sparsemble_status sparsemble_condenser_condense(sparsemble_condenser condenser,
+                                                sparsemble_matrix a,
+                                                sparsemble_affine_lifting *lifting);
+
+void sparsemble_condenser_destroy(sparsemble_condenser condenser);
+
+// b = C^H (b - A g), with the values of `constraints`. For a block B they are its columns', and
+// the call only subtracts C^H B g. Collective.
+sparsemble_status sparsemble_affine_lifting_apply(sparsemble_affine_lifting lifting,
+                                                  sparsemble_constraints constraints,
+                                                  sparsemble_vector b);
+
+// A new vector with the force that each constraint exerts, at its unknown. `x` is the distributed
+// solution, and `b` the right-hand side as it was before sparsemble_affine_lifting_apply.
+// Collective.
+sparsemble_status sparsemble_affine_lifting_reactions(sparsemble_affine_lifting lifting,
+                                                      sparsemble_vector x,
+                                                      sparsemble_vector b,
+                                                      sparsemble_vector *forces);
+
+void sparsemble_affine_lifting_destroy(sparsemble_affine_lifting lifting);
 
 // A solver for the matrix `a`. The preconditioner is built in the first solve, and again after a
 // call has changed the matrix.

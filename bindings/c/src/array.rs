@@ -64,6 +64,10 @@ pub(crate) fn name_of(item: Type) -> &'static str {
     TYPES.get(item as usize).map_or("an unknown type", |(name, ..)| name)
 }
 
+pub(crate) fn size_of_item(item: Type) -> Option<usize> {
+    TYPES.get(item as usize).map(|&(_, size, _)| size).filter(|&size| size > 0)
+}
+
 impl Array {
     /// Describes a buffer of ours, without a copy.
     pub(crate) fn view<T>(buffer: &Buffer<T>, item: Type) -> Self {

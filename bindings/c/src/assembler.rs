@@ -1,8 +1,10 @@
 //! Setting an assembler up, and making what it fills.
 
-use sparsemble::{Assembler, CrsMatrix, Map, Vector};
+use std::slice;
 
-use crate::array::Type;
+use sparsemble::{Assembler, CrsMatrix, Device, Map, Result, Vector};
+
+use crate::array::{Array, NONE, Type};
 use crate::by_columns::Sizes;
 use crate::cells::CellLists;
 use crate::device::Place;
@@ -10,8 +12,9 @@ use crate::handle::{
     AssemblerHandle, Content, DeviceHandle, Handle, MapHandle, MatrixHandle, VectorHandle,
 };
 use crate::map::{Role, map_of};
+use crate::matrix::{Rows, rows_of};
 use crate::scalar::{check_is, with_scalar};
-use crate::status::{Status, ensure, guard, required};
+use crate::status::{Status, count, ensure, guard, required};
 use crate::{matrix, vector};
 
 pub(crate) struct Planned {
@@ -23,7 +26,13 @@ impl Content for Planned {
     const KIND: &'static str = "an assembler";
 }
 
-fn handle(assembler: Assembler, sizes: Sizes) -> sparsemble::Result<AssemblerHandle> {
+impl Planned {
+    pub fn device(&self) -> &Device {
+        self.assembler.graph().device()
+    }
+}
+
+fn handle(assembler: Assembler, sizes: Sizes) -> Result<AssemblerHandle> {
     let comm = assembler.graph().row_map().comm().clone();
     // The caller may free its ids as soon as the call returns.
     comm.agree(assembler.graph().device().synchronize())?;
@@ -59,6 +68,42 @@ pub extern "C" fn sparsemble_assembler_create(
             Some((rows, domain)) => Assembler::on_maps(&rows, &domain, &[&cells], &on)?.remove(0),
         };
         *place = handle(assembler, sizes)?;
+        Ok(())
+    })
+}
+
+/// Builds the pattern of `sets` sets of cells together, and an assembler on it for each, as for a
+/// mesh and this step's contact pairs. The maps stay, and so do the vectors on them. `cells` and
+/// `assemblers` have an item for each set. A null `domain_map` is the row map. Collective.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sparsemble_assembler_create_sets(
+    device: DeviceHandle,
+    sets: i64,
+    cells: *const CellLists,
+    row_map: MapHandle,
+    domain_map: MapHandle,
+    assemblers: *mut AssemblerHandle,
+) -> Status {
+    guard(|| {
+        let (places, (cells, sizes), [rows, domain], on) = device.agree("device", || {
+            let len = count("sets", sets)?;
+            ensure!(!cells.is_null() && !assemblers.is_null(), "`cells` or `assemblers` is null");
+            // SAFETY: the caller gives that many of each.
+            let (cells, places) = unsafe {
+                (slice::from_raw_parts(cells, len), slice::from_raw_parts_mut(assemblers, len))
+            };
+            let places = places.iter_mut().map(|place| Handle::clear("assemblers", Some(place)));
+            let places: Vec<_> = places.collect::<Result<_>>()?;
+            let domain_map = if domain_map.is_null() { &row_map } else { &domain_map };
+            let maps = [row_map.get::<Map>("row_map")?, domain_map.get("domain_map")?];
+            let on = device.get::<Place>("device")?.0;
+            let read: Result<(Vec<_>, Vec<_>)> = cells.iter().map(|set| set.read(&on)).collect();
+            Ok((places, read?, maps, on))
+        })?;
+        let planned = Assembler::on_maps(&rows, &domain, &cells.iter().collect::<Vec<_>>(), &on)?;
+        for ((place, assembler), sizes) in places.into_iter().zip(planned).zip(sizes) {
+            *place = handle(assembler, sizes)?;
+        }
         Ok(())
     })
 }
@@ -108,6 +153,38 @@ pub extern "C" fn sparsemble_assembler_matrix(
         *place = with_scalar!(scalar, |S| {
             check_is::<S>(scalar)?;
             matrix::handle(CrsMatrix::<S>::zeros(planned.assembler.graph())?)
+        });
+        Ok(())
+    })
+}
+
+/// As sparsemble_matrix_rows, for the pattern of the assembler's matrices. `values` is left out.
+#[unsafe(no_mangle)]
+pub extern "C" fn sparsemble_assembler_rows(
+    assembler: AssemblerHandle,
+    rows: Option<&mut Rows>,
+) -> Status {
+    guard(|| {
+        let planned = assembler.read::<Planned>("assembler")?;
+        let left_out = Array { data: std::ptr::null_mut(), length: 0, item: NONE, on_gpu: 0 };
+        *required("rows", rows)? = rows_of(planned.assembler.graph(), left_out);
+        Ok(())
+    })
+}
+
+/// A matrix that the assembler can fill, and that keeps its values in the caller's array. That
+/// must be on the device, have an item for each of the rank's entries, and outlive the matrix.
+#[unsafe(no_mangle)]
+pub extern "C" fn sparsemble_assembler_wrap_matrix(
+    assembler: AssemblerHandle,
+    values: Array,
+    a: Option<&mut MatrixHandle>,
+) -> Status {
+    guard(|| {
+        let (place, planned) = (Handle::clear("a", a)?, assembler.read::<Planned>("assembler")?);
+        *place = with_scalar!(values.item, |S| {
+            let values = values.borrow::<S>("values", planned.device())?;
+            matrix::handle(CrsMatrix::from_buffer(planned.assembler.graph(), values)?)
         });
         Ok(())
     })

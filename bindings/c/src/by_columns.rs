@@ -52,8 +52,12 @@ impl Sizes {
         Self { cells, rows, values, starts_on_gpu: Arc::default() }
     }
 
+    pub fn matrix_start(&self, cell: usize) -> usize {
+        self.values.start(cell)
+    }
+
     pub fn matrix_values(&self) -> usize {
-        self.values.start(self.cells)
+        self.matrix_start(self.cells)
     }
 
     pub fn vector_values(&self) -> usize {

@@ -25,6 +25,10 @@ pub type VectorHandle = Handle;
 pub type DirichletHandle = Handle;
 pub type LiftingHandle = Handle;
 pub type SolverHandle = Handle;
+pub type BufferHandle = Handle;
+pub type ConstraintsHandle = Handle;
+pub type CondenserHandle = Handle;
+pub type AffineLiftingHandle = Handle;
 
 struct Object {
     comm: Comm,

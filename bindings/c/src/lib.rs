@@ -17,6 +17,8 @@ mod comm;
 
 mod device;
 
+mod buffer;
+
 mod map;
 
 mod cells;
@@ -24,6 +26,8 @@ mod cells;
 mod assembler;
 
 mod refill;
+
+mod gather;
 
 mod matrix;
 
@@ -34,6 +38,8 @@ mod vector;
 mod views;
 
 mod dirichlet;
+
+mod constraints;
 
 mod solver;
 

@@ -3,9 +3,9 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
-use sparsemble::{CrsMatrix, CrsMatrixBuilder, Device, LocalOrdinal, Op, Result, Vector};
+use sparsemble::{CrsGraph, CrsMatrix, CrsMatrixBuilder, Device, LocalOrdinal, Op, Result, Vector};
 
-use crate::array::{Array, INT32, INT64, Type, UINT32};
+use crate::array::{Array, INT32, INT64, Item, Type, UINT32};
 use crate::device::Place;
 use crate::handle::{Content, DeviceHandle, Handle, MapHandle, MatrixHandle, VectorHandle};
 use crate::map::{Role, map_of};
@@ -141,21 +141,24 @@ pub extern "C" fn sparsemble_matrix_map(
 #[unsafe(no_mangle)]
 pub extern "C" fn sparsemble_matrix_rows(a: MatrixHandle, rows: Option<&mut Rows>) -> Status {
     guard(|| {
-        *required("rows", rows)? = with_scalar!(a.scalar(), |S| rows_of(&**a.matrix::<S>("a")?));
+        *required("rows", rows)? = with_scalar!(a.scalar(), |S| {
+            let a = a.matrix::<S>("a")?;
+            rows_of(a.graph(), Array::view(a.values(), S::TYPE))
+        });
         Ok(())
     })
 }
 
-fn rows_of<S: Value>(a: &CrsMatrix<S>) -> Rows {
-    let index = match (size_of::<LocalOrdinal>(), i32::try_from(a.graph().column_map().len())) {
+pub(crate) fn rows_of(graph: &CrsGraph, values: Array) -> Rows {
+    let index = match (size_of::<LocalOrdinal>(), i32::try_from(graph.column_map().len())) {
         (4, Ok(_)) => INT32,
         (4, Err(_)) => UINT32,
         _ => INT64,
     };
     Rows {
-        offsets: Array::view(a.graph().offsets(), INT64),
-        columns: Array::view(a.graph().columns(), index),
-        values: Array::view(a.values(), S::TYPE),
+        offsets: Array::view(graph.offsets(), INT64),
+        columns: Array::view(graph.columns(), index),
+        values,
     }
 }
 

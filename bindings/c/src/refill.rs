@@ -89,7 +89,7 @@ enum Targets<'a, S> {
 
 impl<S: Value> Refill<'_, S> {
     fn device(&self) -> &Device {
-        self.planned.assembler.graph().device()
+        self.planned.device()
     }
 
     fn split(&mut self) -> (&Assembler, Fill, Targets<'_, S>) {

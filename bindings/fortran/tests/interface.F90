@@ -31,6 +31,8 @@ program interface_test
     call uniform_cells()
     call mixed_rectangular_cells()
     call row_by_row()
+    call gathers()
+    call constrained_springs()
 
     call map%destroy()
     call device%destroy()
@@ -167,6 +169,68 @@ contains
         call a%fill_complete(status)
         call expect(status == SPARSEMBLE_MISSING_ENTRY, 'a value without an entry')
         call a%destroy()
+    end subroutine
+
+    subroutine gathers()
+        type(sparsemble_assembler) :: assembler
+        type(sparsemble_matrix) :: a
+        type(sparsemble_vector) :: b
+        integer :: rows(2, own), columns(3, own)
+        real(real64) :: ke(2, 3, own), found(2, 3, own), loads(2, own)
+        rows = reshape([2, 4], shape(rows))
+        columns = reshape([5, 0, 1], shape(columns))
+        ke = reshape([1, 2, 3, 4, 5, 6], shape(ke))
+        call assembler%create(device, rows, columns=columns, row_map=map)
+        call assembler%matrix(a)
+        call assembler%vector(b)
+        call assembler%assemble(a, ke)
+        call b%replace(all_ids, 10.0_real64*all_ids)
+        call assembler%gather(a, found)
+        call assembler%gather(b, loads)
+        ke(:, 2, :) = 0
+        call expect(all(nint(found) == nint(ke)), 'a gather is in the order of Fortran, and zero where an id is left out')
+        call expect(all(nint(loads) == 10*rows), 'a gather reads the rows of a cell')
+        call a%destroy()
+        call b%destroy()
+        call assembler%destroy()
+    end subroutine
+
+    ! Springs 1-2, 2-3 and 4-5, of which the last is a set of its own, and with x4 = x3.
+    subroutine constrained_springs()
+        real(real64), parameter :: spring(2, 2) = reshape([1, -1, -1, 1], [2, 2])
+        type(sparsemble_cell_set) :: sets(2)
+        type(sparsemble_assembler) :: assemblers(2)
+        type(sparsemble_constraints) :: held, stretched
+        type(sparsemble_condenser) :: condenser
+        type(sparsemble_affine_lifting) :: lifting
+        type(sparsemble_matrix) :: a, condensed
+        type(sparsemble_vector) :: x, b, forces
+        type(sparsemble_solver) :: solver
+        real(real64) :: found(5)
+        allocate (sets(1)%unknowns(2, 2*own), sets(2)%unknowns(2, own))
+        sets(1)%unknowns(:, :) = reshape([1, 2, 2, 3], [2, 2*own])
+        sets(2)%unknowns(:, :) = reshape([4, 5], [2, own])
+        call sparsemble_create_assemblers(assemblers, device, sets, map)
+        call assemblers(1)%matrix(a)
+        call assemblers(1)%assemble(a, spread(spring, 3, 2*own))
+        call assemblers(2)%assemble(a, spread(spring, 3, own), add=.true.)
+        call held%create(map, device, [1, 4, 5], [0.0_real64, 0.0_real64, 0.0_real64], [1, 1, 2, 2], [3], [1.0_real64])
+        call held%with_values([0.0_real64, 0.0_real64, 6.0_real64], stretched)
+        call condenser%create(a, held)
+        call condenser%matrix(condensed, a)
+        call condenser%condense(condensed, lifting)
+        call x%create(map, device)
+        call b%create(map, device)
+        call lifting%apply(stretched, b)
+        call solver%create(condensed, 'cg', 'jacobi')
+        call solver%solve(b, x)
+        call stretched%distribute(x)
+        call x%get(all_ids, found)
+        call expect(all(abs(found - [0, 2, 4, 4, 6]) < 1e-9), 'the springs stretch alike')
+        call b%fill(0.0_real64)
+        call lifting%reactions(x, b, forces)
+        call forces%get(all_ids, found)
+        call expect(all(abs(found - [-2, 0, 0, -2, 2]) < 1e-9), 'each constraint bears the tension')
     end subroutine
 
 end program

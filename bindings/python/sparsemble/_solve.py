@@ -1,0 +1,186 @@
+"""Solvers."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._c import Handle, Monitor, lib
+from ._call import Call, host_ids
+from ._comm import collective
+from ._constraints import Condenser, Constraints, Dirichlet
+from ._errors import ConvergenceError
+from ._map import expect
+from ._matrix import Matrix
+from ._vector import Vector, as_vector, result_like
+
+
+class Solver:
+    """A method and a preconditioner for one matrix. The latter is built again after a refill.
+
+    Args:
+        method: "cg", "minres" or "gmres".
+        preconditioner: "none", "jacobi", "block-jacobi", or in a build with that feature "hypre".
+        monitor: gets the iterations and the running relative residual after each iteration.
+        settings: `tolerance`, by default the root of epsilon; `max_iterations`, 10,000; `restart`,
+            30; `block_size`, the unknowns of a node; and `keep_preconditioner` through refills.
+
+    Attributes:
+        iterations, residual: those of the last solve, with |b - A x| / |b| as the residual.
+    """
+
+    def __init__(
+        self,
+        a: Matrix,
+        method: str = "cg",
+        preconditioner: str = "jacobi",
+        *,
+        monitor: Callable[[int, float], object] | None = None,
+        **settings: float,
+    ) -> None:
+        expect("a", a, Matrix)
+        self._a, self._comm, self._monitor = a, a._comm, monitor
+        self._names, self._settings = (str(method).encode(), str(preconditioner).encode()), settings
+        self.iterations, self.residual = 0, float("nan")
+        self._open()
+
+    def _open(self) -> None:
+        self._matrix_handle = self._a._handle
+        self._handle = Handle("solver", lib.solver_create, self._matrix_handle, *self._names)
+        for name, value in self._settings.items():
+            lib.solver_set(self._handle, name.encode(), float(value))
+
+    @collective
+    def solve(self, b: Any, x: Vector | None = None) -> Any:
+        """Solves A x = b, starting from `x` and in place, or else from zeros. Collective.
+
+        `b` is a vector, or an array of this rank's values. Without `x` the result is of its kind.
+        Raises `ConvergenceError` unless the true residual is small.
+        """
+        a, iterations, residual = self._a, ctypes.c_int64(), ctypes.c_double()
+        if a._handle is not self._matrix_handle:
+            self._open()
+        raised: list[BaseException] = []
+
+        def report(_: object, count: int, now: float) -> None:
+            # An exception cannot pass through the library, so it waits for the end.
+            try:
+                if self._monitor and not raised:
+                    self._monitor(count, now)
+            except BaseException as error:  # noqa: BLE001
+                raised.append(error)
+
+        monitor = Monitor(report) if self._monitor else None
+        lib.solver_monitor(self._handle, monitor, None)
+        with self._comm.together(), Call(a.device) as call:
+            load = as_vector(call, b, a.row_map, a.dtype, "b")
+            u = Vector(a.domain_map, dtype=a.dtype, device=a.device, columns=load._columns) if x is None else x
+            expect("x", u, Vector)
+            if load is not b and load._span.length and load._span.data == u._span.data:
+                raise ValueError("`b` is a view of `x`; give a copy")
+            lib.solver_solve(self._handle, load._handle, u._handle, ctypes.byref(iterations), ctypes.byref(residual))
+            if raised:
+                raise raised[0]
+        self.iterations, self.residual = iterations.value, residual.value
+        return result_like(b, u) if x is None else x
+
+
+def solve(
+    a: Matrix,
+    b: Any,
+    *,
+    fixed: tuple[Any, Any] | None = None,
+    constraints: Constraints | None = None,
+    guess: Any = None,
+    method: str | None = None,
+    **options: Any,
+) -> Any:
+    """The solution of A x = b: a `Vector`, or for an array `b` one of its kind. Collective.
+
+    No argument is changed. Unknowns whose rows have no entries are zero, unless they are fixed.
+
+    Args:
+        fixed: the ids of unknowns on any rank, and their values or one value for all.
+        constraints: affine constraints, in place of `fixed`.
+        guess: where the iterations start; by default at zero.
+        method: by default "cg" for a Hermitian matrix, then "minres" if that proves indefinite,
+            and "gmres" for any other.
+        options: the other arguments of `Solver`.
+    """
+    expect("a", a, Matrix)
+    with a._comm.together():
+        if a.shape[0] != a.shape[1]:
+            raise ValueError(f"the matrix has the shape {a.shape}, but must be square")
+        if fixed is not None and constraints is not None:
+            raise ValueError("give either `fixed` or `constraints`; a constraint without masters is a fixed value")
+        load = _own_copy(a, b)
+        x = Vector(a.row_map, dtype=a.dtype, device=a.device, columns=load._columns)
+        if constraints is not None:
+            condenser = Condenser(constraints, a)
+            a = condenser.matrix(a)
+            condenser.condense(a).apply(constraints, load)
+        if fixed is not None:
+            if not isinstance(fixed, (tuple, list)) or len(fixed) != 2:
+                raise TypeError("`fixed` must be a pair: (ids, values)")
+            ids = host_ids(fixed[0], "fixed")
+            x.replace(ids, fixed[1])
+        a = _with_unused_rows_fixed(a, load, x)
+        values = x
+        if guess is not None:
+            x = _own_copy(a, guess)
+        if fixed is not None:
+            a, dirichlet, values = a.copy(), Dirichlet(a.row_map, ids, device=a.device), values.copy()
+            dirichlet.eliminate(a).apply(values, load)
+            dirichlet.impose(x, values)
+        _iterate(a, load, x, method, options)
+        if fixed is not None:
+            dirichlet.impose(x, values)
+        if constraints is not None:
+            constraints.distribute(x)
+        return result_like(b, x)
+
+
+def _own_copy(a: Matrix, x: Any) -> Vector:
+    if isinstance(x, Vector) and x.dtype == a.dtype:
+        return x.copy(a.device)
+    return Vector(x.map if isinstance(x, Vector) else a.row_map, x, dtype=a.dtype, device=a.device)
+
+
+def _with_unused_rows_fixed(a: Matrix, load: Vector, values: Vector) -> Matrix:
+    """`a`, with ones on the diagonal of the rows that have no entries. Collective."""
+    offsets = a.csr()[0].to_numpy()
+    is_empty = offsets[1:] == offsets[:-1]
+    unused = a.row_map.ids[is_empty]
+    if Vector(a.row_map, is_empty.astype(float), device=a.device).norm(1) == 0:
+        return a
+    loaded = unused[(load.get(unused) != 0) & (values.get(unused) == 0)]
+    if len(loaded):
+        raise ValueError(f"the row of id {loaded[0]} has no entries, but `b` is not zero there; no cell names that id")
+    condenser = Condenser(Constraints(a.row_map, unused, dtype=a.dtype, device=a.device), a)
+    a = condenser.matrix(a)
+    condenser.condense(a)
+    return a
+
+
+def _iterate(a: Matrix, b: Vector, x: Vector, method: str | None, options: dict[str, Any]) -> None:
+    if method or not _is_hermitian(a):
+        Solver(a, method or "gmres", **options).solve(b, x)
+        return
+    start = x.copy()
+    try:
+        Solver(a, "cg", **options).solve(b, x)
+    except ConvergenceError as error:
+        if not error.is_breakdown:
+            raise
+        x.axpby(1, start, 0)
+        Solver(a, "minres", **options).solve(b, x)
+
+
+def _is_hermitian(a: Matrix) -> bool:
+    """Whether A and its adjoint do the same to a rough vector. A wrong answer only costs convergence."""
+    rough = Vector(a.row_map, np.sin(a.row_map.ids % 1_000_003), dtype=a.dtype, device=a.device)
+    product = a.apply(rough)
+    size = product.norm()
+    difference = a.apply(rough, product, beta=-1, form="H").norm()
+    return bool(difference <= 100 * np.finfo(a.dtype).eps * size)
