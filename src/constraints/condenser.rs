@@ -137,9 +137,9 @@ impl<S: Scalar> AffineLifting<S> {
     /// Turns a right-hand side `b` of the unconstrained system into `Cᴴ (b - A g)`, that of the
     /// condensed one. Collective.
     ///
-    /// `constraints` give `g`. They are those that the condenser was planned for, or come from
-    /// them by [`with_values`](AffineConstraints::with_values) or
-    /// [`homogeneous`](AffineConstraints::homogeneous).
+    /// `constraints` give `g`. They have the masters and weights that the condenser was planned
+    /// for, as those from [`with_values`](AffineConstraints::with_values) and
+    /// [`homogeneous`](AffineConstraints::homogeneous) do.
     ///
     /// For a block `B` they are its columns' constraints, and the call only subtracts `Cᴴ B g` from
     /// `b`. The block on the diagonal condenses `b` itself, before or after.
@@ -148,7 +148,7 @@ impl<S: Scalar> AffineLifting<S> {
         let (plan, graph, comm) = (&self.plan, &self.plan.graph, comm_of(&self.plan.graph));
         let check = || {
             ensure!(
-                plan.columns.as_ref().is_some_and(|own| Arc::ptr_eq(own, &constraints.closed)),
+                plan.columns.as_ref().is_some_and(|own| own.has_masters_of(&constraints.closed)),
                 "{OPERATION}: these are not the constraints of the matrix's columns; \
                  change values with `with_values`, or plan a new `Condenser`"
             );
@@ -160,7 +160,10 @@ impl<S: Scalar> AffineLifting<S> {
         comm.agree(check())?;
         comm.assert_same(constraints.values.is_some());
         each_column(b, |b| match (&constraints.values, plan.rows.as_deref()) {
-            (None, _) if plan.is_square => constraints.condense(b),
+            (None, Some(rows)) if plan.is_square => {
+                rows.add_to_masters(b)?;
+                comm.agree(rows.set.zero(b))
+            }
             (None, _) => Ok(()),
             (Some(g), None) => self.subtract_product(g, b),
             (Some(g), Some(rows)) if plan.is_square => {

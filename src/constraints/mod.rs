@@ -25,7 +25,7 @@ pub use builder::AffineConstraintsBuilder;
 use chains::Chains;
 pub use condenser::{AffineLifting, Condenser};
 pub use dirichlet::{Dirichlet, Lifting};
-use masters::Masters;
+use masters::{Master, Masters};
 use num_complex::Complex;
 use set::ConstrainedSet;
 use statements::Statements;
@@ -205,6 +205,17 @@ impl<S: Scalar> AffineConstraints<S> {
 }
 
 impl<S: Scalar> Closed<S> {
+    /// Whether the two differ at most in their values, on this rank.
+    fn has_masters_of(&self, other: &Self) -> bool {
+        let term = |master: &Master| (master.unknown.id, master.weight);
+        let mut lists = self.masters.iter().zip(other.masters.iter());
+        std::ptr::eq(self, other)
+            || (self.set.map.is_same_as(&other.set.map)
+                && other.set.positions.is_on(&self.set.device)
+                && self.set.locals == other.set.locals
+                && lists.all(|(own, other)| own.iter().map(term).eq(other.iter().map(term))))
+    }
+
     /// Adds the constrained entries of one column to their masters. Collective.
     fn add_to_masters(&self, r: &mut Vector<S>) -> Result<()> {
         if !self.has_masters {

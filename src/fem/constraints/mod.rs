@@ -5,12 +5,13 @@ mod linkage;
 mod rigidity;
 mod ties;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub(super) use elimination::Eliminations;
 use elimination::FixedValues;
 pub use ties::ReferencePoint;
-use ties::Tie;
+use ties::{Echelon, Tie};
 
 use super::{Place, Point, Space};
 use crate::error::ensure;
@@ -100,7 +101,8 @@ impl Constraints {
         let mesh = self.space.mesh();
         mesh.comm().agree(mesh.check_seams())?;
         let fixed = self.fixed.iter().map(|fixed| (fixed.node, fixed.component));
-        rigidity::check(mesh, self.space.components(), fixed, self.has_ties.then_some(&self.ties))
+        let ties = self.has_ties.then(|| self.joined_ties()).transpose()?;
+        rigidity::check(mesh, self.space.components(), fixed, ties.as_deref())
     }
 
     /// Whether there is more than fixed values. The same on every rank.
@@ -119,7 +121,8 @@ impl Constraints {
     /// The fixed values and the ties, for a [`Condenser`](crate::Condenser). Collective.
     ///
     /// Ties that follow from others count once. A periodic, glued or sliding tie whose unknowns
-    /// are all fixed is left out.
+    /// are all fixed is left out. If only values have changed since an earlier call, the result
+    /// fits the condenser that was planned then.
     ///
     /// # Errors
     /// If an unknown is tied to values that differ.
@@ -130,7 +133,8 @@ impl Constraints {
             (self.owned_values(), AffineConstraintsBuilder::new(self.space.map()));
         fixed.iter().for_each(|(&id, &value)| open.constrain(id, &[], value));
         if self.has_ties {
-            for follower in mesh.comm().agree(ties::resolve(&self.ties, &self.gathered(&fixed)))? {
+            let echelon = Echelon::new(self.joined_ties()?.iter(), &self.gathered(&fixed));
+            for follower in mesh.comm().agree(echelon)?.followers {
                 open.constrain(follower.id, &follower.masters, follower.value);
             }
         }
@@ -162,6 +166,12 @@ impl Constraints {
     fn add_ties(&mut self, ties: Vec<Tie>) {
         self.ties.extend(ties);
         self.has_ties = true;
+        self.calls += 1;
+    }
+
+    /// Collective.
+    fn joined_ties(&self) -> Result<Cow<'_, [Tie]>> {
+        self.space.mesh().comm().agree(ties::with_walls_joined(&self.ties, self.space.components()))
     }
 
     /// All ranks' values, on rank 0. Collective.

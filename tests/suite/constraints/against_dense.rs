@@ -119,12 +119,17 @@ pub fn the_bits_are_those_of_one_host_rank<S: Scalar>(comm: &Comm, device: &Devi
         let plain = random_matrix(rng, [&problem; 2], device)?;
         let condenser = Condenser::new(&constraints, plain.graph())?;
         let mut a = plain.copy_onto(condenser.graph())?;
-        condenser.condense(&mut a)?;
+        let lifting = condenser.condense(&mut a)?;
         let (mut x, mut r) =
             (problem.random_vector(rng, device)?, problem.random_vector(rng, device)?);
         constraints.distribute(&mut x)?;
+        let (mut b, forces) = (r.try_clone()?, lifting.reactions(&x, &r)?);
+        lifting.apply(&constraints, &mut b)?;
         constraints.condense(&mut r)?;
-        Ok((all_entries(&a)?, [all_values(&x)?, all_values(&r)?]))
+        Ok((
+            all_entries(&a)?,
+            [all_values(&x)?, all_values(&r)?, all_values(&b)?, all_values(&forces)?],
+        ))
     };
     let serial = Comm::serial();
     let (found, expected) =

@@ -105,8 +105,8 @@ pub fn misuse_is_an_error(comm: &Comm, device: &Device) -> Result<()> {
     let nan = close(comm, &[(1, &[(2, f64::NAN)], 0.0)], device);
     expect_shared(comm, nan, InvalidInput, &["unknown 1", "not finite"]);
 
-    let tie = || close(comm, &[(1, &[(19, 1.0)], 0.0)], device);
-    let (constraints, others) = (tie()?, tie()?);
+    let tie = |weight, value| close(comm, &[(1, &[(19, weight)], value)], device);
+    let (constraints, others) = (tie(1.0, 0.0)?, tie(2.0, 0.0)?);
     let entries = Entries::from([((1, 1), 1.0)]);
     let mut plain = matrix_of(CrsMatrixBuilder::new(constraints.map()), comm, &entries, device)?;
     let condenser = Condenser::new(&constraints, plain.graph())?;
@@ -115,5 +115,8 @@ pub fn misuse_is_an_error(comm: &Comm, device: &Device) -> Result<()> {
     let lifting = condenser.condense(&mut plain.copy_onto(condenser.graph())?)?;
     let mut b = Vector::zeros(constraints.map(), device)?;
     expect_shared(comm, lifting.apply(&others, &mut b), InvalidInput, &["not the constraints"]);
+    // Closing again with other values is no misuse.
+    lifting.apply(&tie(1.0, 3.0)?, &mut b)?;
+    assert_eq!(b.norm_1()?, 6.0);
     Ok(())
 }

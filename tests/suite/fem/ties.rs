@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
+use fastrand::Rng;
 use sparsemble::fem::{
     Constraints, Element, Form, Material, Mesh, Order, Place, Point, Seams, Shape, Space,
 };
@@ -20,12 +21,16 @@ pub fn register(suite: &mut Suite) {
             a_sector_behaves_as_the_whole_disc,
             a_block_slides_along_slanted_walls,
             a_rigid_end_carries_a_moment,
+            the_bits_are_those_of_one_host_rank,
         ],
     );
     suite.host_cases(
         "fem::ties",
         named![
             hanging_nodes_pass_the_patch_test,
+            random_trees_pass_the_patch_test,
+            a_wall_stays_smooth_across_ties,
+            a_fixed_node_bears_its_partner,
             a_seam_between_unrelated_meshes_does_not_lock,
             a_glued_ring_has_only_its_rims_for_a_boundary,
             a_ring_slides_in_a_round_hole,
@@ -208,21 +213,122 @@ fn hanging_nodes_pass_the_patch_test(comm: &Comm, device: &Device) -> Result<()>
             _ => [2, 6],
         };
         let mesh = glued_boxes(comm, element, divisions, device)?;
-        let mut problems = vec![(Space::scalar(&mesh, device)?, laplace())];
+        pass_patch_test(&Space::scalar(&mesh, device)?, &laplace(), element)?;
         if dimension < 3 || element == Element::Hexahedron8 {
-            problems.push((Space::displacement(&mesh, device)?, cork()?));
-        }
-        for (space, form) in problems {
-            let linear =
-                |x: Point, c: usize| 1.0 + (1.0 + c as f64) * x[0] - 2.0 * x[1] + 3.0 * x[2];
-            let mut all = Constraints::new(&space);
-            (0..space.components())
-                .try_for_each(|c| all.fix(Place::Boundary, c, |x| linear(x, c)))?;
-            let u = solution(&space, &form, &all, space.vector()?)?;
-            let exact = |x: Point, u: &mut [f64]| (0..u.len()).for_each(|c| u[c] = linear(x, c));
-            assert_near(space.l2_error(&u, exact)?, 0.0, 1e-10, element);
+            pass_patch_test(&Space::displacement(&mesh, device)?, &cork()?, element)?;
         }
     }
+    Ok(())
+}
+
+fn pass_patch_test(space: &Space, form: &Form, element: Element) -> Result<()> {
+    let linear = |x: Point, c: usize| 1.0 + (1.0 + c as f64) * x[0] - 2.0 * x[1] + 3.0 * x[2];
+    let mut all = Constraints::new(space);
+    (0..space.components()).try_for_each(|c| all.fix(Place::Boundary, c, |x| linear(x, c)))?;
+    let u = solution(space, form, &all, space.vector()?)?;
+    let exact = |x: Point, u: &mut [f64]| (0..u.len()).for_each(|c| u[c] = linear(x, c));
+    assert_near(space.l2_error(&u, exact)?, 0.0, 1e-10, element);
+    Ok(())
+}
+
+/// A sheared quadtree or octree of up to three levels, whose neighbours may differ by two.
+fn random_tree(
+    comm: &Comm,
+    element: Element,
+    order: Order,
+    seed: u64,
+    device: &Device,
+) -> Result<Mesh> {
+    const SIZE: u64 = 8;
+    let mesh = Mesh::build(comm, "tree", Some(order), device, |builder| {
+        let (mut rng, mut open) = (Rng::with_seed(seed), vec![([0; 3], SIZE)]);
+        while let Some((origin, size)) = open.pop() {
+            let corners = |step: u64| {
+                let at =
+                    move |corner: Point| [0, 1, 2].map(|k| origin[k] + step * corner[k] as u64);
+                element.reference_nodes().into_iter().map(at)
+            };
+            if size == SIZE || (size > 1 && rng.f64() < 1.0 / element.dimension() as f64) {
+                open.extend(corners(size / 2).map(|corner| (corner, size / 2)));
+                continue;
+            }
+            let mut tags = Vec::new();
+            for node in corners(size) {
+                let [x, y, z] = node.map(|k| k as f64 / SIZE as f64);
+                tags.push(node[0] + 100 * (node[1] + 100 * node[2]));
+                builder
+                    .add_node(tags[tags.len() - 1], turned([x + 0.3 * y, y + 0.2 * z, z], 0.4))?;
+            }
+            builder.add_element(tags[0], element, &tags, &[])?;
+        }
+        Ok(())
+    });
+    Ok(mesh?.with_seams(Seams::Glue))
+}
+
+fn random_trees_pass_the_patch_test(comm: &Comm, device: &Device) -> Result<()> {
+    for element in [Element::Quadrilateral4, Element::Hexahedron8] {
+        for (seed, order) in (0..4).zip([Order::First, Order::Second].into_iter().cycle()) {
+            let mesh = random_tree(comm, element, order, seed, device)?;
+            pass_patch_test(&Space::scalar(&mesh, device)?, &laplace(), element)?;
+            if order == Order::First {
+                pass_patch_test(&Space::displacement(&mesh, device)?, &cork()?, element)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn the_bits_are_those_of_one_host_rank(comm: &Comm, device: &Device) -> Result<()> {
+    let norms = |comm: &Comm, device: &Device| -> Result<_> {
+        let mesh = random_tree(comm, Element::Quadrilateral4, Order::Second, 1, device)?;
+        let space = Space::displacement(&mesh, device)?;
+        let (mut all, mut b) = (Constraints::new(&space), space.vector()?);
+        all.slide(Place::Boundary)?;
+        space.add_load(&mut b, Place::Domain, &[1.0, 2.0])?;
+        let u = solution(&space, &cork()?, &all, b)?;
+        Ok([u.norm_1()?, u.norm_2()?, u.sum()?])
+    };
+    let serial = Comm::serial();
+    assert_eq!(norms(comm, device)?, norms(&serial, &Device::host(&serial)?)?);
+    Ok(())
+}
+
+/// A ring in a round hole can turn, wherever it was cut.
+fn a_wall_stays_smooth_across_ties(comm: &Comm, device: &Device) -> Result<()> {
+    for angle in [FRAC_PI_2, TAU] {
+        let strip = Mesh::unit_box(comm, Shape::Quadrilateral, &[1, 12], Order::First)?;
+        let mesh = strip.mapped(|[x, y, _]| turned([1.0 + x, 0.0, 0.0], angle * y))?;
+        let mut all =
+            Constraints::new(&Space::displacement(&mesh.with_seams(Seams::Glue), device)?);
+        all.slide("xmax")?;
+        if angle < TAU {
+            all.tie_sides("ymax", "ymin", |x| turned(x, angle))?;
+        }
+        assert_refused(all.check_holds_every_body(), "leave 1 rigid motion");
+        assert_eq!(comm.all_reduce(all.close()?.local_ordinals().len(), |a, b| a + b), 4 + 12);
+    }
+    Ok(())
+}
+
+fn a_fixed_node_bears_its_partner(comm: &Comm, device: &Device) -> Result<()> {
+    let space = Space::scalar(&Mesh::unit_box(comm, Shape::Line, &[4], Order::First)?, device)?;
+    let (mut all, mut load) = (periodic_cell(&space)?, space.vector()?);
+    space.add_load(&mut load, Place::Domain, &[1.0])?;
+    all.fix("xmax", 0, |_| 0.0)?;
+    let condenser = Condenser::new(&all.close()?, space.assembler().graph())?;
+    let mut a = space.on(condenser.graph())?.matrix(&laplace())?;
+    let lifting = condenser.condense(&mut a)?;
+
+    // Another value needs no other plan.
+    all.fix("xmax", 0, |_| 2.0)?;
+    let (ties, mut b, mut u) = (all.close()?, load.try_clone()?, space.vector()?);
+    lifting.apply(&ties, &mut b)?;
+    solve(&a, &b, &mut u)?;
+    ties.distribute(&mut u)?;
+    assert_near(u.norm_inf()?, 2.125, 1e-12, "the maximum");
+    let at_end = space.interpolate(|x, mark| mark[0] = f64::from(x[0] == 1.0))?;
+    assert_near(lifting.reactions(&u, &load)?.dot(&at_end)?, -1.0, 1e-12, "the reaction");
     Ok(())
 }
 

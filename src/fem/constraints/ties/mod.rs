@@ -9,9 +9,11 @@ mod rigid;
 mod sliding;
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
-pub(super) use resolve::resolve;
+pub(super) use resolve::Echelon;
 pub use rigid::ReferencePoint;
+pub(super) use sliding::with_walls_joined;
 
 use super::elimination::FixedValues;
 use crate::GlobalOrdinal;
@@ -36,11 +38,13 @@ pub(super) struct Tie {
 pub(super) enum Kind {
     Glued,
     Periodic,
-    Sliding,
+    Sliding {
+        wall: u64,
+    },
     Rigid,
     /// Fixes one of the six motions of a reference point.
     Driven {
-        point: usize,
+        point: u64,
         motion: usize,
     },
 }
@@ -95,8 +99,8 @@ pub(super) fn glue(mesh: &Mesh, components: usize) -> Vec<Tie> {
 /// A sentence for each kind of tie that there is.
 pub(super) fn notes(ties: &[Tie], fixed: &FixedValues, components: usize) -> Vec<String> {
     let count = |kind: Kind, is_overruled: bool| {
-        let chosen =
-            ties.iter().filter(|tie| tie.kind == kind && tie.is_overruled(fixed) == is_overruled);
+        let of_kind = ties.iter().filter(|tie| discriminant(&tie.kind) == discriminant(&kind));
+        let chosen = of_kind.filter(|tie| tie.is_overruled(fixed) == is_overruled);
         let nodes = chosen.filter_map(|tie| Some(tie.terms.first()?.0 / components as u64));
         nodes.collect::<BTreeSet<_>>().len()
     };
@@ -106,7 +110,7 @@ pub(super) fn notes(ties: &[Tie], fixed: &FixedValues, components: usize) -> Vec
         ("glued", count(Kind::Glued, false), "to the other side of a seam"),
         ("tied", tied, "to their periodic partners"),
         ("left", untied, "untied, since they and their periodic partners are fixed"),
-        ("let", count(Kind::Sliding, false), "slide along a wall"),
+        ("let", count(Kind::Sliding { wall: 0 }, false), "slide along a wall"),
         ("tied", count(Kind::Rigid, false), "rigidly to others"),
     ];
     let said = sentences.into_iter().filter(|&(_, count, _)| count > 0);

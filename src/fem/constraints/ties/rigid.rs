@@ -19,7 +19,7 @@ use crate::{GlobalOrdinal, Result, Vector};
 pub struct ReferencePoint {
     space: Space,
     /// Tells it from the other points of its constraints.
-    number: usize,
+    number: u64,
     position: Point,
     masters: Vec<GlobalOrdinal>,
     /// The shift and the rotation for a unit of each master.
@@ -41,10 +41,9 @@ impl Constraints {
         let nodes = mesh.gather_place(OPERATION, place)?;
         let group = comm.agree(RigidGroup::new(&nodes, space.components(), place, position))?;
         self.add_ties(group.ties);
-        self.calls += 1;
         let (masters, motions) =
             (comm.broadcast(0, group.masters), comm.broadcast(0, group.motions));
-        Ok(ReferencePoint { space, number: self.calls as usize, position, masters, motions })
+        Ok(ReferencePoint { space, number: self.calls, position, masters, motions })
     }
 
     /// Fixes a point's shift along an axis.
