@@ -10,7 +10,7 @@
 #define PLAN_BLOCK 1
 #endif
 
-// If the cells differ in size, the height is zero, and the width is zero or that of most cells.
+// If the cells differ in size, the height is zero, and the width is zero or their usual one.
 constexpr unsigned cell_height = PLAN_HEIGHT, cell_width = PLAN_WIDTH;
 constexpr bool is_uniform = cell_height > 0;
 constexpr unsigned block = PLAN_BLOCK;
@@ -72,12 +72,11 @@ struct Shape {
 };
 static_assert(sizeof(Shape) == 56);
 
-// Four ordinals that move in one load or store.
-struct alignas(16) Four {
-    LocalOrdinal items[4];
-};
+// The slots that a cell row of this width takes. One that is a little narrower than `usual` is
+// padded with skipped columns, and then goes the same fast way as the others.
+__device__ __forceinline__ Offset slot_count(Offset width, Offset usual) { return width < usual && 2 * width >= usual ? usual : width; }
 
-// Up to `size` consecutive columns of a cell. Aligned ones are a `Four` at a multiple of four.
+// Up to `size` consecutive columns of a cell. An aligned run is whole, and lies at a multiple of its size.
 template <int size, bool aligned>
 struct ColumnRun {
     static constexpr int capacity = size;
@@ -85,6 +84,13 @@ struct ColumnRun {
     LocalOrdinal columns[size];
     int count;
 };
+
+// `size` items that move in one load or store.
+template <class T, int size>
+struct alignas(lesser<Offset>(size * sizeof(T), 16)) Packed {
+    T items[size];
+};
+using Four = Packed<LocalOrdinal, 4>;
 
 // The *members* of row `r` are the cell rows that contribute to it, in order of cell id. They are
 // `members[starts[r]]` to `members[starts[r + 1]]`.
@@ -105,56 +111,58 @@ struct CellSet {
     }
 
     // Calls `use(position, run)` for the contributions to a row, and returns their number. The
-    // position counts them in order. All of the row's `lanes` threads must call it, and share them.
+    // position counts them in order, with the padding for a `usual` width if that is not zero. All
+    // of the row's `lanes` threads must call it, and share them.
     template <int lanes, bool is_compiled_for, class Use>
-    __device__ __forceinline__ Offset for_contributions(Offset row, Use use) const {
+    __device__ __forceinline__ Offset for_contributions(Offset row, Offset usual, Use use) const {
         const LocalOrdinal start = starts[row], count = starts[row + 1] - start;
         if constexpr (is_compiled_for && is_uniform) return for_uniform_members<lanes>(members + start, count, use);
-        else return for_any_members<lanes>(members + start, count, use);
+        else return for_any_members<lanes>(members + start, count, usual, use);
     }
 
     // The lanes take the runs of all members in turn, and load a few before they use one.
     template <int lanes, class Use>
     __device__ __forceinline__ Offset for_uniform_members(const LocalOrdinal* own, LocalOrdinal count, Use use) const {
-        constexpr unsigned size = cell_width % 4 == 0 ? 4 : 1, per_member = cell_width > 0 ? cell_width / size : 1;
-        constexpr unsigned ahead = size == 4 ? 2 : 4;
-        const Offset total = Offset(count) * per_member;
-        for (Offset first = threadIdx.x % lanes; first < total; first += ahead * lanes) {
-            ColumnRun<size, size == 4> run[ahead];
+        constexpr unsigned size = cell_width % 4 == 0 ? 4 : cell_width % 2 == 0 ? 2 : 1, per_member = cell_width > 0 ? cell_width / size : 1;
+        constexpr unsigned ahead = size == 1 ? 4 : 2;
+        // The lane's next run. Counting in members keeps it within a local ordinal.
+        LocalOrdinal member = threadIdx.x % lanes / per_member, part = threadIdx.x % lanes % per_member;
+        while (member < count) {
+            Packed<LocalOrdinal, size> loaded[ahead];
+            Offset position[ahead];
+            bool exists[ahead];
 #pragma unroll
             for (unsigned step = 0; step < ahead; ++step) {
-                const Offset k = first + step * lanes;
-                run[step].count = size;
-                if (k >= total) continue;
-                const LocalOrdinal* from = columns + shape.locate(own[k / per_member]).first_column + k % per_member * size;
-                if constexpr (size == 4) {
-                    const Four four = *reinterpret_cast<const Four*>(from);
-                    for (int j = 0; j < 4; ++j) run[step].columns[j] = four.items[j];
-                } else {
-                    run[step].columns[0] = *from;
-                }
+                exists[step] = member < count, position[step] = Offset(member) * cell_width + part * size;
+                if (exists[step]) loaded[step] = reinterpret_cast<const Packed<LocalOrdinal, size>*>(columns + shape.locate(own[member]).first_column)[part];
+                member += lanes / per_member, part += lanes % per_member;
+                if (lanes % per_member > 0 && part >= per_member) part -= per_member, ++member;
             }
 #pragma unroll
             for (unsigned step = 0; step < ahead; ++step) {
-                if (const Offset k = first + step * lanes; k < total) use(k * size, run[step]);
+                ColumnRun<size, true> run = {{}, size};
+#pragma unroll
+                for (unsigned j = 0; j < size; ++j) run.columns[j] = loaded[step].items[j];
+                if (exists[step]) use(position[step], run);
             }
         }
-        return total * size;
+        return Offset(count) * cell_width;
     }
 
     // Each lane takes one member at a time.
     template <int lanes, class Use>
-    __device__ __forceinline__ Offset for_any_members(const LocalOrdinal* own, LocalOrdinal count, Use use) const {
+    __device__ __forceinline__ Offset for_any_members(const LocalOrdinal* own, LocalOrdinal count, Offset usual, Use use) const {
         Offset done = 0;
         for (Offset first = 0, k = threadIdx.x % lanes; first < count; first += lanes, k += lanes) {
             const CellRow at = k < count ? shape.locate<false>(own[k]) : CellRow{};
-            const Offset end = done + running_sum_lanes<lanes>(Offset(at.width), group_mask<lanes>());
-            for (Offset j = 0; j < at.width; j += 4) {
+            const LocalOrdinal padded = LocalOrdinal(slot_count(at.width, usual));
+            const Offset end = done + running_sum_lanes<lanes>(Offset(padded), group_mask<lanes>());
+            for (LocalOrdinal j = 0; j < padded; j += 4) {
                 ColumnRun<4, false> run;
-                run.count = int(lesser<Offset>(at.width - j, 4));
+                run.count = int(lesser<LocalOrdinal>(padded - j, 4));
 #pragma unroll
-                for (int i = 0; i < 4; ++i) run.columns[i] = i < run.count ? columns[at.first_column + j + i] : local_skip;
-                use(end - at.width + j, run);
+                for (int i = 0; i < 4; ++i) run.columns[i] = j + i < at.width ? columns[at.first_column + j + i] : local_skip;
+                use(end - padded + j, run);
             }
             done = __shfl_sync(group_mask<lanes>(), end, lanes - 1, lanes);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::shape::{Shape, Size};
 use crate::device::Buffer;
+use crate::device::simd::prefetch_successors;
 use crate::error::{Result, ensure};
 use crate::ordinal::{GlobalOrdinal, Offset};
 
@@ -141,6 +142,7 @@ fn take_run(offsets: &mut &[Offset], limit: usize) -> Option<(usize, Size)> {
             && next[STRIDE] <= limit as Offset
             && (0..STRIDE).fold(0, |odd, k| odd | (next[k + 1].wrapping_sub(next[k]) ^ size)) == 0
         {
+            prefetch_successors(next);
             count += STRIDE;
         }
     }

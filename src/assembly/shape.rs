@@ -95,8 +95,9 @@ pub(super) struct Shape {
     runs: Arc<Vec<Extent>>,
     by_cell: RunIndex,
     by_row: RunIndex,
-    /// The size that most values have, for which loops and kernels are compiled. Zeros if none.
+    /// The size that loops and kernels are compiled for; see [`usual_size`]. Zeros if none.
     pub usual: Size,
+    is_uniform: bool,
     /// The greatest height and the greatest width.
     pub largest: Size,
     /// The most values, of matrix and vector together, that a cell has.
@@ -156,23 +157,21 @@ impl Shape {
 
         let most =
             |of: fn(Size) -> usize| values_by_size.keys().copied().map(of).max().unwrap_or(0);
-        let usual = values_by_size.iter().max_by_key(|&(size, values)| (values, size));
+        let usual = usual_size(&values_by_size);
         Self {
             by_cell: RunIndex::new(&runs, |run| run.cell),
             by_row: RunIndex::new(&runs, |run| run.row),
+            is_uniform: runs.len() == 2 && usual != (0, 0),
             runs: Arc::new(runs),
-            usual: usual
-                .map(|(&size, _)| size)
-                .filter(|size| size.0 * size.1 > 0)
-                .unwrap_or_default(),
+            usual,
             largest: (most(|size| size.0), most(|size| size.1)),
             most_values: most(|(height, width)| height * (width + 1)),
         }
     }
 
-    /// The same shape for kernels that serve any sizes, which one mesh after another can then share.
-    pub fn without_usual_size(self) -> Self {
-        Self { usual: (0, 0), ..self }
+    /// The same shape, not taken as uniform even if its sizes happen to agree.
+    pub fn ragged(self) -> Self {
+        Self { is_uniform: false, ..self }
     }
 
     /// The shape with the heights of this and the widths of `other`, which has as many cells.
@@ -202,14 +201,14 @@ impl Shape {
         self.runs.iter().all(|run| run.height % block == 0 && run.width % block == 0).then(|| {
             let counts =
                 self.runs.windows(2).map(|run| (run[1].cell - run[0].cell, divided(run[0].size())));
-            Self { usual: divided(self.usual), ..Self::of_runs(counts) }
+            Self { is_uniform: self.is_uniform, ..Self::of_runs(counts) }
         })
     }
 
     /// The size of every cell, if they are the same.
     #[inline]
     pub fn uniform_size(&self) -> Option<Size> {
-        (self.runs.len() == 2 && self.usual != (0, 0)).then_some(self.usual)
+        self.is_uniform.then_some(self.usual)
     }
 
     fn end(&self) -> &Extent {
@@ -310,6 +309,21 @@ impl Shape {
             + size_of_val(&*self.by_cell.runs)
             + size_of_val(&*self.by_row.runs)
     }
+}
+
+/// The size that has the most values, or a wider one that is common too, since a GPU can pad a cell
+/// to twice its width but cannot cut one. Zeros if there are no values in any size.
+fn usual_size(values_by_size: &FxHashMap<Size, usize>) -> Size {
+    const LEAST_SHARE: usize = 8;
+    let sizes = || values_by_size.iter().filter(|((height, width), _)| height * width > 0);
+    let Some((&commonest, &most)) = sizes().max_by_key(|&(size, values)| (values, size)) else {
+        return (0, 0);
+    };
+    let wider = sizes()
+        .filter(|&(size, &values)| size.1 <= 2 * commonest.1 && values >= most / LEAST_SHARE);
+    wider
+        .max_by_key(|&(size, values)| (size.1, values, size.0))
+        .map_or(commonest, |(&size, _)| size)
 }
 
 /// For hot loops: it remembers the last run that it met, which is nearly always the next one's too.

@@ -38,6 +38,8 @@ struct Plan {
     // In the order of the members.
     unsigned char* __restrict__ slots;
     Offset slot_bytes;
+    // See `slot_count`.
+    Offset usual_width;
     // Each row's first byte of slots. Null if the cells are uniform and all slots narrow.
     const Offset* __restrict__ slot_starts;
     // By the matrix's rows. Null if no cell names a column twice.
@@ -48,20 +50,15 @@ struct Plan {
     // A row of blocks, or `parts` of its scalar rows from `part` on. A row that is not wanted, or
     // is past the last, is empty.
     __device__ __forceinline__ Row row(Offset index, bool is_wanted = true, unsigned part = 0, unsigned parts = block) const {
-        index = lesser(index, rows);
-        const LocalOrdinal start = starts[index];
-        Row row = {start, start, slot_starts ? slot_starts[index] : Offset(start) * cell_width};
-        if (!is_wanted || index == rows) return row;
-        const Offset matrix_row = matrix_rows ? matrix_rows[index] : index;
-        row.end = starts[index + 1];
-        row.unknown = matrix_row * block + part;
-        row.span = {offsets[row.unknown], offsets[row.unknown + parts]};
-        row.length = LocalOrdinal(row.span.end - row.span.start) / parts;
-        row.has_repeats = has_repeats && has_repeats[matrix_row];
-        return row;
+        if (index >= rows) index = rows, is_wanted = false, part = 0;
+        const Offset matrix_row = matrix_rows && is_wanted ? matrix_rows[index] : index, unknown = matrix_row * block + part;
+        const LocalOrdinal start = starts[index], end = starts[index + is_wanted];
+        const Span span = {offsets[unknown], offsets[unknown + (is_wanted ? parts : 0)]};
+        return {start, end, slot_starts ? slot_starts[index] : Offset(start) * cell_width, unknown, span,
+                LocalOrdinal(span.end - span.start) / parts, has_repeats && is_wanted && has_repeats[matrix_row]};
     }
 };
-static_assert(sizeof(Plan) == 128);
+static_assert(sizeof(Plan) == 136);
 
 // A slot of either width; `local_skip` for a skipped column.
 __device__ __forceinline__ LocalOrdinal read_slot(const unsigned char* slots, bool is_wide, Offset position) {

@@ -68,12 +68,12 @@ extern "C" __global__ void count_slot_bytes(Plan plan, const LocalOrdinal* nodes
     if (index >= plan.rows || (nodes && index + 1 < plan.rows && nodes[index] == nodes[index + 1])) return;
     const Row row = plan.row(index);
     Offset count = is_uniform ? Offset(row.end - row.start) * cell_width : 0;
-    for (LocalOrdinal k = row.start; !is_uniform && k < row.end; ++k) count += plan.shape.locate(plan.members[k]).width;
+    for (LocalOrdinal k = row.start; !is_uniform && k < row.end; ++k) count += slot_count(plan.shape.locate(plan.members[k]).width, plan.usual_width);
     constexpr Offset word = sizeof(LocalOrdinal);
     bytes[index] = row.is_wide() ? count * word : (count + word - 1) / word * word;
 }
 
-constexpr int lanes_per_row = cell_width > 16 ? warp_size : 8;
+constexpr int lanes_per_row = cell_width > 8 ? warp_size : 8;
 
 // The block columns of a row, where its lanes can search them: in shared memory if there are at
 // most `capacity`, a power of two. The whole warp must make one.
@@ -143,20 +143,20 @@ extern "C" __global__ void find_slots(Plan plan, const LocalOrdinal* __restrict_
     unsigned char* slots = plan.slots + row.first_slot;
     bool is_complete = true;
     const CellSet set{plan.shape, plan.starts, plan.members, cell_columns};
-    set.for_contributions<lanes_per_row, true>(index, [&](Offset position, auto run) {
+    set.for_contributions<lanes_per_row, true>(index, plan.usual_width, [&](Offset position, auto run) {
         LocalOrdinal places[run.capacity];
         present.find(run.columns, places);
-        unsigned word = 0;
+        Packed<unsigned char, run.capacity> narrow;
 #pragma unroll
         for (int j = 0; j < run.capacity; ++j) {
             const LocalOrdinal slot = run.columns[j] == local_skip ? local_skip : places[j];
             is_complete &= slot != present.length;
-            word |= unsigned(slot & 0xFF) << 8 * j;
+            narrow.items[j] = static_cast<unsigned char>(slot);
             if (j >= run.count) continue;
             if (row.is_wide()) reinterpret_cast<LocalOrdinal*>(slots)[position + j] = slot;
-            else if (!run.is_aligned) slots[position + j] = slot;
+            else if (!run.is_aligned) slots[position + j] = narrow.items[j];
         }
-        if (run.is_aligned && !row.is_wide()) *reinterpret_cast<unsigned*>(slots + position) = word;
+        if (run.is_aligned && !row.is_wide()) *reinterpret_cast<decltype(narrow)*>(slots + position) = narrow;
     });
     if (!is_complete) raise_to(first_incomplete, ~(row.unknown / block));
 }

@@ -17,7 +17,7 @@ extern "C" __global__ void read_matrices(Plan plan, const Scalar* __restrict__ v
                 to[i * width + j] = slot == local_skip ? Scalar(0) : values[row.span.start + i * row.length + slot * block + j % block];
             }
         }
-        position += at.width;
+        position += slot_count(at.width, plan.usual_width);
     }
 }
 

@@ -40,17 +40,13 @@ struct Computed {
         if (const int status = user::cell_row(arguments, cell, row, values, load); status != 0) failures.record(cell, status);
     }
 
-    __device__ __forceinline__ void add_block(unsigned j, LocalOrdinal slot, Scalar* sums) const {
-#pragma unroll
-        for (unsigned k = 0; k < block; ++k) sums[slot * block + k] = add(sums[slot * block + k], values[j * block + k]);
-    }
-
     // For any row.
     __device__ __forceinline__ void add_through(const unsigned char* slots, bool is_wide, Offset position, LocalOrdinal width, Scalar* sums) const {
 #pragma unroll(unrolled)
         for (unsigned j = 0; j < (is_in_registers ? widest : width); ++j) {
             const LocalOrdinal slot = j < width ? read_slot(slots, is_wide, position + j) : local_skip;
-            if (slot != local_skip) add_block(j, slot, sums);
+#pragma unroll
+            for (unsigned k = 0; k < block && slot != local_skip; ++k) sums[slot * block + k] = add(sums[slot * block + k], values[j * block + k]);
         }
     }
 };
@@ -71,10 +67,19 @@ class NarrowSlots {
         }
     }
 
-    __device__ __forceinline__ void add(const Computed& computed, Scalar* sums) const {
+    // No column may repeat: four blocks of sums are loaded before the first is stored.
+    __device__ __forceinline__ void add_to(Scalar* sums, const Computed& computed) const {
 #pragma unroll
-        for (unsigned j = 0; j < (is_in_registers ? widest : 0); ++j) {
-            if (const unsigned slot = fours_[j / 4] >> j % 4 * 8 & 0xFF; slot != narrow_skip) computed.add_block(j, slot, sums);
+        for (unsigned word = 0; word < words; ++word) {
+            Scalar held[4 * block];
+            const auto for_each = [&](auto use) {
+#pragma unroll
+                for (unsigned k = 0; k < lesser(4u, widest - 4 * word) * block; ++k) {
+                    if (const unsigned slot = fours_[word] >> k / block * 8 & 0xFF; slot != narrow_skip) use(k, sums[slot * block + k % block]);
+                }
+            };
+            for_each([&](unsigned k, Scalar& sum) { held[k] = sum; });
+            for_each([&](unsigned k, Scalar& sum) { sum = add(held[k], computed.values[4 * word * block + k]); });
         }
     }
 
@@ -88,7 +93,7 @@ struct Team {
     unsigned first_lane, lanes;
     // The lanes of the warp's largest team.
     unsigned turns;
-    bool has_row, is_wide;
+    bool has_row, is_wide, has_repeats;
     LocalOrdinal start, count;
     Offset first_slot, unknown;
     // Where the row starts in the tile.
@@ -109,16 +114,17 @@ struct Team {
         const unsigned owner = first_lane_above(end, lane_index());
         const auto owners = [&](auto value) { return from_lane<warp_size>(value, owner); };
         const bool is_dealt = lane_index() < dealt;
-        return {owners(end - share), owners(share), max_lanes(share), is_dealt, bool(owners(int(is_wide))),
+        return {owners(end - share), owners(share), max_lanes(share), is_dealt, bool(owners(int(is_wide))), bool(owners(int(has_repeats))),
                 owners(start), owners(count) * is_dealt, owners(first_slot), owners(unknown), owners(before)};
     }
 };
 
 // Adds each team's members to its row in the tile, and to its `load`. The whole warp must call it.
+template <bool is_regular>
 __device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments& arguments, const Failures& failures, const Team& team,
                                         const Tile& tile, Scalar& load) {
     const unsigned own_turn = lane_index() - team.first_lane;
-    const bool is_usual = is_in_registers && tile.is_shared() && !team.is_wide;
+    const bool is_usual = is_in_registers && (is_regular || (tile.is_shared() && !team.is_wide && !team.has_repeats));
     const unsigned char* of_row = plan.slots + team.first_slot;
     Offset done = 0;
     // A step ahead, since all of the function's loads wait for it.
@@ -129,51 +135,70 @@ __device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments&
         if (k + team.lanes < team.count) next = plan.members[team.start + k + team.lanes];
         Offset position = Offset(k) * cell_width;
         if (!is_uniform) {
-            const unsigned in_warp = running_sum_lanes(unsigned(at.width)) - unsigned(at.width);
+            const unsigned count = unsigned(slot_count(at.width, plan.usual_width)), in_warp = running_sum_lanes(count) - count;
             position = done + (in_warp - from_lane<warp_size>(in_warp, team.first_lane));
-            done = from_lane<warp_size>(position + at.width, team.first_lane + team.lanes - 1);
+            done = from_lane<warp_size>(position + count, team.first_lane + team.lanes - 1);
         }
         const NarrowSlots slots(of_row + position, PLAN_HAS_MATRIX && is_usual ? at.width : 0);
 
         Computed computed;
         if (k < team.count) computed.compute(arguments, at.cell, at.row * block + team.unknown % block, at.width * block, failures);
-#pragma unroll 1
-        for (unsigned turn = 0; turn < team.turns; ++turn) {
+        const auto take_turn = [&](unsigned turn) {
             if (PLAN_HAS_VECTOR) {
                 const Scalar term = from_lane<warp_size>(computed.load, team.first_lane + turn);
                 if (turn < team.lanes && first + turn < team.count) load = add(load, term);
             }
-            if (PLAN_HAS_MATRIX && turn == own_turn && k < team.count) {
-                if (is_usual) slots.add(computed, tile.shared_sums() + team.before);
+            if (PLAN_HAS_MATRIX && turn == own_turn) {
+                if (is_usual) slots.add_to(tile.shared_sums() + team.before, computed);
                 else computed.add_through(of_row, team.is_wide, position, at.width, tile.sums() + team.before);
             }
             __syncwarp();
+        };
+        // Regular teams have an even number of lanes.
+#pragma unroll 1
+        for (unsigned turn = 0; turn < team.turns; ++turn) {
+            take_turn(turn);
+            if (is_regular) take_turn(++turn);
         }
     }
 }
 
-// Every team has `lanes` lanes, a power of two, unless that is one. Then the lanes are dealt.
-extern "C" __global__ void compute_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures, Scalar* values,
-                                        Scalar* loads, Tiling tiling, unsigned lanes, unsigned adds) {
+// In a *regular* launch every team has `lanes` lanes, a power of two; all slots are narrow, no
+// column repeats, and a warp's rows always fit one tile. In any other, `lanes` is one.
+template <bool is_regular>
+__device__ __forceinline__ void compute_rows(const Plan& plan, const user::Arguments& arguments, const Failures& failures, Scalar* values,
+                                             Scalar* loads, Tiling tiling, unsigned lanes, bool adds) {
     if (tiling.first_row() >= plan.rows * block) return;
-    const unsigned in_warp = lane_index() >> (31 - __clz(lanes));
+    const unsigned in_warp = lesser(lane_index() >> (31 - __clz(lanes)), tiling.rows_per_warp);
     const Offset scalar_row = tiling.first_row() + in_warp;
     const bool exists = in_warp < tiling.rows_per_warp && scalar_row < plan.rows * block;
-    for (unsigned first = 0; first < tiling.rows_per_warp * lanes;) {
+    unsigned first = 0;
+    do {
         const Row row = plan.row(scalar_row / block, exists, scalar_row % block, 1);
-        const Tile tile(plan, values, PLAN_HAS_MATRIX ? row.span : Span{}, lanes, first, tiling, 0);
+        Tile tile(plan, values, PLAN_HAS_MATRIX ? row.span : Span{}, lanes, first, warp_size, tiling, 0);
+        if (is_regular) tile.assume_all_fit();
         const bool has_row = exists && tile.has_lane(lane_index());
-        Team team = {in_warp * lanes, lanes, lanes, has_row, row.is_wide(), row.start, has_row ? row.end - row.start : 0,
+        Team team = {in_warp * lanes, lanes, lanes, has_row, row.is_wide(), row.has_repeats, row.start, has_row ? row.end - row.start : 0,
                      row.first_slot, row.unknown, tile.before()};
-        if (lanes == 1) team = team.dealt();
+        if (!is_regular) team = team.dealt();
 
         Scalar load = PLAN_HAS_VECTOR && team.has_row && adds ? loads[team.unknown] : Scalar(0);
         if (PLAN_HAS_MATRIX) tile.start(adds);
-        sum_row(plan, arguments, failures, team, tile, load);
+        sum_row<is_regular>(plan, arguments, failures, team, tile, load);
         if (PLAN_HAS_VECTOR && team.has_row && lane_index() == team.first_lane) loads[team.unknown] = load;
         if (PLAN_HAS_MATRIX) tile.finish();
         first = tile.end_lane();
-    }
+    } while (!is_regular && first < tiling.rows_per_warp);
+}
+
+extern "C" __global__ void compute_regular_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
+                                                Scalar* values, Scalar* loads, Tiling tiling, unsigned lanes, unsigned adds) {
+    compute_rows<true>(plan, arguments, failures, values, loads, tiling, lanes, adds);
+}
+
+extern "C" __global__ void compute_any_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
+                                            Scalar* values, Scalar* loads, Tiling tiling, unsigned, unsigned adds) {
+    compute_rows<false>(plan, arguments, failures, values, loads, tiling, 1, adds);
 }
 
 // A thread owns a cell row that goes to the border.

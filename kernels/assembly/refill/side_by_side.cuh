@@ -1,5 +1,5 @@
-// Summing the usual rows from stored cell matrices: those with narrow slots, whose members all have
-// `cell_width` columns and repeat none. `lanes_per_row` threads own a row and walk its members, so
+// Summing the usual rows from stored cell matrices: those with narrow slots, whose members all take
+// `cell_width` slots and repeat no column. `lanes_per_row` threads own a row and walk its members, so
 // a warp's rows advance side by side and no two lanes ever meet in an entry.
 #pragma once
 
@@ -8,18 +8,22 @@
 
 constexpr unsigned lanes_per_row = PLAN_LANES;
 
-// Of a member: the scalars across, in all, and for each lane.
-constexpr unsigned row_width = block * cell_width, values_per_member = block * row_width;
 constexpr unsigned values_per_lane = (values_per_member + lanes_per_row - 1) / lanes_per_row;
 
 // The members to load before adding any, which the registers must hold.
 constexpr unsigned members_ahead = values_per_lane * sizeof(Scalar) <= 8 ? 8 : values_per_lane * sizeof(Scalar) <= 32 ? 4 : 2;
 
-// A member is staged as its cell row if that tells where its values are, and else as their offset.
+// A member is staged as its cell row if that tells where its values are, and else as their offset,
+// with its width in the top bits. One outside the window has no width.
+constexpr unsigned offset_bits = 48;
 constexpr bool stages_cell_rows = is_uniform && !is_window;
 __device__ __forceinline__ auto staged_form(const Source& source, LocalOrdinal cell_row, const CellRow& at) {
-    if constexpr (stages_cell_rows) return cell_row;
-    else return source.find_matrix_row(at);
+    if constexpr (stages_cell_rows) {
+        return cell_row;
+    } else {
+        const Offset found = source.find_matrix_row(at);
+        return is_window && found == outside_window ? 0 : Offset(at.width * block) << offset_bits | found;
+    }
 }
 using Staged = decltype(staged_form({}, 0, {}));
 
@@ -37,7 +41,7 @@ struct Stage {
           most_slot_bytes(most_members * cell_width + (cell_width % 8 == 0 || (cell_width % 4 == 0 && sizeof(LocalOrdinal) == 4) ? 0 : 64)),
           bytes((most_members * sizeof(Staged) + most_slot_bytes + 15) / 16 * 16) {}
 
-    // Whether all members have the usual width. The whole warp must call it. `slots` must be
+    // Whether all members take the usual slots. The whole warp must call it. `slots` must be
     // aligned to a word.
     __device__ __forceinline__ bool load(const Plan& plan, const Source& source, const LocalOrdinal* __restrict__ from, unsigned count,
                                          const unsigned* __restrict__ slots, unsigned slot_bytes) const {
@@ -55,7 +59,7 @@ struct Stage {
             for (unsigned i = 0; i < member_loads; ++i) {
                 if (k + i * warp_size >= count) continue;
                 const CellRow at = plan.shape.locate(cell_rows[i]);
-                are_usual &= at.width == cell_width;
+                are_usual &= slot_count(at.width, cell_width) == cell_width;
                 members[k + i * warp_size] = staged_form(source, cell_rows[i], at);
             }
 #pragma unroll
@@ -78,7 +82,7 @@ class Ahead {
         for (unsigned k = 0, step = threadIdx.x % lanes_per_row; k < own && words > 0; ++k, step += lanes_per_row) {
             own_members_[k] = step < count ? members[step] : 0;
 #pragma unroll
-            for (unsigned word = 0; word < words; ++word) {
+            for (unsigned word = 0; word != words; ++word) {
                 own_words_[k][word] = step < count ? reinterpret_cast<const unsigned*>(slots)[step * words + word] : ~0u;
             }
         }
@@ -120,12 +124,15 @@ __device__ __forceinline__ void add_staged(const Source& source, const Staged* m
 #pragma unroll
         for (unsigned step = 0; step < members_ahead; ++step) {
             const Offset member = ahead.member(step);
-            const Scalar* from = source.values + (stages_cell_rows ? member * values_per_member : member);
-            is_due[step] = first + step < count && (!is_window || member != outside_window);
+            const unsigned width = stages_cell_rows ? row_width : unsigned(member >> offset_bits);
+            const Scalar* from = source.values + (stages_cell_rows ? member * values_per_member : member % (Offset(1) << offset_bits));
+            is_due[step] = first + step < count && width > 0;
 #pragma unroll
             for (unsigned part = 0, k = lane; part < values_per_lane; ++part, k += lanes_per_row) {
+                const unsigned column = block > 1 ? k % row_width : k;
+                const Scalar* place = from + (is_uniform || block == 1 ? k : k / row_width * width + column);
                 value[step][part] = 0;
-                if (is_due[step] && k < values_per_member) value[step][part] = fetches_lines ? load_with_line(from + k) : from[k];
+                if (is_due[step] && k < values_per_member && (is_uniform || column < width)) value[step][part] = fetches_lines ? load_with_line(place) : *place;
             }
         }
         __syncwarp();
@@ -145,7 +152,7 @@ __device__ __forceinline__ void add_staged(const Source& source, const Staged* m
 
 // Sums the calling warp's rows if they are all usual and fit its shared memory, and says whether it did.
 __device__ __forceinline__ bool sum_rows_side_by_side(const Plan& plan, const Source& source, Scalar* values, Tiling tiling,
-                                                      unsigned most_members, bool adds) {
+                                                      unsigned most_members, bool adds, bool may_fail) {
     const Row row = plan.row(thread_index() / lanes_per_row);
     if (adds && !__any_sync(whole_warp, source.may_hold(plan, row, true))) return true;
 
@@ -157,8 +164,9 @@ __device__ __forceinline__ bool sum_rows_side_by_side(const Plan& plan, const So
     if (tile_members > most_members || slot_bytes > stage.most_slot_bytes) return false;
     if (!stage.load(plan, source, plan.members + tile_start, tile_members, reinterpret_cast<const unsigned*>(plan.slots + tile_slot), slot_bytes)) return false;
 
-    const Tile tile(plan, values, row.span, lanes_per_row, 0, tiling, stage.bytes);
-    if (!tile.is_shared() || tile.end_lane() < warp_size || __any_sync(whole_warp, row.is_wide() || row.has_repeats)) return false;
+    Tile tile(plan, values, row.span, lanes_per_row, 0, warp_size, tiling, stage.bytes);
+    if (may_fail && (!tile.is_shared() || tile.end_lane() < warp_size || __any_sync(whole_warp, row.is_wide() || row.has_repeats))) return false;
+    tile.assume_all_fit();
     tile.start(adds);
     const unsigned char* slots = reinterpret_cast<const unsigned char*>(stage.slot_words) + unsigned(row.first_slot - tile_slot);
     add_staged(source, stage.members + (row.start - tile_start), count, slots, tile.shared_sums() + tile.before(), row.length);

@@ -10,6 +10,9 @@
 constexpr bool is_window = PLAN_IS_WINDOW;
 constexpr Offset outside_window = ~Offset(0);
 
+// Of a member of the usual width: the scalars across, and in all.
+constexpr unsigned row_width = block * cell_width, values_per_member = block * row_width;
+
 struct Source {
     const Scalar* __restrict__ values;
     // For a window: its bounds, and where each cell starts, unless the cells came in order.

@@ -2,17 +2,17 @@
 // id, so there is no atomic and no zeroing pass.
 #include "assembly/refill/in_sequence.cuh"
 
+// The rows that `sum_side_by_side` has left, in any order.
+struct OddRows {
+    LocalOrdinal *count, *rows;
+};
+static_assert(sizeof(OddRows) == 16);
+
 #ifndef SIDE_BLOCKS
-#define SIDE_BLOCKS 8
+#define SIDE_BLOCKS 1
 #endif
 #ifndef SEQUENCE_BLOCKS
 #define SEQUENCE_BLOCKS 8
-#endif
-#ifndef FALLBACK_AHEAD
-#define FALLBACK_AHEAD 4
-#endif
-#ifndef SEQUENCE_AHEAD
-#define SEQUENCE_AHEAD 5
 #endif
 
 // The threads of a row in `sum_side_by_side`. Zero if the cells are too wide for that.
@@ -23,17 +23,20 @@
 #if PLAN_LANES > 0
 #include "assembly/refill/side_by_side.cuh"
 
-// An odd cell or row sends only its own warp the other way. That makes few loads ahead, so that
-// its registers cost the usual rows no occupancy.
-extern "C" __global__ void __launch_bounds__(128, SIDE_BLOCKS) sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, unsigned most_members) {
-    if (tiling.first_row() >= plan.rows || sum_rows_side_by_side(plan, source, values, tiling, most_members, adds)) return;
-    __syncwarp();
-    sum_rows_in_sequence<FALLBACK_AHEAD>(plan, source, values, tiling, adds);
+// A warp that meets an odd row lists its rows instead. The list is null if there can be none.
+extern "C" __global__ void __launch_bounds__(128, SIDE_BLOCKS)
+    sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, OddRows odd, unsigned most_members) {
+    if (tiling.first_row() >= plan.rows || sum_rows_side_by_side(plan, source, values, tiling, most_members, adds, odd.rows)) return;
+    const Offset row = thread_index() / lanes_per_row;
+    if (row < plan.rows && threadIdx.x % lanes_per_row == 0) odd.rows[atomicAdd(odd.count, LocalOrdinal(1))] = LocalOrdinal(row);
 }
 #endif
 
-extern "C" __global__ void __launch_bounds__(128, SEQUENCE_BLOCKS) sum_in_sequence(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds) {
-    if (tiling.first_row() < plan.rows) sum_rows_in_sequence<SEQUENCE_AHEAD>(plan, source, values, tiling, adds);
+// Sums all rows if the list is null. Else the warps take the listed rows one at a time.
+extern "C" __global__ void __launch_bounds__(128, SEQUENCE_BLOCKS)
+    sum_in_sequence(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, OddRows odd) {
+    const Offset count = odd.rows ? *odd.count : plan.rows, stride = Offset(gridDim.x) * blockDim.x / warp_size * tiling.rows_per_warp;
+    for (Offset k = tiling.first_row(); k < count; k += stride) sum_rows_in_sequence(plan, source, values, odd.rows ? odd.rows[k] : k, tiling, adds);
 }
 
 // A thread owns a scalar row.

@@ -19,24 +19,28 @@ struct Tiling {
 static_assert(sizeof(Tiling) == 8);
 
 // Each group of `lanes` threads has a span of values. The tile takes as many groups from
-// `first_lane` on as fit the warp's shared memory after its first `reserved` bytes. If none fits,
-// it takes one and leaves it in the matrix. The whole warp must make, start and finish a tile.
+// `first_lane` to `lane_limit` as fit the warp's shared memory after its first `reserved` bytes. If
+// none fits, it takes one and leaves it in the matrix. The whole warp must make, start and finish a tile.
 class Tile {
   public:
-    __device__ __forceinline__ Tile(const Plan& plan, Scalar* values, Span own, unsigned lanes, unsigned first_lane, Tiling tiling,
-                                    unsigned reserved)
+    __device__ __forceinline__ Tile(const Plan& plan, Scalar* values, Span own, unsigned lanes, unsigned first_lane,
+                                    unsigned lane_limit, Tiling tiling, unsigned reserved)
         : values_(values), shared_(reinterpret_cast<Scalar*>(tiling.shared() + reserved)), own_(own), lanes_(lanes),
           first_lane_(first_lane), spans_adjoin_(!plan.matrix_rows) {
         const unsigned capacity = (tiling.bytes_per_warp - reserved) / sizeof(Scalar);
-        const unsigned length = lane_index() < first_lane ? 0 : unsigned(lesser<Offset>(own.end - own.start, capacity + 1));
-        const unsigned end = running_sum_lanes((lane_index() & (lanes - 1)) == 0 ? length : 0);
-        const unsigned fitting = __popc(__ballot_sync(whole_warp, end <= capacity));
+        const auto clamped = [&](Offset size) { return lane_index() < first_lane ? 0 : unsigned(lesser<Offset>(size, capacity + 1)); };
+        const unsigned length = clamped(own.end - own.start);
+        first_value_ = from_lane<warp_size>(own.start, first_lane);
+        const unsigned end = spans_adjoin_ ? clamped(own.end - first_value_) : running_sum_lanes((lane_index() & (lanes - 1)) == 0 ? length : 0);
+        const unsigned fitting = lesser<unsigned>(__popc(__ballot_sync(whole_warp, end <= capacity)), lane_limit);
         before_ = end - length;
         is_shared_ = fitting > first_lane;
         end_lane_ = is_shared_ ? fitting : first_lane + lanes;
         size_ = from_lane<warp_size>(end, end_lane_ - 1);
-        first_value_ = from_lane<warp_size>(own.start, first_lane);
     }
+
+    // Tells the compiler what the launch has made sure of.
+    __device__ __forceinline__ void assume_all_fit() { is_shared_ = true, end_lane_ = warp_size; }
 
     __device__ __forceinline__ bool is_shared() const { return is_shared_; }
     __device__ __forceinline__ unsigned end_lane() const { return end_lane_; }

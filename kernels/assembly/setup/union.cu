@@ -110,7 +110,10 @@ __device__ __forceinline__ void unite_short(const CellSet& first, const Sets& se
     Offset count = 0;
     const auto store = [&](Offset position, auto run) {
         if constexpr (run.is_aligned) {
-            fours[position / 4] = {run.columns[0], run.columns[1], run.columns[2], run.columns[3]};
+            Packed<LocalOrdinal, run.capacity> packed;
+#pragma unroll
+            for (int j = 0; j < run.capacity; ++j) packed.items[j] = run.columns[j];
+            *reinterpret_cast<decltype(packed)*>(columns + unsigned(position)) = packed;
         } else {
 #pragma unroll
             for (int j = 0; j < run.capacity; ++j) {
@@ -120,9 +123,9 @@ __device__ __forceinline__ void unite_short(const CellSet& first, const Sets& se
     };
     // Exact for uniform cells. For others it keeps the lanes from walking a very long row.
     const auto may_fit = [&](const CellSet& set) { return count + (set.starts[row + 1] - set.starts[row]) * greater<Offset>(set.shape.width, 1) <= capacity; };
-    if (row < sets.rows) count = may_fit(first) ? first.for_contributions<lanes, true>(row, store) : capacity + 1;
+    if (row < sets.rows) count = may_fit(first) ? first.for_contributions<lanes, true>(row, 0, store) : capacity + 1;
     for (Offset set = 1; set < sets.count && row < sets.rows; ++set) {
-        count += may_fit(sets.all[set]) ? sets.all[set].for_contributions<lanes, false>(row, store) : capacity + 1;
+        count += may_fit(sets.all[set]) ? sets.all[set].for_contributions<lanes, false>(row, 0, store) : capacity + 1;
     }
 
     const bool fits = count <= capacity;
@@ -155,7 +158,9 @@ class ColumnSet {
         unsigned place = unsigned(column) * 0x9E3779B1u >> shift_;
 #pragma unroll 1
         for (int probe = 0; probe < most_probes; ++probe, place = (place + 1) & (size() - 1)) {
-            const LocalOrdinal found = atomicCAS(fours_->items + place, local_skip, column);
+            // Most columns are there already, and a load is much cheaper than an atomic.
+            LocalOrdinal found = const_cast<const volatile LocalOrdinal*>(fours_->items)[place];
+            if (found == local_skip) found = atomicCAS(fours_->items + place, local_skip, column);
             if (found == column || found == local_skip) return true;
         }
         return false;
@@ -210,8 +215,8 @@ extern "C" __global__ void unite_medium(CellSet first, Sets sets, Heap heap, Off
 #pragma unroll
         for (int j = 0; j < run.capacity; ++j) has_room = has_room && columns.insert(run.columns[j]);
     };
-    if (k < count) first.for_contributions<warp_size, true>(row, insert);
-    for (Offset set = 1; set < set_count; ++set) sets.all[set].for_contributions<warp_size, false>(row, insert);
+    if (k < count) first.for_contributions<warp_size, true>(row, 0, insert);
+    for (Offset set = 1; set < set_count; ++set) sets.all[set].for_contributions<warp_size, false>(row, 0, insert);
     __syncwarp();
 
     const bool fits = __all_sync(whole_warp, has_room);

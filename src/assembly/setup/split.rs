@@ -171,8 +171,8 @@ fn assemble_descriptions(descriptions: &[(usize, Vec<u64>)]) -> (Cells, Vec<usiz
             words = &rest[height + width..];
         }
     }
-    // The sizes here follow from the partition, so no kernel is compiled for them.
-    let shape = Shape::of_runs(sizes.into_iter().map(|size| (1, size))).without_usual_size();
+    // The heights here follow from the partition, so no kernel is compiled for them.
+    let shape = Shape::of_runs(sizes.into_iter().map(|size| (1, size))).ragged();
     let [rows, columns] = [rows, columns].map(|ids: Vec<GlobalOrdinal>| Arc::new(ids.into()));
     (Cells { shape, rows, columns, ids: Some(Arc::new(ids)) }, senders)
 }

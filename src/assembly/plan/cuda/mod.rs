@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Incomplete, Locality};
+use super::{Incomplete, LONGEST_NARROW_ROW, Locality};
 use crate::assembly::cell_order::CellOrder;
 use crate::assembly::gpu_shape::{GpuShape, ShapeView};
 use crate::assembly::pair::Pair;
@@ -63,11 +63,12 @@ pub(in crate::assembly) struct PlanView {
     rows: usize,
     slots: u64,
     slot_bytes: usize,
+    usual_width: usize,
     slot_starts: u64,
     has_repeats: u64,
     matrix_rows: u64,
 }
-const _: () = assert!(size_of::<PlanView>() == 128);
+const _: () = assert!(size_of::<PlanView>() == 136);
 
 impl Plan {
     pub fn new(mut set: Incidence, graph: &CrsGraph) -> Result<Result<Self, Incomplete>> {
@@ -101,6 +102,11 @@ impl Plan {
         !self.matrix_rows.is_empty()
     }
 
+    /// Whether all slots are narrow and no cell names a column twice.
+    pub fn has_plain_rows(&self) -> bool {
+        self.has_repeats.is_empty() && self.survey.longest_row <= LONGEST_NARROW_ROW * self.block
+    }
+
     pub fn view(&self, graph: &CrsGraph) -> PlanView {
         PlanView {
             shape: self.gpu_shape.view,
@@ -110,6 +116,7 @@ impl Plan {
             rows: self.by_row.len(),
             slots: self.slots.address(0),
             slot_bytes: self.slots.len(),
+            usual_width: self.shape.usual.1,
             slot_starts: self.slot_starts.address(0),
             has_repeats: self.has_repeats.address(0),
             matrix_rows: self.matrix_rows.address(0),

@@ -13,7 +13,7 @@ use crate::local::counts_to_starts;
 use crate::ordinal::LocalOrdinal;
 
 /// As in `slots.cu`: a whole warp searches a row of wider cells, and else eight lanes do.
-const WIDEST_CELL_OF_FEW_LANES: usize = 16;
+const WIDEST_CELL_OF_FEW_LANES: usize = 8;
 const FEW_LANES: usize = 8;
 
 /// A row is searched in shared memory if it has no more blocks than this for each of its lanes.

@@ -104,7 +104,7 @@ impl<'a> Computed<'a> {
             parts,
             Some(arguments.parameter().len()),
         )?;
-        program.kernel("compute_rows", device)?;
+        program.kernel("compute_any_rows", device)?;
         let first_failure = Buffer::zeros(1, device)?;
         Ok(Self {
             program,
@@ -154,7 +154,8 @@ impl Plan {
         fill: Fill,
         function: &Computed<'_>,
     ) -> Result<()> {
-        let (grid, tiling, lanes) = Rows::new::<S>(self, graph).computed(into.matrix.is_some());
+        let (kernel, grid, tiling, lanes) =
+            Rows::new::<S>(self, graph).computed(into.matrix.is_some());
         let (plan, adds) = (self.view(graph), u32::from(fill == Fill::Add));
         let [values, loads] =
             [into.matrix, into.vector].map(|buffer| address_or_null(buffer.as_deref()));
@@ -169,6 +170,6 @@ impl Plan {
             &adds,
         ];
         // SAFETY: the plan is valid for the graph and the targets; the function is sound by `Computed::new`.
-        unsafe { function.program.launch(graph.device(), "compute_rows", grid, &arguments) }
+        unsafe { function.program.launch(graph.device(), kernel, grid, &arguments) }
     }
 }

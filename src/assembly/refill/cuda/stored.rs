@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::tiling::{Rows, lanes_side_by_side};
+use super::tiling::{Rows, SideBySide, lanes_side_by_side};
 use crate::assembly::Fill;
 use crate::assembly::gpu_shape::for_cells;
 use crate::assembly::pair::Pair;
@@ -15,6 +15,7 @@ use crate::device::cuda::{Grid, KernelArg, kernel_file};
 use crate::device::{Buffer, Device, Uploader};
 use crate::error::Result;
 use crate::graph::CrsGraph;
+use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
 
 /// The host sends a window in this many pieces, and fills each while the last is on the bus.
@@ -30,6 +31,15 @@ struct SourceView {
     cell_starts: u64,
 }
 const _: () = assert!(size_of::<SourceView>() == 32);
+
+/// `OddRows` in `stored.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct OddRows {
+    count: u64,
+    rows: u64,
+}
+const _: () = assert!(size_of::<OddRows>() == 16);
 
 /// A window's matrices and then its vectors, and their way there.
 struct Staging<S> {
@@ -142,15 +152,34 @@ impl Plan {
         };
         if let Some((values, source)) = parts.matrix {
             let rows = Rows::new::<S>(self, graph);
-            if let Some((grid, tiling, members)) = rows.side_by_side(is_window) {
+            if let Some(SideBySide { grid, tiling, most_members, may_leave_rows }) =
+                rows.side_by_side(is_window)
+            {
+                let room = |len: usize| if may_leave_rows { len } else { 0 };
+                let count = Buffer::<LocalOrdinal>::zeros(room(1), device)?;
+                let listed =
+                    Buffer::<LocalOrdinal>::for_overwrite(room(self.by_row.len()), device)?;
+                let odd = OddRows { count: count.address(0), rows: listed.address(0) };
                 launch(
                     "sum_side_by_side",
                     grid,
-                    &[&plan, &source, values, &tiling, &adds, &members],
+                    &[&plan, &source, values, &tiling, &adds, &odd, &most_members],
                 )?;
+                if may_leave_rows {
+                    let (grid, tiling) = rows.odd_rows();
+                    launch(
+                        "sum_in_sequence",
+                        grid,
+                        &[&plan, &source, values, &tiling, &adds, &odd],
+                    )?;
+                }
             } else {
                 let (grid, tiling) = rows.in_sequence();
-                launch("sum_in_sequence", grid, &[&plan, &source, values, &tiling, &adds])?;
+                launch(
+                    "sum_in_sequence",
+                    grid,
+                    &[&plan, &source, values, &tiling, &adds, &OddRows::zeroed()],
+                )?;
             }
         }
         if let Some((loads, source)) = parts.vector {

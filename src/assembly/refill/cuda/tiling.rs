@@ -19,7 +19,7 @@ const MOST_BYTES_PER_WARP: usize = 16 << 10;
 
 /// Every load in flight holds a line of the first-level cache, and those of reordered rows seldom
 /// share one. Left to itself, the driver would give nearly all of that memory to the tiles.
-const SHARED_PERCENT_IF_REORDERED: usize = 43;
+const SHARED_PERCENT_IF_REORDERED: usize = 58;
 
 /// The room for a warp's rows, in percent of what they need on average.
 const ROOM_PERCENT: usize = 150;
@@ -44,8 +44,12 @@ const NARROW_MEMBER: usize = 8;
 /// From here on, the other half of a member's cache line is nearly always wanted while it is cached.
 const LOCALITY_TO_SHARE_LINES: f64 = 0.75;
 
-/// The scalar rows that a warp computes.
+/// The scalar rows that a warp computes. With fewer, larger teams even out an unstructured mesh.
 const COMPUTED_ROWS: usize = 16;
+const COMPUTED_ROWS_IF_UNEVEN: usize = 8;
+
+/// The warps that share the odd rows.
+const WARPS_FOR_ODD_ROWS: usize = 8 << 10;
 
 /// `Tiling` in `tile.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -69,6 +73,14 @@ pub(super) fn lanes_side_by_side(plan: &Plan) -> usize {
 
 fn values_per_member(plan: &Plan) -> usize {
     plan.shape.usual.1 * plan.block * plan.block
+}
+
+pub(super) struct SideBySide {
+    pub grid: Grid,
+    pub tiling: Tiling,
+    /// The members that a warp can stage.
+    pub most_members: u32,
+    pub may_leave_rows: bool,
 }
 
 /// The sizes of a plan's rows of blocks, for values of one type.
@@ -103,8 +115,8 @@ impl<'a> Rows<'a> {
         self.plan.survey.longest_row * self.plan.block
     }
 
-    /// For `sum_side_by_side`, with the members that a warp can stage, if that is the faster kernel.
-    pub fn side_by_side(&self, is_window: bool) -> Option<(Grid, Tiling, u32)> {
+    /// For `sum_side_by_side`, if that is the faster kernel.
+    pub fn side_by_side(&self, is_window: bool) -> Option<SideBySide> {
         let plan = self.plan;
         let rows = WARP.checked_div(lanes_side_by_side(plan))?;
         let is_faster = match values_per_member(plan) {
@@ -115,11 +127,20 @@ impl<'a> Rows<'a> {
         let members = self.room(rows, plan.by_row.members.len(), plan.survey.most_members);
         let entries = self.room(rows, self.entries, self.longest());
         let bytes = stage_bytes(plan, members, is_window) + entries * self.scalar_bytes;
-        let (grid, tiling) = self.launch(plan.by_row.len(), rows, bytes.max(2 * BATCH_BYTES));
-        (is_faster && bytes <= MOST_BYTES_PER_WARP).then_some((grid, tiling, members as u32))
+        let (grid, tiling) = self.launch(plan.by_row.len(), rows, bytes);
+        let all_fit =
+            (members, entries) == (rows * plan.survey.most_members, rows * self.longest());
+        let may_leave_rows =
+            !(all_fit && plan.has_plain_rows() && plan.shape.uniform_size().is_some());
+        (is_faster && bytes <= MOST_BYTES_PER_WARP).then_some(SideBySide {
+            grid,
+            tiling,
+            most_members: members as u32,
+            may_leave_rows,
+        })
     }
 
-    /// For `sum_in_sequence`.
+    /// For `sum_in_sequence`, on all rows.
     pub fn in_sequence(&self) -> (Grid, Tiling) {
         let rows = (ENTRIES_IN_SEQUENCE * self.count / self.entries.max(1)).clamp(1, WARP);
         let long_row = self.longest().min(LONGEST_ROW_IN_MEANS * self.entries / self.count);
@@ -127,13 +148,36 @@ impl<'a> Rows<'a> {
         self.launch(self.plan.by_row.len(), rows, BATCH_BYTES + entries * self.scalar_bytes)
     }
 
-    /// For `compute_rows`, with the lanes of each team. One means that the kernel deals them.
-    pub fn computed(&self, has_matrix: bool) -> (Grid, Tiling, u32) {
-        let block = self.plan.block;
-        let entries = self.room(COMPUTED_ROWS, self.entries / block, self.plan.survey.longest_row);
-        let bytes = if has_matrix { entries * self.scalar_bytes } else { 0 };
-        let (grid, tiling) = self.launch(self.plan.by_row.len() * block, COMPUTED_ROWS, bytes);
-        (grid, tiling, if self.are_even() { WARP / COMPUTED_ROWS } else { 1 } as u32)
+    /// For `sum_in_sequence`, on the rows that `sum_side_by_side` has left.
+    pub fn odd_rows(&self) -> (Grid, Tiling) {
+        self.launch(
+            self.count.min(WARPS_FOR_ODD_ROWS),
+            1,
+            BATCH_BYTES + self.longest() * self.scalar_bytes,
+        )
+    }
+
+    /// The kernel of `computed.cu` and its launch, with the lanes of each team.
+    pub fn computed(&self, has_matrix: bool) -> (&'static str, Grid, Tiling, u32) {
+        let plan = self.plan;
+        let bytes = |entries: usize| if has_matrix { entries * self.scalar_bytes } else { 0 };
+        let launch =
+            |rows, entries| self.launch(plan.by_row.len() * plan.block, rows, bytes(entries));
+
+        let rows = if self.are_even() { COMPUTED_ROWS } else { COMPUTED_ROWS_IF_UNEVEN };
+        let suits_equal_teams = self.are_even() || plan.shape.usual.1 <= 4;
+        if suits_equal_teams
+            && plan.has_plain_rows()
+            && bytes(rows * plan.survey.longest_row) <= MOST_BYTES_PER_WARP
+        {
+            let (grid, tiling) = launch(rows, rows * plan.survey.longest_row);
+            return ("compute_regular_rows", grid, tiling, (WARP / rows) as u32);
+        }
+        let (grid, tiling) = launch(
+            COMPUTED_ROWS,
+            self.room(COMPUTED_ROWS, self.entries / plan.block, plan.survey.longest_row),
+        );
+        ("compute_any_rows", grid, tiling, 1)
     }
 
     fn launch(&self, rows: usize, rows_per_warp: usize, bytes: usize) -> (Grid, Tiling) {
