@@ -4,6 +4,30 @@
 //! bits on any number of ranks, threads or GPUs. [`CrsMatrixBuilder`] and [`CrsMatrix::edit`] are
 //! the row-by-row interface of Tpetra and PETSc. A program starts with [`run`] and picks a
 //! [`Device`]; [`solve`], [`fem`] and [`io`] take it from a mesh file to a solution.
+//!
+//! Three bars in a row, held at one end and pulled at the other:
+//!
+//! ```
+//! use sparsemble::solve::{Jacobi, Options, cg};
+//! use sparsemble::{Assembler, Cells, Comm, CrsMatrix, Device, SKIP, Vector};
+//!
+//! // (held) --- 0 --- 1 --- 2 -->        |  2 -1  0 |       | 0 |
+//! //                                     | -1  2 -1 |  u  = | 0 |
+//! //                                     |  0 -1  1 |       | 1 |
+//! let comm = Comm::serial();
+//! let device = Device::auto(&comm)?;
+//! let bars = Cells::uniform(2, vec![SKIP, 0, 0, 1, 1, 2])?;
+//! let assembler = Assembler::new(&comm, &bars, &device)?;
+//! let mut a = CrsMatrix::zeros(assembler.graph())?;
+//! assembler.assemble(&mut a, |_bar, ke| ke.copy_from_slice(&[1.0, -1.0, -1.0, 1.0]))?;
+//!
+//! let map = assembler.graph().row_map();
+//! let b = Vector::from_fn(map, &device, |id| if id == 2 { 1.0 } else { 0.0 })?;
+//! let mut u = Vector::<f64>::zeros(map, &device)?;
+//! cg(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default())?;
+//! assert!((u.to_vec()?[2] - 3.0).abs() < 1e-9);
+//! # Ok::<(), sparsemble::Error>(())
+//! ```
 
 #![warn(missing_docs)]
 

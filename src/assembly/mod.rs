@@ -79,6 +79,7 @@ impl Assembler {
     /// a rank's ids ascend. Rectangular cells get their domain map from their columns likewise.
     pub fn new(comm: &Comm, cells: &Cells, device: &Device) -> Result<Self> {
         const OPERATION: &str = "Assembler::new";
+        setup::kernels::compile_common(device);
         let cells = comm.agree(cells.on(device))?;
         let claim = |ids| -> Result<_> {
             let named = distinct(device, ids).and_then(|named| {

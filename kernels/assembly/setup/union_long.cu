@@ -1,4 +1,4 @@
-// The columns of rows too long for `union.cu`. They are sorted in global memory, once to count and
+// The columns of long rows; see `heap.cuh`. They are sorted in global memory, once to count and
 // once to write.
 #include "assembly/cells.cuh"
 

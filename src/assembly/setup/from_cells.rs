@@ -2,7 +2,7 @@
 
 use super::incidence::Incidence;
 use super::split::Split;
-use super::union;
+use super::{kernels, union};
 use crate::assembly::{Assembler, Cells};
 use crate::device::Device;
 use crate::error::{Result, ensure};
@@ -115,6 +115,7 @@ pub(in crate::assembly) fn graph_of(
             .try_for_each(|set| set.columns.extend_to(column_map, device))?;
         let sets: Vec<_> = splits.iter().flat_map(Split::sets).collect();
         let sets = Incidence::of_sets(&sets, [row_map.len(), column_map.len()], None, device)?;
+        kernels::compile_for(&sets, device);
         Ok((union::pattern_of(device, &sets, column_map.len())?, sets))
     };
     let (pattern, sets) = comm.agree(unite())?;

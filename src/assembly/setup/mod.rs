@@ -3,6 +3,7 @@
 mod blocks;
 pub(super) mod from_cells;
 pub(super) mod incidence;
+pub(super) mod kernels;
 pub(super) mod local_cells;
 pub(super) mod nodes;
 pub(super) mod split;

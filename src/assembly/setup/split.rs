@@ -41,6 +41,7 @@ impl Split {
         domain_map: &Map,
         device: &Device,
     ) -> Result<Self> {
+        super::kernels::compile_common(device);
         let comm = row_map.comm();
         let first_id = comm.all_gather(cells.len() as u64)[..comm.rank()].iter().sum();
         let mut interior =

@@ -74,7 +74,7 @@ impl Functions {
 
     fn load(&self, gpu: &Gpu, program: &Program<'_>, entry: &str) -> Result<Handle> {
         let _context = gpu.enter()?;
-        let module = self.module(program, gpu.architecture)?;
+        let module = self.module(gpu, program)?;
         let (name, mut function) = (CString::new(entry).unwrap_or_default(), null_mut());
         // SAFETY: the module lives as long as the `Gpu`.
         match unsafe { driver!(cuModuleGetFunction(&mut function, module.0, name.as_ptr())) } {
@@ -88,11 +88,17 @@ impl Functions {
         }
     }
 
-    fn module(&self, program: &Program<'_>, architecture: usize) -> Result<Handle> {
+    /// Whether the program is loaded, or on its way.
+    pub fn has(&self, program: &Program<'_>) -> bool {
+        self.lock().contains_key(&program.fingerprint())
+    }
+
+    pub fn module(&self, gpu: &Gpu, program: &Program<'_>) -> Result<Handle> {
         let fingerprint = program.fingerprint();
         let loading = self.lock().entry(fingerprint).or_default().clone();
         let module = loading.get_or_init(|| {
-            let (cubin, mut module) = (program.cubin(architecture)?, null_mut());
+            let (cubin, mut module) = (program.cubin(gpu.architecture)?, null_mut());
+            let _context = gpu.enter()?;
             // SAFETY: NVRTC made the image, and the context is current.
             unsafe { driver!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }?;
             Ok(Handle(module))

@@ -35,6 +35,7 @@ const HEADERS: &[File<'static>] = &[
     kernel_source!("assembly/refill/side_by_side.cuh"),
     kernel_source!("assembly/refill/source.cuh"),
     kernel_source!("assembly/refill/tile.cuh"),
+    kernel_source!("assembly/setup/heap.cuh"),
     kernel_source!("local/coo/coo.cuh"),
     kernel_source!("local/numbers.cuh"),
     kernel_source!("local/scan/fold.cuh"),
@@ -130,6 +131,14 @@ impl<'a> Program<'a> {
     /// The `extern "C" __global__` function `entry`, ready to launch on `device`.
     pub fn kernel(&self, entry: &str, device: &Device) -> Result<Kernel> {
         Kernel::load(device, self, entry)
+    }
+
+    /// On a GPU, compiles and loads those of the `programs` that it lacks, on all of the device's
+    /// threads. A failure is left for the launch to report.
+    pub(crate) fn load_together(device: &Device, programs: impl FnOnce() -> Vec<Self>) {
+        let Some(gpu) = device.gpu() else { return };
+        let lacking = programs().into_iter().filter(|program| !gpu.functions.has(program));
+        device.pool().each(lacking, |program| drop(gpu.functions.module(gpu, &program)));
     }
 
     /// Launches `entry`. An empty grid does not even compile it.

@@ -1,6 +1,7 @@
 //! The assembler.
 
 mod closures;
+mod compiling;
 mod costs;
 mod errors;
 mod problem;
@@ -8,6 +9,7 @@ mod same_bits;
 
 pub fn register(suite: &mut crate::harness::Suite) {
     closures::register(suite);
+    compiling::register(suite);
     costs::register(suite);
     errors::register(suite);
     same_bits::register(suite);

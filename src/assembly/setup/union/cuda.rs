@@ -9,17 +9,14 @@ use crate::local::counts_to_starts;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
 
-/// As in `union.cu`.
+/// As in `union_short.cu` and `union_medium.cu`.
 const LANES_PER_SHORT_ROW: usize = 8;
 const MEDIUM_ROWS_PER_BLOCK: usize = 4;
 const LANES_PER_COPIED_ROW: usize = 4;
 
-/// The kernels for short rows, each with the most contributions that the mean row may have for it.
-/// With more than that, all rows are taken as medium ones.
-const SHORT_KERNELS: [(usize, &str); 2] =
-    [(MEAN_64, "unite_up_to_64"), (MEAN_128, "unite_up_to_128")];
-const MEAN_64: usize = 64;
-const MEAN_128: usize = 128;
+/// The contributions that a short row may have. The first that the mean row has room in is taken.
+/// If there is none, all rows are taken as medium ones.
+const SHORT_ROWS: [usize; 2] = [64, 128];
 
 /// One in this many blocks of rows is sampled to size the heap. It is prime, so that it does not
 /// keep step with a regular mesh.
@@ -28,7 +25,7 @@ const SAMPLE_STRIDE: usize = 61;
 /// Blocks that share the long rows, if the budget allows.
 const SORTING_BLOCKS: usize = 512;
 
-/// `Tally` in `union.cu`.
+/// `Tally` in `heap.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Tally {
@@ -49,7 +46,7 @@ struct SetsView {
 }
 const _: () = assert!(size_of::<SetsView>() == 24);
 
-/// `Heap` in `union.cu`.
+/// `Heap` in `heap.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct HeapView {
@@ -63,11 +60,11 @@ struct HeapView {
 }
 const _: () = assert!(size_of::<HeapView>() == 56);
 
-/// The arrays of `union.cu` that do not depend on the size of the heap.
+/// The arrays that do not depend on the size of the heap.
 struct Union<'a> {
     device: &'a Device,
-    program: Program<'static>,
-    short_kernel: Option<&'static str>,
+    short: Option<Program<'static>>,
+    medium: Program<'static>,
     first: CellSetView,
     sets: Buffer<CellSetView>,
     /// The lengths at first.
@@ -77,21 +74,33 @@ struct Union<'a> {
     long_rows: Buffer<LocalOrdinal>,
 }
 
+fn short_program(first: &Incidence, most: usize) -> Program<'static> {
+    for_cells(kernel_file!("assembly/setup/union_short.cu"), first.shape.uniform_size(), 1)
+        .define("PLAN_SHORT_ROW", most)
+}
+
+fn medium_program(first: &Incidence) -> Program<'static> {
+    for_cells(kernel_file!("assembly/setup/union_medium.cu"), first.shape.uniform_size(), 1)
+}
+
+/// All that a union may launch, whatever its mesh, if this is its first set.
+pub fn programs(first: &Incidence) -> Vec<Program<'static>> {
+    SHORT_ROWS
+        .map(|most| short_program(first, most))
+        .into_iter()
+        .chain([medium_program(first)])
+        .collect()
+}
+
 pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Pattern> {
     let rows = sets[0].by_row.len();
     let contributions: usize =
         sets.iter().map(|set| set.by_row.members.len() * set.mean_width()).sum();
+    let short_row = SHORT_ROWS.into_iter().find(|most| contributions <= most * rows);
     let union = Union {
         device,
-        program: for_cells(
-            kernel_file!("assembly/setup/union.cu"),
-            sets[0].shape.uniform_size(),
-            1,
-        ),
-        short_kernel: SHORT_KERNELS
-            .iter()
-            .find(|kernel| contributions <= kernel.0 * rows)
-            .map(|kernel| kernel.1),
+        short: short_row.map(|most| short_program(&sets[0], most)),
+        medium: medium_program(&sets[0]),
         first: sets[0].view(),
         sets: Buffer::from_vec(sets.iter().map(Incidence::view).collect(), device)?,
         offsets: Buffer::zeros(rows + 1, device)?,
@@ -133,16 +142,16 @@ impl Union<'_> {
 
     /// Unites the short and medium rows of every `stride`th block, and stores as many as fit.
     fn fill_heap(&self, stride: usize, capacity: usize) -> Result<(Buffer<LocalOrdinal>, Tally)> {
-        let Self { device, program, first, .. } = self;
+        let Self { device, medium, first, .. } = self;
         let (heap, tally) =
             (Buffer::for_overwrite(capacity, device)?, Buffer::<Tally>::zeros(1, device)?);
         let (sets, view) = (self.sets(), self.heap(&heap, tally.address(0)));
         let (mut listed, mut count, mut stride) = (0u64, self.rows(), stride);
-        if let Some(kernel) = self.short_kernel {
+        if let Some(short) = &self.short {
             let grid = Grid::covering((count * LANES_PER_SHORT_ROW).div_ceil(stride));
             // SAFETY: the sets are valid, the arrays have an item for each row, and the kernel keeps
             // to the heap's capacity.
-            unsafe { program.launch(device, kernel, grid, &[first, &sets, &view, &stride]) }?;
+            unsafe { short.launch(device, "unite_short", grid, &[first, &sets, &view, &stride]) }?;
             let so_far = tally.get(0)?;
             if so_far.medium_rows == 0 {
                 return Ok((heap, so_far));
@@ -153,7 +162,7 @@ impl Union<'_> {
             Grid::new(count.div_ceil(MEDIUM_ROWS_PER_BLOCK * stride), MEDIUM_ROWS_PER_BLOCK * WARP);
         // SAFETY: as above.
         unsafe {
-            program.launch(
+            medium.launch(
                 device,
                 "unite_medium",
                 grid,
@@ -198,7 +207,7 @@ impl Union<'_> {
         let grid = Grid::covering(rows * LANES_PER_COPIED_ROW);
         // SAFETY: every row that is not long is in the heap, with the length that the offsets give it.
         unsafe {
-            self.program.launch(
+            self.medium.launch(
                 device,
                 "copy_from_heap",
                 grid,

@@ -3,6 +3,8 @@
 mod cuda;
 mod host;
 
+pub(super) use cuda::programs;
+
 use super::blocks;
 use super::incidence::Incidence;
 use crate::device::{Device, back_ends};
