@@ -72,13 +72,6 @@ __device__ void pressure(Sample<E> sample, const Frame<E>& frame, const Row& row
     row.load = fma(times(factor, frame.normal()[row.component]), sample.value(row.node), row.load);
 }
 
-// A rank's elements of one kind.
-struct Block {
-    const sparsemble::LocalOrdinal* nodes;
-    const unsigned* marks;
-    sparsemble::Offset count;
-};
-
 }  // namespace forms
 
 struct Arguments {

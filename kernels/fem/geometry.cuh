@@ -41,6 +41,13 @@ struct alignas(NODES % 4 == 0 ? widest_load : sizeof(sparsemble::LocalOrdinal)) 
     sparsemble::LocalOrdinal nodes[NODES];
 };
 
+// A rank's elements of one kind.
+struct Block {
+    const sparsemble::LocalOrdinal* nodes;
+    const unsigned* marks;
+    sparsemble::Offset count;
+};
+
 // One quadrature point's record in the table of src/fem/table.rs.
 template <class E>
 struct Sample {

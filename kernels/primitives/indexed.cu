@@ -43,6 +43,11 @@ extern "C" __global__ void put_64(const Offset* items, Offset words, const Local
 
 constexpr int ordinals_per_thread = 8;
 
+// Positions of `count` or more share the last mark.
+extern "C" __global__ void mark_named(const LocalOrdinal* positions, Offset length, Offset count, unsigned char* marks) {
+    for_own_items<ordinals_per_thread>(positions, length, [&](Offset, LocalOrdinal position) { marks[lesser(Offset(position), count)] = 1; });
+}
+
 // Counts the marked ordinals, or without marks the absent ones, and lists as many of their
 // positions as there is room for, in any order.
 extern "C" __global__ void find_all(const LocalOrdinal* ordinals, Offset length, const unsigned char* marks,

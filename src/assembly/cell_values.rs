@@ -1,6 +1,7 @@
 //! The values of a distributed vector, cell by cell.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::Cells;
 use super::shape::Shape;
@@ -8,7 +9,6 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::map::{Import, Map};
 use crate::ordinal::{LocalOrdinal, check_local_count};
-use crate::primitives::ids::{distinct, localize};
 use crate::primitives::indexed::{self, CombineMode};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
@@ -19,7 +19,7 @@ pub struct CellValues<S> {
     import: Import,
     overlapping: Vector<S>,
     shape: Shape,
-    positions: Buffer<LocalOrdinal>,
+    positions: Arc<Buffer<LocalOrdinal>>,
     values: Buffer<S>,
 }
 
@@ -36,9 +36,9 @@ impl<S: Scalar> CellValues<S> {
         let comm = map.comm();
         let number = || {
             let ids = cells.columns.shared_on(device)?;
-            let named = distinct(device, &ids)?;
+            let named = ids.distinct(device)?;
             check_local_count(named.len(), "unknowns in its cells", comm.rank())?;
-            Ok((localize(device, &named, &ids)?, named))
+            Ok((ids.localize(&named, device)?, named))
         };
         let (positions, named) = comm.agree(number())?;
         let target = Map::new(comm, named, false);

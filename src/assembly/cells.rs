@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::shape::{Shape, Size};
+use super::unknowns::Unknowns;
 use crate::device::Buffer;
 use crate::device::simd::prefetch_successors;
 use crate::error::{Result, ensure};
-use crate::ordinal::{GlobalOrdinal, Offset};
+use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset};
 
 /// This rank's cells: for each, the ids of its matrix's rows and columns.
 ///
@@ -30,8 +31,8 @@ use crate::ordinal::{GlobalOrdinal, Offset};
 #[derive(Clone, Debug)]
 pub struct Cells {
     pub(super) shape: Shape,
-    pub(super) rows: Arc<Buffer<GlobalOrdinal>>,
-    pub(super) columns: Arc<Buffer<GlobalOrdinal>>,
+    pub(super) rows: Arc<Unknowns>,
+    pub(super) columns: Arc<Unknowns>,
     pub(super) ids: Option<Arc<Vec<u64>>>,
 }
 
@@ -48,7 +49,10 @@ impl Cells {
             size <= u32::MAX as usize,
             "Cells::uniform: the matrix of a cell of {size} unknowns is too large to count"
         );
-        Ok(Self::square(Shape::uniform(unknowns.len() / size, (size, size)), unknowns))
+        Ok(Self::square(
+            Shape::uniform(unknowns.len() / size, (size, size)),
+            Unknowns::Listed(unknowns),
+        ))
     }
 
     /// Cells of any sizes: cell `c` has `unknowns[offsets[c]..offsets[c + 1]]`.
@@ -64,7 +68,52 @@ impl Cells {
             "Cells::ragged: the offsets must ascend from 0 to the {} unknowns, with one more than there are cells",
             unknowns.len()
         );
-        Ok(Self::square(shape, unknowns))
+        Ok(Self::square(shape, Unknowns::Listed(unknowns)))
+    }
+
+    /// Cells as a mesh stores them. Each block is a number of nodes, and the nodes of its cells in
+    /// turn, as positions in `node_ids`. The node with id `n` has the `components` unknowns from
+    /// `components * n` on. The blocks may be on either device, and are shared, not copied.
+    ///
+    /// This spares the list of all cells' unknowns, and its upload. A position outside `node_ids`
+    /// is an error of the call that uses the cells.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use sparsemble::{Assembler, Cells, Comm, Device};
+    ///
+    /// let bars = Arc::new(vec![0, 1, 1, 2].into());
+    /// let cells = Cells::on_nodes(&[(2, bars)], &[10, 11, 20], 2)?;
+    /// let comm = Comm::serial();
+    /// let assembler = Assembler::new(&comm, &cells, &Device::auto(&comm)?)?;
+    /// assert!(assembler.graph().row_map().ids().eq([20, 21, 22, 23, 40, 41]));
+    /// # Ok::<(), sparsemble::Error>(())
+    /// ```
+    pub fn on_nodes(
+        blocks: &[(usize, Arc<Buffer<LocalOrdinal>>)],
+        node_ids: &[GlobalOrdinal],
+        components: usize,
+    ) -> Result<Self> {
+        ensure!(components > 0, "Cells::on_nodes: a node needs at least one component");
+        let run = |(count, nodes): &(usize, Arc<Buffer<LocalOrdinal>>)| {
+            ensure!(
+                *count > 0 && nodes.len() % count == 0,
+                "Cells::on_nodes: {} nodes do not make whole cells of {count}; give a block for each size",
+                nodes.len()
+            );
+            let size = count.saturating_mul(components);
+            ensure!(
+                size <= u32::MAX as usize,
+                "Cells::on_nodes: the matrix of a cell of {size} unknowns is too large to count"
+            );
+            Ok((nodes.len() / count, (size, size)))
+        };
+        let mut runs = blocks.iter().map(run).collect::<Result<Vec<_>>>()?;
+        if runs.len() > 1 {
+            runs.retain(|&(cells, _)| cells > 0);
+        }
+        let pieces = blocks.iter().map(|(_, nodes)| nodes.clone()).collect();
+        Ok(Self::square(Shape::of_runs(runs), Unknowns::at_nodes(pieces, node_ids, components)?))
     }
 
     /// Makes the cells rectangular: they keep their rows, and take the columns of `columns`.
@@ -105,7 +154,7 @@ impl Cells {
         self.len() == 0
     }
 
-    fn square(shape: Shape, unknowns: Buffer<GlobalOrdinal>) -> Self {
+    fn square(shape: Shape, unknowns: Unknowns) -> Self {
         let unknowns = Arc::new(unknowns);
         Self { shape, rows: unknowns.clone(), columns: unknowns, ids: None }
     }

@@ -12,6 +12,7 @@ mod refill;
 mod setup;
 mod shape;
 mod target;
+mod unknowns;
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use setup::incidence::Incidence;
 use setup::local_cells::LocalCells;
 use setup::split::Split;
 pub use target::{Cell, CellOutcome, Fill, Target};
+use unknowns::Unknowns;
 
 use crate::comm::Comm;
 use crate::device::{Device, Link, Spares};
@@ -36,7 +38,6 @@ use crate::error::Result;
 use crate::graph::CrsGraph;
 use crate::map::Map;
 use crate::ordinal::check_local_count;
-use crate::primitives::ids::distinct;
 
 /// Fills matrices and vectors from one set of cells, as often as needed, without searching.
 ///
@@ -81,8 +82,8 @@ impl Assembler {
         const OPERATION: &str = "Assembler::new";
         setup::kernels::compile_common(device);
         let cells = comm.agree(cells.on(device))?;
-        let claim = |ids| -> Result<_> {
-            let named = distinct(device, ids).and_then(|named| {
+        let claim = |ids: &Unknowns| -> Result<_> {
+            let named = ids.distinct(device).and_then(|named| {
                 check_local_count(named.len(), "unknowns", comm.rank()).map(|()| named)
             });
             Ok(Map::claim(comm, &comm.agree(named)?))

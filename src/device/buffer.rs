@@ -293,11 +293,6 @@ impl<T: Pod> Buffer<T> {
         unsafe { gpu.copy(self.address(start), from.address(part.start), bytes) }
     }
 
-    /// This buffer if it is on `device`, else a copy there.
-    pub(crate) fn shared_on(self: &Arc<Self>, device: &Device) -> Result<Arc<Self>> {
-        Ok(if self.is_on(device) { self.clone() } else { Arc::new(self.to_device(device)?) })
-    }
-
     fn check_range(&self, operation: &str, start: usize, count: usize) -> Result<()> {
         let len = self.len();
         ensure!(

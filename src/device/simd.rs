@@ -5,16 +5,7 @@ pub(crate) const CACHE_LINE: usize = 64;
 /// Runs `work` compiled for AVX2 if the processor has it. Only what is inlined into it gains.
 #[inline(always)]
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the processor has AVX2.
-        return unsafe { with_avx2(work) };
-    }
-    work()
+    pulp::Arch::new().dispatch(work)
 }
 
 /// Asks for as many bytes as `items` has, some way after them. In a loop that walks several arrays

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
+
 use super::element::MAX_NODES;
 use super::geometry::{Frame, gather_offsets};
 use super::table::Table;
-use super::{Element, Mesh, Point, Space};
+use super::{Mesh, Point, Space};
 use crate::error::ensure;
 use crate::{Buffer, CombineMode, Device, Import, LocalOrdinal, Map, Result, Vector};
 
@@ -80,18 +82,39 @@ impl Space {
     pub fn field(&self, u: &Vector<f64>) -> Result<Field> {
         let (mesh, components) = (self.mesh(), self.components());
         mesh.comm().agree(self.check_holds(u))?;
-        let at_nodes = node_map(mesh, components)?;
-        let mut values = mesh.comm().agree(Vector::zeros(&at_nodes, self.device()))?;
-        Import::new(self.map(), &at_nodes, self.device())?.forward(
-            u,
-            &mut values,
-            CombineMode::Replace,
-        )?;
-        Ok(Field::with_interfaces(
-            components,
-            mesh.comm().agree(values.to_vec())?,
-            Interfaces::default(),
-        ))
+        let (map, ids, device) = (self.map(), mesh.node_ids(), self.device());
+        let first_at = |node: usize| map.global_to_local(components as u64 * ids[node]);
+        let nodes = || (0..ids.len()).into_par_iter();
+        let mut values = mesh.comm().agree(u.to_vec())?;
+        let mut ghosts = Vec::new();
+        device.install(|| {
+            // On one rank, the vector is in the order of the nodes already.
+            let is_in_place = |node| first_at(node) == Some((components * node) as LocalOrdinal);
+            if !nodes().all(is_in_place) {
+                ghosts = nodes().filter(|&node| first_at(node).is_none()).collect();
+                let owned = std::mem::replace(&mut values, vec![0.0; components * ids.len()]);
+                values.par_chunks_exact_mut(components).enumerate().for_each(|(node, at_node)| {
+                    if let Some(first) = first_at(node) {
+                        at_node.copy_from_slice(&owned[first as usize..][..components]);
+                    }
+                });
+            }
+        });
+        for (&node, at_node) in ghosts.iter().zip(self.import(u, &ghosts)?.chunks_exact(components))
+        {
+            values[components * node..][..components].copy_from_slice(at_node);
+        }
+        Ok(Field::with_interfaces(components, values, Interfaces::default()))
+    }
+
+    /// The values of `u` at some of this rank's nodes. Collective.
+    fn import(&self, u: &Vector<f64>, nodes: &[usize]) -> Result<Vec<f64>> {
+        let (comm, device) = (self.mesh().comm(), self.device());
+        let map =
+            Map::from_ids(comm, nodes.iter().flat_map(|&node| self.unknowns_at(node)).collect())?;
+        let mut values = comm.agree(Vector::zeros(&map, device))?;
+        Import::new(self.map(), &map, device)?.forward(u, &mut values, CombineMode::Replace)?;
+        comm.agree(values.to_vec())
     }
 
     fn check_holds(&self, u: &Vector<f64>) -> Result<()> {
@@ -133,7 +156,7 @@ impl Space {
         let (mesh, u) = (self.mesh(), self.field(u)?);
         // Adding by `hypot` keeps the squares in range.
         let mut norm = 0.0f64;
-        for_each_cell(mesh, Table::for_functions, |table, nodes, _, offsets| {
+        for_each_cell(mesh, |table, nodes, offsets| {
             for (sample, frame) in Frame::over(table, offsets) {
                 let error = &mut [0.0; 3][..u.components];
                 exact(sample.position(mesh.coordinates()[nodes[0] as usize], offsets), error);
@@ -151,27 +174,14 @@ impl Space {
     }
 }
 
-/// Visits each of this rank's cells with its table, nodes, mark and offsets.
-pub(super) fn for_each_cell(
-    mesh: &Mesh,
-    table: fn(Element, bool) -> Table,
-    mut visit: impl FnMut(&Table, &[LocalOrdinal], usize, &[Point]),
-) {
+/// Visits each of this rank's cells with its table for functions, its nodes and its offsets.
+fn for_each_cell(mesh: &Mesh, mut visit: impl FnMut(&Table, &[LocalOrdinal], &[Point])) {
     for block in mesh.cells() {
-        let table = table(block.element(), mesh.is_curved());
+        let table = Table::for_functions(block.element(), mesh.is_curved());
         let offsets = &mut [[0.0; 3]; MAX_NODES][..block.element().node_count()];
-        for (nodes, mark) in block.iter() {
+        for (nodes, _) in block.iter() {
             gather_offsets(mesh.coordinates(), nodes, offsets);
-            visit(&table, nodes, mark, offsets);
+            visit(&table, nodes, offsets);
         }
     }
-}
-
-/// The overlapping map of `width` values at each of this rank's nodes. Collective.
-fn node_map(mesh: &Mesh, width: usize) -> Result<Map> {
-    let width = width as u64;
-    Map::from_ids(
-        mesh.comm(),
-        mesh.node_ids().iter().flat_map(|&id| width * id..width * (id + 1)).collect(),
-    )
 }

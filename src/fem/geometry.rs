@@ -51,16 +51,7 @@ pub(super) fn mean(points: impl ExactSizeIterator<Item = Point>) -> Point {
 /// processor has them. The results are the same without.
 #[inline(always)]
 pub(super) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_fma<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the processor was just seen to have both features.
-        return unsafe { with_fma(work) };
-    }
-    work()
+    pulp::Arch::new().dispatch(work)
 }
 
 /// Fills `offsets` with a cell's nodes relative to its first, which keeps the digits of a mesh far

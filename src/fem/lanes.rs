@@ -1,6 +1,9 @@
 //! Four numbers that are computed alike, which the compiler keeps in one vector register.
+//!
+//! `pulp`'s portable vectors are as wide as the processor's, so arrays of them cannot be sized by an
+//! element's number of nodes.
 
-use std::ops::Mul;
+use std::ops::{Mul, Sub};
 
 pub(super) const WIDTH: usize = 4;
 
@@ -33,6 +36,22 @@ impl Lanes {
             a[2].mul_add(b[2], c[2]),
             a[3].mul_add(b[3], c[3]),
         ])
+    }
+
+    /// The dot products of vectors that are stored by axis.
+    #[inline(always)]
+    pub fn dot(a: &[Self; 3], b: &[Self; 3]) -> Self {
+        a[2].mul_add(b[2], a[1].mul_add(b[1], a[0] * b[0]))
+    }
+}
+
+impl Sub for Lanes {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, Self(b): Self) -> Self {
+        let a = self.0;
+        Self([a[0] - b[0], a[1] - b[1], a[2] - b[2], a[3] - b[3]])
     }
 }
 

@@ -248,7 +248,7 @@ impl Space {
         self.check_in_range("the load vector", b.norm_2()?, true)
     }
 
-    /// Compiles all stock forms and loads on this space for CUDA, and discards the results. This
+    /// Compiles all stock forms, loads and stresses on this space for CUDA, and discards the results. This
     /// needs NVRTC but no GPU. Collective.
     pub fn check_kernels(&self) -> Result<()> {
         let dimension = self.mesh.dimension();
@@ -263,7 +263,7 @@ impl Space {
             let function = self.integrator(dimension)?.cell_function(&self.mesh, integrand);
             self.mesh.comm().agree(function.check::<f64>(self.components * nodes))?;
         }
-        Ok(())
+        if self.components == dimension { self.check_stress_kernel() } else { Ok(()) }
     }
 
     fn add_constant(
@@ -317,6 +317,10 @@ impl Space {
             "{what} is out of the range of f64: its norm is {norm:e}; check the values given, or \
              use other units"
         )))
+    }
+
+    pub(super) fn over_cells(&self) -> &Integrator {
+        &self.integrators.cells
     }
 
     pub(super) fn eliminations(&self) -> &Eliminations {

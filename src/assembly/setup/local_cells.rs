@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use crate::assembly::Cells;
 use crate::assembly::cell_order::CellOrder;
+use crate::assembly::unknowns::Unknowns;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result, error};
 use crate::graph::{CrsGraph, missing_entry};
 use crate::map::Map;
 use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, SKIP, check_local_count};
-use crate::primitives::ids::localize;
 use crate::primitives::indexed::{self, Wanted};
 
 /// Ids translated by a map.
@@ -24,15 +24,11 @@ pub(in crate::assembly) struct Localized {
 }
 
 impl Localized {
-    pub fn new(ids: &Buffer<GlobalOrdinal>, map: &Map, device: &Device) -> Result<Self> {
+    pub fn new(ids: &Unknowns, map: &Map, device: &Device) -> Result<Self> {
         check_local_count(ids.len(), "unknowns in its cells' lists", map.comm().rank())?;
-        let ordinals = localize(device, map.id_list(), ids)?;
+        let ordinals = ids.localize(map.id_list(), device)?;
         let outside = indexed::find_all(device, &ordinals, Wanted::Absent)?;
-        Ok(Self {
-            outside_ids: indexed::take(device, ids, &outside)?,
-            ordinals: Arc::new(ordinals),
-            outside,
-        })
+        Ok(Self { outside_ids: ids.take(&outside, device)?, ordinals, outside })
     }
 
     /// Looks up the outside ids in `map`, which begins with the first one.

@@ -10,6 +10,7 @@ use super::local_cells::LocalCells;
 use crate::assembly::Cells;
 use crate::assembly::pair::Pair;
 use crate::assembly::shape::Shape;
+use crate::assembly::unknowns::Unknowns;
 use crate::comm::{Comm, Route};
 use crate::device::{Buffer, Device};
 use crate::error::{Result, error};
@@ -140,8 +141,8 @@ fn describe(
         .flat_map(|(_, cell, _)| shape.extent(cell).columns())
         .map(|place| place as LocalOrdinal)
         .collect();
-    let mut row_ids = indexed::take(device, &cells.cells.rows, &row_places)?.into_iter();
-    let mut column_ids = indexed::take(device, &cells.cells.columns, &column_places)?.into_iter();
+    let mut row_ids = cells.cells.rows.take(&row_places, device)?.into_iter();
+    let mut column_ids = cells.cells.columns.take(&column_places, device)?.into_iter();
 
     let mut descriptions: Vec<(usize, Vec<u64>)> = Vec::new();
     for (rank, cell, height) in parts() {
@@ -174,7 +175,8 @@ fn assemble_descriptions(descriptions: &[(usize, Vec<u64>)]) -> (Cells, Vec<usiz
     }
     // The heights here follow from the partition, so no kernel is compiled for them.
     let shape = Shape::of_runs(sizes.into_iter().map(|size| (1, size))).ragged();
-    let [rows, columns] = [rows, columns].map(|ids: Vec<GlobalOrdinal>| Arc::new(ids.into()));
+    let [rows, columns] =
+        [rows, columns].map(|ids: Vec<GlobalOrdinal>| Arc::new(Unknowns::Listed(ids.into())));
     (Cells { shape, rows, columns, ids: Some(Arc::new(ids)) }, senders)
 }
 

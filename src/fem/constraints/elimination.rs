@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::fingerprint::{Probe, fingerprint};
 use crate::error::{ensure, error};
 use crate::fem::Space;
 use crate::{CrsMatrix, Dirichlet, GlobalOrdinal, Lifting, Result, Vector};
@@ -54,15 +54,16 @@ pub(super) fn eliminate(
 ) -> Result<Vector<f64>> {
     let comm = space.mesh().comm();
     comm.agree(check_system(space, a, b))?;
-    let before = matrix_fingerprint(space, a)?;
+    let probe = Probe::new(space)?;
+    let before = probe.fingerprint(a)?;
     let earlier = space.eliminations().of_matrix(before);
     if let Some(earlier) = &earlier {
         lift_by_earlier_columns(space, earlier, &mut values, b)?;
     }
     let ids: Vec<_> = values.keys().copied().collect();
-    let start = vector_of(space, |id| values.get(&id).copied())?;
+    let start = vector_of(space, values.iter().map(|(&id, &value)| (id, value)))?;
     let lifting = Dirichlet::new(space.map(), &ids, space.device())?.eliminate(a)?;
-    let after = matrix_fingerprint(space, a)?;
+    let after = probe.fingerprint(a)?;
     if after == before && earlier.is_none() && start.norm_inf()? > 0.0 && !is_diagonal(a)? {
         return comm.agree(Err(error!(
             InvalidInput,
@@ -118,30 +119,15 @@ fn lift_by_earlier_columns(
     };
     space.mesh().comm().agree(check_none_is_freed())?;
     let in_b = |id| earlier.values.get(&id).filter(|_| is_lifted).unwrap_or(&0.0);
-    let change = vector_of(space, |id| values.get(&id).map(|value| value - in_b(id)))?;
+    let change = vector_of(space, values.iter().map(|(&id, value)| (id, value - in_b(id))))?;
     earlier.liftings.iter().try_for_each(|lifting| lifting.apply(&change, b))
 }
 
-/// Zero where `value` has none. Collective.
-fn vector_of(space: &Space, value: impl Fn(u64) -> Option<f64> + Sync) -> Result<Vector<f64>> {
-    let vector = Vector::from_fn(space.map(), space.device(), |id| value(id).unwrap_or(0.0));
-    space.mesh().comm().agree(vector)
-}
-
-/// That of a product with an irregular vector, so that the values stay on their device. Collective.
-fn matrix_fingerprint(space: &Space, a: &CrsMatrix<f64>) -> Result<u64> {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    let irregular = |id: u64| Some(0.5 + id.wrapping_mul(GOLDEN_RATIO) as f64 / u64::MAX as f64);
-    let (probe, mut product) = (vector_of(space, irregular)?, space.vector()?);
-    a.apply(&probe, &mut product)?;
-    fingerprint(&product)
-}
-
-/// A hash of all ranks' values. Collective.
-fn fingerprint(vector: &Vector<f64>) -> Result<u64> {
-    let comm = vector.map().comm();
-    let own = xxh3_64(bytemuck::cast_slice(&comm.agree(vector.values().host())?));
-    Ok(comm.all_reduce(own.rotate_left(comm.rank() as u32), u64::wrapping_add))
+/// These values at their ids, and zeros elsewhere. Collective.
+fn vector_of(space: &Space, entries: impl Iterator<Item = (u64, f64)>) -> Result<Vector<f64>> {
+    let (ids, values): (Vec<_>, Vec<_>) = entries.unzip();
+    let mut vector = space.vector()?;
+    vector.replace_global_values(&ids, &values).map(|()| vector)
 }
 
 /// Collective.

@@ -1,6 +1,7 @@
 //! Fixed values at nodes, and ties between nodes.
 
 mod elimination;
+mod fingerprint;
 mod linkage;
 mod rigidity;
 mod ties;

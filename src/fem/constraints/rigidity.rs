@@ -47,9 +47,10 @@ pub(super) fn check(
         node: mesh.node_ids()[node],
         point: mesh.coordinates()[node],
     };
-    let mut one_node_each = BTreeMap::new();
-    for (node, body) in mesh.bodies().iter().enumerate() {
-        one_node_each.entry(body).or_insert((node, NOT_FIXED));
+    let (mut one_node_each, mut node) = (BTreeMap::new(), 0);
+    for run in mesh.bodies().chunk_by(|a, b| a == b) {
+        one_node_each.entry(run[0]).or_insert((node, NOT_FIXED));
+        node += run.len();
     }
     let mut supports = mesh.gather(fixed.chain(one_node_each.into_values()).map(support).collect());
     supports.sort_by_key(|support| (support.body, support.component, support.node));

@@ -3,35 +3,46 @@
 use std::sync::Arc;
 
 use super::{Integrand, Parameters};
-use crate::cuda::KernelArg;
+use crate::cuda::{Grid, KernelArg, Program};
 use crate::fem::table::Table;
 use crate::fem::{Block, Point};
 use crate::{Buffer, CellFunction, Device, LocalOrdinal, Result};
 
 const GEOMETRY: &str = include_str!("../../../kernels/fem/geometry.cuh");
 const FORMS: &str = include_str!("../../../kernels/fem/forms.cuh");
+const PAD: &str = include_str!("../../../kernels/fem/pad.cu");
 
 /// The cell function of an integrand on blocks with these tables.
-pub(super) fn cell_function(
+pub(super) fn form_function(
     integrand: Integrand,
     tables: &[Table],
     components: usize,
 ) -> CellFunction {
     let name = format!("{integrand:?}").to_lowercase();
+    let text = format!("#define INTEGRAND {name}\n#line 1\n{FORMS}");
+    cell_function("forms.cuh", &text, tables, components)
+}
+
+/// The cell function in a file's `text`, with the elements and their geometry before it.
+pub(in crate::fem) fn cell_function(
+    file: &str,
+    text: &str,
+    tables: &[Table],
+    components: usize,
+) -> CellFunction {
     let blocks = tables.len();
     let elements: String =
         tables.iter().enumerate().map(|(block, table)| element(block, table)).collect();
     let source = format!(
-        "#define INTEGRAND {name}
-constexpr int COMPONENTS = {components}, BLOCKS = {blocks};
+        "constexpr int COMPONENTS = {components}, BLOCKS = {blocks};
 template <int BLOCK> struct Element;
 {elements}
 #line 1 \"forms_geometry.cuh\"
 {GEOMETRY}
-#line 1 \"forms.cuh\"
-{FORMS}"
+#line 1 {file:?}
+{text}"
     );
-    CellFunction::new("forms.cuh", source)
+    CellFunction::new(file, source)
 }
 
 /// An element as CUDA source. The numbers are written with enough digits to read back exactly.
@@ -53,32 +64,48 @@ template <> struct Element<{block}> {{
 }
 
 /// A rank's elements of one dimension, on its GPU.
-pub(super) struct Elements {
+#[derive(Clone)]
+pub(in crate::fem) struct Elements {
     device: Device,
     coordinates: Arc<Buffer<[f64; 4]>>,
-    blocks: Vec<(Buffer<LocalOrdinal>, Buffer<u32>, usize)>,
+    blocks: Vec<BlockOnGpu>,
+}
+
+#[derive(Clone)]
+struct BlockOnGpu {
+    nodes: Arc<Buffer<LocalOrdinal>>,
+    marks: Arc<Buffer<u32>>,
+    count: usize,
 }
 
 impl Elements {
     pub fn upload(coordinates: &[Point], blocks: &[Block], device: &Device) -> Result<Self> {
-        let padded: Vec<[f64; 4]> = coordinates.iter().map(|&[x, y, z]| [x, y, z, 0.0]).collect();
-        let coordinates = Arc::new(Buffer::from_slice(&padded, device)?);
-        Self { device: device.clone(), coordinates, blocks: Vec::new() }.with_blocks(blocks)
+        let (count, points) = (coordinates.len(), Buffer::from_slice(coordinates, device)?);
+        let padded = Buffer::zeros(count, device)?;
+        let pad = Program::new("pad.cu", PAD).kernel("pad", device)?;
+        // SAFETY: both arrays have `count` points.
+        unsafe { pad.launch(Grid::covering(4 * count), &[&points, &count, &padded]) }?;
+        drop(points);
+        Self { device: device.clone(), coordinates: Arc::new(padded), blocks: Vec::new() }
+            .with_blocks(blocks)
     }
 
     /// Other elements on the same nodes.
     pub fn with_blocks(&self, blocks: &[Block]) -> Result<Self> {
         let device = &self.device;
         let upload = |block: &Block| {
-            let marks = block.marks();
-            Ok((
-                Buffer::from_slice(block.nodes(), device)?,
-                Buffer::from_slice(marks, device)?,
-                marks.len(),
-            ))
+            Ok(BlockOnGpu {
+                nodes: Arc::new(Buffer::from_slice(block.nodes(), device)?),
+                marks: Arc::new(Buffer::from_slice(block.marks(), device)?),
+                count: block.marks().len(),
+            })
         };
         let blocks = blocks.iter().map(upload).collect::<Result<_>>()?;
         Ok(Self { device: device.clone(), coordinates: self.coordinates.clone(), blocks })
+    }
+
+    pub fn nodes(&self, block: usize) -> &Arc<Buffer<LocalOrdinal>> {
+        &self.blocks[block].nodes
     }
 
     pub fn upload_parameters(&self, parameters: &[Parameters]) -> Result<Buffer<Parameters>> {
@@ -94,8 +121,8 @@ impl Elements {
         let parameter_count = parameters.len();
         let mut arguments: Vec<&dyn KernelArg> =
             vec![&*self.coordinates, parameters, &parameter_count];
-        for (nodes, marks, count) in &self.blocks {
-            arguments.extend([nodes as &dyn KernelArg, marks, count]);
+        for BlockOnGpu { nodes, marks, count } in &self.blocks {
+            arguments.extend([&**nodes as &dyn KernelArg, &**marks, count]);
         }
         launch(&arguments)
     }

@@ -13,7 +13,8 @@ use crate::fem::{Element, Point};
 
 /// Evaluates one integrand on the elements of one block.
 pub(super) struct Evaluator<'a> {
-    block: &'a Block,
+    nodes: &'a [LocalOrdinal],
+    marks: &'a [u32],
     coordinates: &'a [Point],
     table: &'a Table,
     components: usize,
@@ -49,7 +50,8 @@ impl<'a> Evaluator<'a> {
             Tetrahedron4 Tetrahedron10 Hexahedron8 Hexahedron20 Hexahedron27 Wedge6 Wedge15 Wedge18
             Pyramid5 Pyramid13 Pyramid14
         );
-        Self { block, coordinates, table, components, parameters, kernel }
+        let (nodes, marks) = (block.nodes(), block.marks());
+        Self { nodes, marks, coordinates, table, components, parameters, kernel }
     }
 
     /// Fills the zeroed matrix or vector of the block's element `index`.
@@ -62,7 +64,7 @@ impl<'a> Evaluator<'a> {
     fn parameters(&self, index: usize) -> Parameters {
         match self.parameters {
             [everywhere] => *everywhere,
-            by_mark => by_mark[self.block.marks()[index] as usize],
+            by_mark => by_mark[self.marks[index] as usize],
         }
     }
 
@@ -75,7 +77,7 @@ impl<'a> Evaluator<'a> {
         has_one_point: bool,
         mut visit: impl FnMut(Sample, &Frame),
     ) {
-        let nodes: &[LocalOrdinal; N] = &self.block.nodes().as_chunks().0[index];
+        let nodes: &[LocalOrdinal; N] = &self.nodes.as_chunks().0[index];
         let mut offsets = [[0.0; 3]; N];
         gather_offsets(self.coordinates, nodes, &mut offsets);
         let affine = N == D + 1 || self.table.affine;
@@ -116,11 +118,6 @@ fn kernel<const D: usize, const N: usize, const G: usize>(integrand: Integrand) 
 
 /// A vector for each of a group of nodes, by axis.
 type Vectors = [Lanes; 3];
-
-#[inline(always)]
-fn dot(a: &Vectors, b: &Vectors) -> Lanes {
-    a[2].mul_add(b[2], a[1].mul_add(b[1], a[0] * b[0]))
-}
 
 /// The scaled gradients of all basis functions; see [`Frame::gradient`].
 #[inline(always)]
@@ -200,7 +197,7 @@ fn diffusion<const D: usize, const N: usize, const G: usize>(
                 let own = of_node(&gradients, i);
                 for group in 0..G {
                     matrix[i][group] =
-                        factor.mul_add(dot(&own, &gradients[group]), matrix[i][group]);
+                        factor.mul_add(Lanes::dot(&own, &gradients[group]), matrix[i][group]);
                 }
             }
         },
@@ -260,7 +257,7 @@ fn elasticity<const D: usize, const N: usize, const G: usize>(
                             let sum = lambda.mul_add(own[a] * other[b], block[a][b]);
                             block[a][b] = mu.mul_add(own[b] * other[a], sum);
                         }
-                        block[a][a] = mu.mul_add(dot(&own, other), block[a][a]);
+                        block[a][a] = mu.mul_add(Lanes::dot(&own, other), block[a][a]);
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! The stock forms, and their integration over a mesh's elements on either device.
 
 mod coefficient;
-mod cuda;
+pub(super) mod cuda;
 mod host;
 
 use std::sync::OnceLock;
@@ -86,7 +86,7 @@ pub(super) struct Integrator {
     dimension: usize,
     components: usize,
     pub assembler: Assembler,
-    on_gpu: Option<cuda::Elements>,
+    pub on_gpu: Option<cuda::Elements>,
     /// By integrand, made at first use.
     tables: [OnceLock<Vec<Table>>; 5],
     functions: [OnceLock<CellFunction>; 5],
@@ -95,35 +95,37 @@ pub(super) struct Integrator {
 impl Integrator {
     /// Over the cells, on a new graph. Collective.
     pub fn over_cells(mesh: &Mesh, components: usize, device: &Device) -> Result<Self> {
-        let (comm, blocks) = (mesh.comm(), mesh.cells());
-        let assembler =
-            Assembler::new(comm, &comm.agree(unknowns(mesh, blocks, components))?, device)?;
-        let upload = || cuda::Elements::upload(mesh.coordinates(), blocks, device);
+        let (comm, dimension) = (mesh.comm(), mesh.dimension());
+        let upload = || cuda::Elements::upload(mesh.coordinates(), mesh.cells(), device);
         let on_gpu = comm.agree(device.is_cuda().then(upload).transpose())?;
-        Ok(Self::new(mesh.dimension(), components, assembler, on_gpu))
+        let cells = unknowns(mesh, dimension, on_gpu.as_ref(), components)?;
+        Ok(Self::new(dimension, components, Assembler::new(comm, &cells, device)?, on_gpu))
     }
 
     /// Over the elements of this dimension, on a graph that has their entries. Collective.
     pub fn on(&self, mesh: &Mesh, dimension: usize, graph: &CrsGraph) -> Result<Self> {
-        let elements =
-            mesh.comm().agree(unknowns(mesh, mesh.blocks(dimension), self.components))?;
-        self.with_assembler(mesh, dimension, Assembler::on(graph, &elements)?)
+        let upload = |own: &cuda::Elements| match dimension == self.dimension {
+            true => Ok(own.clone()),
+            false => own.with_blocks(mesh.blocks(dimension)),
+        };
+        let on_gpu = mesh.comm().agree(self.on_gpu.as_ref().map(upload).transpose())?;
+        let elements = unknowns(mesh, dimension, on_gpu.as_ref(), self.components)?;
+        Ok(Self::new(dimension, self.components, Assembler::on(graph, &elements)?, on_gpu))
     }
 
     /// Over the cells, on a new graph that has the entries of `others` too. Returns their
     /// assembler as well. Collective.
     pub fn with_cells(&self, mesh: &Mesh, others: &Cells) -> Result<(Self, Assembler)> {
-        let cells = mesh.comm().agree(unknowns(mesh, mesh.cells(), self.components))?;
+        let cells = self.unknowns(mesh, self.components)?;
         let (map, device) = (self.assembler.graph().row_map(), self.assembler.graph().device());
         let assemblers = Assembler::on_maps(map, map, &[&cells, others], device)?;
         let [own, others] = assemblers.try_into().expect("one for each set");
-        Ok((self.with_assembler(mesh, self.dimension, own)?, others))
+        Ok((Self::new(self.dimension, self.components, own, self.on_gpu.clone()), others))
     }
 
-    /// Collective.
-    fn with_assembler(&self, mesh: &Mesh, dimension: usize, assembler: Assembler) -> Result<Self> {
-        let on_gpu = self.on_gpu.as_ref().map(|cells| cells.with_blocks(mesh.blocks(dimension)));
-        Ok(Self::new(dimension, self.components, assembler, mesh.comm().agree(on_gpu.transpose())?))
+    /// Its elements with this many unknowns at each node. Collective.
+    pub fn unknowns(&self, mesh: &Mesh, components: usize) -> Result<Cells> {
+        unknowns(mesh, self.dimension, self.on_gpu.as_ref(), components)
     }
 
     fn new(
@@ -190,7 +192,7 @@ impl Integrator {
 
     pub fn cell_function(&self, mesh: &Mesh, integrand: Integrand) -> &CellFunction {
         let generate =
-            || cuda::cell_function(integrand, self.tables(mesh, integrand), self.components);
+            || cuda::form_function(integrand, self.tables(mesh, integrand), self.components);
         self.functions[integrand as usize].get_or_init(generate)
     }
 
@@ -217,30 +219,24 @@ pub(super) fn locate(blocks: &[Block], cell: Cell) -> (usize, usize) {
     (block, index)
 }
 
-/// The unknowns of the blocks' elements, with a node's components side by side.
-fn unknowns(mesh: &Mesh, blocks: &[Block], components: usize) -> Result<Cells> {
-    let (node_ids, per_node) = (mesh.node_ids(), components as u64);
-    let mut unknowns = Vec::with_capacity(
-        components * blocks.iter().map(|block| block.nodes().len()).sum::<usize>(),
-    );
-    for nodes in
-        blocks.iter().map(|block| block.nodes().iter().map(|&node| node_ids[node as usize]))
-    {
-        match components {
-            1 => unknowns.extend(nodes),
-            _ => nodes.for_each(|id| unknowns.extend(per_node * id..per_node * (id + 1))),
-        }
-    }
-    let size = |block: &Block| components * block.element().node_count();
-    if let [block] = blocks {
+/// The unknowns of the elements of one dimension, with a node's components side by side. They
+/// share the nodes that the forms read. Collective.
+fn unknowns(
+    mesh: &Mesh,
+    dimension: usize,
+    on_gpu: Option<&cuda::Elements>,
+    components: usize,
+) -> Result<Cells> {
+    let blocks = mesh.blocks(dimension);
+    let list = |(k, block): (usize, &Block)| {
+        let nodes = on_gpu.map_or(block.shared_nodes(), |elements| elements.nodes(k));
+        (block.element().node_count(), nodes.clone())
+    };
+    let lists: Vec<_> = blocks.iter().enumerate().map(list).collect();
+    let cells = Cells::on_nodes(&lists, mesh.node_ids(), components);
+    mesh.comm().agree(cells.and_then(|cells| match blocks {
         // Ranks hold the elements in the order of their ids, which is the assembler's default.
-        return Cells::uniform(size(block), unknowns);
-    }
-    let mut offsets = vec![0];
-    for block in blocks {
-        let start = offsets[offsets.len() - 1];
-        offsets.extend((1..=block.ids().len()).map(|count| start + (count * size(block)) as u64));
-    }
-    Cells::ragged(offsets, unknowns)?
-        .with_ids(blocks.iter().flat_map(Block::ids).copied().collect())
+        [_] => Ok(cells),
+        _ => cells.with_ids(blocks.iter().map(Block::ids).collect::<Vec<_>>().concat()),
+    }))
 }

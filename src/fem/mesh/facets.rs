@@ -25,6 +25,8 @@ pub(super) struct PlacedCells<'a> {
     curved: bool,
     /// For each kind of cell and each facet: the facet's element, and its nodes in the cell.
     facet_nodes: Vec<Vec<(Element, Vec<usize>)>>,
+    /// Likewise the ends and the middle of each of the facet's edges that has a middle node.
+    facet_edges: Vec<Vec<Vec<[usize; 3]>>>,
 }
 
 /// One cell's copy of a facet.
@@ -84,13 +86,15 @@ impl<'a> PlacedCells<'a> {
             cell.shape().facets().iter().map(in_cell).collect()
         };
         let embedded = list.elements[0].dimension() < space_dimension;
-        Self {
-            list,
-            coordinates,
-            embedded,
-            curved,
-            facet_nodes: Element::ALL.map(facets_of).into(),
-        }
+        let facet_nodes: Vec<Vec<_>> = Element::ALL.map(facets_of).into();
+        let edges_of = |(facet, in_cell): &(Element, Vec<usize>)| {
+            let middles = facet.midpoints().iter().zip(facet.vertex_count()..);
+            let edges = middles.filter(|(ends, _)| ends.len() == 2);
+            edges.map(|(ends, middle)| [ends[0], ends[1], middle].map(|k| in_cell[k])).collect()
+        };
+        let facet_edges =
+            facet_nodes.iter().map(|facets| facets.iter().map(edges_of).collect()).collect();
+        Self { list, coordinates, embedded, curved, facet_nodes, facet_edges }
     }
 
     pub fn dimension(&self) -> usize {
@@ -197,11 +201,11 @@ impl<'a> PlacedCells<'a> {
     /// A checksum of the nodes in the middle of a facet's edges, less the collapsed edges.
     #[inline]
     fn middles(&self, cell: usize, number: usize) -> u16 {
-        let ((facet, in_cell), nodes) = (&self.facet_nodes(cell)[number], self.list.nodes(cell));
-        let node = |k: usize| nodes[in_cell[k]];
-        let edges = facet.midpoints().iter().zip(facet.vertex_count()..);
-        let proper = edges.filter(|(ends, _)| ends.len() == 2 && node(ends[0]) != node(ends[1]));
-        proper.fold(0, |sum, (_, middle)| sum.wrapping_add(node(middle) as u16))
+        let (kind, nodes) = (self.list.elements[cell], self.list.nodes(cell));
+        let proper = self.facet_edges[kind as usize][number]
+            .iter()
+            .filter(|&&[a, b, _]| nodes[a] != nodes[b]);
+        proper.fold(0, |sum, &[.., middle]| sum.wrapping_add(nodes[middle] as u16))
     }
 
     /// The tangent of a line, or the normal of a triangle or a quadrilateral.

@@ -12,6 +12,7 @@ mod numbering;
 mod orientation;
 mod periodic;
 mod scatter;
+mod screen;
 mod seams;
 mod sides;
 mod structured;
@@ -43,7 +44,7 @@ use super::element::MAX_NODES;
 use super::geometry::Bounds;
 use super::{Element, Order, Point, Shape};
 use crate::error::{ensure, error};
-use crate::{Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
+use crate::{Buffer, Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
 
 /// This rank's cells, with the nodes that they touch. A node between ranks is on each of them.
 ///
@@ -98,16 +99,32 @@ struct Nodes {
 #[derive(Clone, Debug)]
 pub struct Block {
     element: Element,
+    /// On the host. A space's assembler shares it.
+    nodes: Arc<Buffer<LocalOrdinal>>,
+    ids: Vec<u64>,
+    marks: Vec<Mark>,
+}
+
+/// A block that is still being filled.
+struct OpenBlock {
+    element: Element,
     nodes: Vec<LocalOrdinal>,
     ids: Vec<u64>,
     marks: Vec<Mark>,
 }
 
-impl Block {
+impl OpenBlock {
     fn empty(element: Element) -> Self {
         Self { element, nodes: Vec::new(), ids: Vec::new(), marks: Vec::new() }
     }
 
+    fn close(self) -> Block {
+        let Self { element, nodes, ids, marks } = self;
+        Block { element, nodes: Arc::new(nodes.into()), ids, marks }
+    }
+}
+
+impl Block {
     /// The kind of its elements.
     pub fn element(&self) -> Element {
         self.element
@@ -115,6 +132,10 @@ impl Block {
 
     /// Each element's nodes in turn, as positions in [`Mesh::coordinates`].
     pub fn nodes(&self) -> &[LocalOrdinal] {
+        self.nodes.as_slice().expect("a mesh is on the host")
+    }
+
+    pub(super) fn shared_nodes(&self) -> &Arc<Buffer<LocalOrdinal>> {
         &self.nodes
     }
 
@@ -130,11 +151,12 @@ impl Block {
     /// An element's nodes and mark.
     pub(crate) fn get(&self, index: usize) -> (&[LocalOrdinal], usize) {
         let count = self.element.node_count();
-        (&self.nodes[index * count..][..count], self.marks[index] as usize)
+        (&self.nodes()[index * count..][..count], self.marks[index] as usize)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[LocalOrdinal], usize)> {
-        (0..self.ids.len()).map(|index| self.get(index))
+        let marks = self.marks.iter().map(|&mark| mark as usize);
+        self.nodes().chunks_exact(self.element.node_count()).zip(marks)
     }
 
     /// The key of each element of a block of facets.
@@ -180,13 +202,13 @@ impl Mesh {
     fn from_parts(
         comm: &Comm,
         nodes: Nodes,
-        all: Vec<Block>,
+        all: Vec<OpenBlock>,
         groups: Groups,
         counts: [u64; 2],
         curved: bool,
     ) -> Self {
         let mut blocks: [Vec<Block>; 4] = Default::default();
-        all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block));
+        all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block.close()));
         let bounds = comm.all_reduce(Bounds::of(nodes.coordinates.iter().copied()), Bounds::union);
         let [cell_count, node_count] = counts;
         let mut in_use = vec![0u8; groups.mark_count()];

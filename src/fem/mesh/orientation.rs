@@ -3,11 +3,12 @@
 use rayon::prelude::*;
 
 use super::list::ElementList;
+use super::screen::Screen;
 use crate::LocalOrdinal;
 use crate::fem::element::MAX_NODES;
-use crate::fem::geometry::{Orientation, along, cross, difference, gather_offsets, moved};
+use crate::fem::geometry::{Orientation, along, cross, gather_offsets, moved};
 use crate::fem::table::Table;
-use crate::fem::{Element, Order, Point, Shape};
+use crate::fem::{Element, Order, Point};
 
 /// A Jacobian at a node counts as zero below this share of the cell's mean. Collapsed and
 /// quarter-point cells have such nodes, where rounded coordinates give it either sign.
@@ -28,8 +29,8 @@ pub(super) struct CellCheck {
     /// For each node and each reference axis, the terms of the tangent there: a node and its weight.
     /// Few are not zero, which makes this much cheaper than the Jacobians at the quadrature points.
     tangent_terms: Vec<[Vec<(usize, f64)>; 3]>,
-    /// The same as the start and the end of an edge, if every tangent is just an edge.
-    tangent_edges: Option<Vec<[[usize; 2]; 3]>>,
+    /// For cells that fill their space, unless they have one Jacobian only.
+    screen: Option<Screen>,
     space_dimension: usize,
 }
 
@@ -45,14 +46,9 @@ impl CellCheck {
         let at_nodes = Table::at_nodes(geometry, curved);
         let samples = at_nodes.samples(geometry.node_count());
         let tangent_terms = samples.map(|sample| sample.derivatives.map(terms)).collect();
-        let edge = |derivatives: &[f64]| {
-            [-1.0, 1.0].map(|end| derivatives.iter().position(|&x| x == end).unwrap_or(0))
-        };
-        let samples = at_nodes.samples(geometry.node_count());
-        let tangent_edges = (geometry.order() == Order::First
-            && geometry.shape() != Shape::Pyramid)
-            .then(|| samples.map(|sample| sample.derivatives.map(edge)).collect());
-        Self { inside, tangent_terms, tangent_edges, space_dimension }
+        let fills_space = space_dimension > 1 && kind.dimension() == space_dimension;
+        let screen = (fills_space && !inside.affine).then(|| Screen::new([&inside, &at_nodes]));
+        Self { inside, tangent_terms, screen, space_dimension }
     }
 
     /// Whether the cell on these nodes is inside out. `scratch` starts with a zero.
@@ -65,6 +61,9 @@ impl CellCheck {
     ) -> Result<bool, Flaw> {
         let offsets = &mut scratch[..self.inside.element.node_count()];
         gather_offsets(coordinates, nodes, offsets);
+        if let Some(verdict) = self.screen.as_ref().and_then(|screen| screen.is_inverted(offsets)) {
+            return Ok(verdict);
+        }
         let orientation = Orientation::of(&self.inside, offsets, self.space_dimension);
         if orientation == Orientation::Degenerate {
             return Err(Flaw::Degenerate);
@@ -92,40 +91,23 @@ impl CellCheck {
 
     /// A node where the Jacobian points against its mean over the nodes.
     fn folded_node(&self, offsets: &[Point]) -> Option<usize> {
-        let dimension = self.inside.element.dimension();
-        match &self.tangent_edges {
-            Some(edges) => first_reversed(edges, dimension, |&[start, end]| {
-                difference(offsets[end], offsets[start])
-            }),
-            None => first_reversed(&self.tangent_terms, dimension, |terms| {
-                terms
-                    .iter()
-                    .fold([0.0; 3], |sum, &(node, weight)| moved(sum, weight, offsets[node]))
-            }),
+        let tangent = |terms: &[(usize, f64)]| {
+            terms.iter().fold([0.0; 3], |sum, &(node, weight)| moved(sum, weight, offsets[node]))
+        };
+        // A vector that reverses when the cell is turned inside out.
+        let sense = |[a, b, c]: &[Vec<_>; 3]| match self.inside.element.dimension() {
+            1 => tangent(a),
+            2 => cross(tangent(a), tangent(b)),
+            _ => [along(cross(tangent(a), tangent(b)), tangent(c)), 0.0, 0.0],
+        };
+        let (senses, mut sum) = (&mut [[0.0; 3]; MAX_NODES][..offsets.len()], [0.0; 3]);
+        for (slot, terms) in senses.iter_mut().zip(&self.tangent_terms) {
+            *slot = sense(terms);
+            sum = moved(sum, 1.0, *slot);
         }
+        let least = -VANISHING_JACOBIAN * along(sum, sum) / senses.len() as f64;
+        senses.iter().position(|&sense| along(sense, sum) < least)
     }
-}
-
-/// The first node whose Jacobian points against the mean. Each has a recipe for each `tangent`.
-#[inline(always)]
-fn first_reversed<T>(
-    nodes: &[[T; 3]],
-    dimension: usize,
-    tangent: impl Fn(&T) -> Point,
-) -> Option<usize> {
-    // A vector that reverses when the cell is turned inside out.
-    let sense = |[a, b, c]: &[T; 3]| match dimension {
-        1 => tangent(a),
-        2 => cross(tangent(a), tangent(b)),
-        _ => [along(cross(tangent(a), tangent(b)), tangent(c)), 0.0, 0.0],
-    };
-    let (mut senses, mut sum) = ([[0.0; 3]; MAX_NODES], [0.0; 3]);
-    for (slot, node) in senses.iter_mut().zip(nodes) {
-        *slot = sense(node);
-        sum = moved(sum, 1.0, *slot);
-    }
-    let least = -VANISHING_JACOBIAN * along(sum, sum) / nodes.len() as f64;
-    senses[..nodes.len()].iter().position(|&sense| along(sense, sum) < least)
 }
 
 /// Mirrors the inverted cells. Fails with the first cell that has a flaw.

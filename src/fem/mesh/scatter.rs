@@ -10,7 +10,7 @@ use super::groups::broadcast_lists;
 use super::list::ElementList;
 use super::numbering::number_by_appearance;
 use super::whole::Whole;
-use super::{Block, Mesh, Nodes, share};
+use super::{Mesh, Nodes, OpenBlock, share};
 use crate::fem::Element;
 use crate::{Comm, Device, LOCAL_SKIP, LocalOrdinal};
 
@@ -32,7 +32,8 @@ pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
     let stretches = (0..receivers).map(|rank| share(whole.cells.len() as u64, rank, receivers));
     let parts = stretches
         .map(|cells| cut(&whole, cells.start as usize..cells.end as usize, &kinds, &mut local_of));
-    let (mut nodes, mut blocks): (Vec<Nodes>, Vec<Vec<Block>>) = device.install(|| parts.unzip());
+    let (mut nodes, mut blocks): (Vec<Nodes>, Vec<Vec<OpenBlock>>) =
+        device.install(|| parts.unzip());
     drop(whole);
 
     let nodes = Nodes {
@@ -41,7 +42,7 @@ pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
         labels: scatter_array(comm, &mut nodes, |nodes| &mut nodes.labels),
         bodies: scatter_array(comm, &mut nodes, |nodes| &mut nodes.bodies),
     };
-    let block = |(k, element): (usize, Element)| Block {
+    let block = |(k, element): (usize, Element)| OpenBlock {
         element,
         nodes: scatter_array(comm, &mut blocks, |blocks| &mut blocks[k].nodes),
         ids: scatter_array(comm, &mut blocks, |blocks| &mut blocks[k].ids),
@@ -78,7 +79,7 @@ fn cut(
     cells: Range<usize>,
     kinds: &[Element],
     local_of: &mut [LocalOrdinal],
-) -> (Nodes, Vec<Block>) {
+) -> (Nodes, Vec<OpenBlock>) {
     // Sides lie on their parents, so they bring no further nodes.
     let ids = number_by_appearance(whole.cells.records_of(cells.clone()), local_of);
     let first_side_from = |cell| whole.sides.parents.partition_point(|&parent| parent < cell);
@@ -104,7 +105,7 @@ fn block(
     among: Range<usize>,
     element: Element,
     local_of: &[LocalOrdinal],
-) -> Block {
+) -> OpenBlock {
     let ids: Vec<u64> = match list.elements[among.clone()].iter().all(|&kind| kind == element) {
         true => among.into_par_iter().map(|id| id as u64).collect(),
         false => among.filter(|&id| list.elements[id] == element).map(|id| id as u64).collect(),
@@ -115,5 +116,5 @@ fn block(
         let given = list.nodes(id as usize);
         nodes.iter_mut().zip(given).for_each(|(node, &given)| *node = local_of[given as usize]);
     });
-    Block { element, nodes, ids, marks }
+    OpenBlock { element, nodes, ids, marks }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::builder::next_ordinal;
 use super::groups::{Groups, Mark};
-use super::{Block, Mesh, Nodes, share};
+use super::{Mesh, Nodes, OpenBlock, share};
 use crate::error::{ensure, error};
 use crate::fem::element::VertexLists;
 use crate::fem::geometry::mean;
@@ -164,7 +164,7 @@ impl Lattice {
     }
 
     /// The cells and boundary facets of these cubes, with all nodes from their first to their last.
-    fn slab(&self, cubes: Range<u64>, groups: &mut Groups) -> Result<(Nodes, Vec<Block>)> {
+    fn slab(&self, cubes: Range<u64>, groups: &mut Groups) -> Result<(Nodes, Vec<OpenBlock>)> {
         let patterns: [Cube; 8] = std::array::from_fn(|parity| self.pattern(parity));
         // All patterns have the same nodes, and as many facets of each kind.
         let Cube { offsets, facets } = &patterns[0];
@@ -177,11 +177,11 @@ impl Lattice {
         next_ordinal((ids.end - ids.start) as usize, "nodes")?;
 
         let (interior, face_marks) = self.mark_faces(groups);
-        let mut blocks = vec![Block::empty(self.element)];
+        let mut blocks = vec![OpenBlock::empty(self.element)];
         let side_kinds = Element::ALL
             .into_iter()
             .filter(|&kind| facets.iter().any(|facet| facet.element == kind));
-        blocks.extend(side_kinds.map(Block::empty));
+        blocks.extend(side_kinds.map(OpenBlock::empty));
         let per_cube = cells_of_cube(self.element.shape()).len() as u64;
         blocks[0].nodes = with_room((cubes.end - cubes.start) * offsets.len() as u64)?;
         blocks[0].ids = collect(cubes.start * per_cube..cubes.end * per_cube, |id| id)?;

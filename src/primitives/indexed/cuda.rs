@@ -87,6 +87,25 @@ pub fn put<T: Item>(
     }
 }
 
+pub fn mark_named(
+    device: &Device,
+    positions: &Buffer<LocalOrdinal>,
+    count: usize,
+) -> Result<Vec<u8>> {
+    let (len, marks) = (positions.len(), Buffer::<u8>::zeros(count + 1, device)?);
+    let grid = Grid::covering(len.div_ceil(ORDINALS_PER_THREAD));
+    // SAFETY: the kernel stores to no mark beyond `count`.
+    unsafe {
+        kernel_file!("primitives/indexed.cu").launch(
+            device,
+            "mark_named",
+            grid,
+            &[positions, &len, &count, &marks],
+        )
+    }?;
+    marks.to_vec()
+}
+
 pub fn find_all(
     device: &Device,
     ordinals: &Buffer<LocalOrdinal>,

@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::{CombineMode, Item, Wanted};
 use crate::device::{Buffer, Device};
@@ -70,6 +71,26 @@ pub fn put<T: Item>(
     let into = into.on_host_mut();
     positions.iter().zip(items).for_each(|(&position, &item)| into[position as usize] = item);
     Ok(())
+}
+
+pub fn mark_named(
+    device: &Device,
+    positions: &Buffer<LocalOrdinal>,
+    count: usize,
+) -> Result<Vec<u8>> {
+    let (threads, positions) = (device.pool(), positions.on_host());
+    let marks: Vec<_> = (0..=count).map(|_| AtomicU8::new(0)).collect();
+    threads.each(threads.split(positions.len()), |range| {
+        let marks = &marks[..=count];
+        let mark = |&position: &LocalOrdinal| &marks[(position as usize).min(count)];
+        for mark in positions[range].iter().map(mark) {
+            // Threads that all store to a few marks would fight over their cache line.
+            if mark.load(Relaxed) == 0 {
+                mark.store(1, Relaxed);
+            }
+        }
+    });
+    Ok(marks.into_iter().map(AtomicU8::into_inner).collect())
 }
 
 pub fn find_all(

@@ -49,6 +49,10 @@ back_ends! {
     /// Stores `items` at `positions`, which must not repeat.
     fn put<T: Item>(device, into: &mut Buffer<T>, positions: &[LocalOrdinal], items: &[T]) -> Result<()>;
 
+    /// A mark on the host for each of `0..count` that says whether it is among the `positions`, and
+    /// a last one for all that are greater.
+    fn mark_named(device, positions: &Buffer<LocalOrdinal>, count: usize) -> Result<Vec<u8>>;
+
     /// The positions of the wanted ordinals, in ascending order.
     fn find_all(device, ordinals: &Buffer<LocalOrdinal>, wanted: Wanted<'_>) -> Result<Vec<LocalOrdinal>>;
 }

@@ -4,6 +4,7 @@ mod closures;
 mod compiling;
 mod costs;
 mod errors;
+mod on_nodes;
 mod problem;
 mod same_bits;
 
@@ -12,5 +13,6 @@ pub fn register(suite: &mut crate::harness::Suite) {
     compiling::register(suite);
     costs::register(suite);
     errors::register(suite);
+    on_nodes::register(suite);
     same_bits::register(suite);
 }

@@ -182,6 +182,7 @@ fn the_gpu_gives_the_bits_of_the_host(comm: &Comm, gpu: &Device) -> Result<()> {
                     .values()
                     .to_vec()?,
                 b.to_vec()?,
+                solid.stress(&Material::new(2.0, 0.3)?.into(), &b)?.values().to_vec(),
             ];
             Ok(values.concat().into_iter().map(f64::to_bits).collect())
         };

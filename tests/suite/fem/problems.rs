@@ -24,6 +24,7 @@ pub fn register(suite: &mut Suite) {
             the_later_of_two_fixed_values_counts,
             free_bodies_are_reported_as_singular,
             stress_is_averaged_within_each_material_only,
+            stress_has_the_bits_of_one_rank_on_the_host,
             one_matrix_serves_many_loads_and_values,
             a_matrix_that_cannot_serve_again_is_refused,
             ranks_that_differ_are_found_out,
@@ -203,6 +204,47 @@ fn stress_is_averaged_within_each_material_only(comm: &Comm, device: &Device) ->
     for (node, point) in mesh.coordinates().iter().enumerate() {
         let expected = [1.0, 2.0, 500.0, 500.0, 7.0][point[0] as usize];
         assert_near(stress.at(node)[0], expected, 1e-14, format!("{point:?}"));
+    }
+    Ok(())
+}
+
+/// Quadrilaterals, collapsed ones and triangles, of three materials that meet at many nodes.
+fn patchwork(comm: &Comm, device: &Device) -> Result<Mesh> {
+    const SIDE: u64 = 6;
+    Mesh::build(comm, "patchwork", None, device, |builder| {
+        for tag in 0..SIDE * SIDE {
+            let [x, y] = [tag % SIDE, tag / SIDE].map(|k| k as f64);
+            builder.add_node(tag, [x + 0.1 * y.sin(), y + 0.1 * x.cos(), 0.0])?;
+        }
+        for a in (0..SIDE * (SIDE - 1)).filter(|a| (a + 1) % SIDE > 0) {
+            let ([b, c, d], group) = ([a + 1, a + SIDE + 1, a + SIDE], [1 + (a / 4 % 3) as u32]);
+            if a % 3 > 0 {
+                builder.add_element(a, Element::Quadrilateral4, &[a, b, c, d], &group)?;
+            } else {
+                builder.add_element(a, Element::Quadrilateral4, &[a, b, c, c], &group)?;
+                builder.add_element(a, Element::Triangle3, &[a, c, d], &[1])?;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn stress_has_the_bits_of_one_rank_on_the_host(comm: &Comm, device: &Device) -> Result<()> {
+    let by_node = |comm: &Comm, device: &Device| -> Result<Vec<(u64, Vec<u64>)>> {
+        let mesh = patchwork(comm, device)?;
+        let space = Space::displacement(&mesh, device)?;
+        let materials = Coefficient::from(Material::new(1.0, 0.3)?)
+            .with("surface:2", Material::new(1.1, 0.2)?.in_plane_stress())
+            .with("surface:3", Material::new(0.9, 0.4)?);
+        let u =
+            space.interpolate(|[x, y, _], u| u.copy_from_slice(&[(x * y).sin(), x / (1.0 + y)]))?;
+        let stress = space.stress(&materials, &u)?;
+        let bits = |node| stress.at(node).iter().map(|x| x.to_bits()).collect();
+        Ok(mesh.node_ids().iter().enumerate().map(|(node, &id)| (id, bits(node))).collect())
+    };
+    let alone = by_node(&Comm::serial(), &device.to_host())?;
+    for node in by_node(comm, device)? {
+        assert!(alone.contains(&node), "node {}", node.0);
     }
     Ok(())
 }
