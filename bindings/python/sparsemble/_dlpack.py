@@ -99,7 +99,7 @@ def numpy_view(
 
 
 def library_of(array: object) -> str:
-    """ "torch" or "cupy" for their arrays, whose streams we know, and else ""."""
+    """The name of the array's library if its current stream is known, and else an empty one."""
     for name, kind in (("torch", "Tensor"), ("cupy", "ndarray")):
         if name in sys.modules and isinstance(array, getattr(sys.modules[name], kind, ())):
             return name
@@ -120,9 +120,12 @@ def _capsule_of(array: Any, library: str, name: str) -> object:
         return torch.utils.dlpack.to_dlpack(array)
     if library == "cupy":
         return array.__dlpack__(stream=NO_STREAM_ORDER)
-    if array.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED):
-        return array.__dlpack__(stream=LEGACY_STREAM)
-    return array.__dlpack__()
+    order = {"stream": LEGACY_STREAM} if array.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED) else {}
+    # Only version 1 can lend a read-only array. An older producer refuses the keyword, as the protocol foresees.
+    try:
+        return array.__dlpack__(max_version=(1, 0), **order)
+    except TypeError:
+        return array.__dlpack__(**order)
 
 
 def from_dlpack(array: Any, name: str) -> Tensor:

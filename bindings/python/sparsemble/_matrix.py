@@ -185,8 +185,9 @@ class Matrix:
         offsets, columns, values = (part.to_numpy() for part in self.csr())
         # The constructor would copy the columns to the type of the offsets.
         exported = csr_array((len(self.row_map), len(self.column_map)), dtype=self.dtype)
-        index = index_type(columns.dtype, len(values))
+        index = index_type(exported.shape[1], len(values))
         exported.indptr, exported.indices = offsets.astype(index, copy=False), columns.astype(index, copy=False)
+        exported.indices.flags.writeable = False
         exported.data, exported.has_canonical_format = values, True
         return exported
 
@@ -231,14 +232,14 @@ def pattern_of(owner: Handle, rows: Rows, device: Device) -> tuple[Array, Array]
     return offsets, columns
 
 
-def index_type(columns: np.dtype[Any], entries: int) -> str:
-    """SciPy and PyTorch want one type for offsets and columns."""
-    return "int32" if columns == np.int32 and entries <= _MOST_INT32 else "int64"
+def index_type(width: int, entries: int) -> str:
+    """SciPy and PyTorch want one type for offsets and columns, and many of their routines take only the first."""
+    return "int32" if max(width, entries) <= _MOST_INT32 else "int64"
 
 
 def torch_csr(offsets: Array, columns: Array, values: Any, width: int) -> Any:
     import torch
 
-    index = getattr(torch, index_type(columns.dtype, len(columns)))
+    index = getattr(torch, index_type(width, len(columns)))
     indices = offsets.to_torch().to(index), columns.to_torch().to(index)
     return torch.sparse_csr_tensor(*indices, values, (len(offsets) - 1, width), device=values.device)

@@ -36,6 +36,6 @@ def test_petsc_solves_the_exported_system() -> None:
 
 
 def test_an_uncaught_exception_ends_all_ranks() -> None:
-    need("mpi", lib.mpi_library() is not None)
+    need("mpi-build", lib.mpi_library() is not None)
     run = mpirun(2, "cpu", "uncaught")
     assert run.returncode != 0 and "ZeroDivisionError" in run.stderr
