@@ -114,16 +114,22 @@ fn slice(terms: impl ExactSizeIterator<Item = f64>, top: i64) -> Option<[i64; 3]
     const TWO_OR_MORE: u64 = 1 << 62;
     let (scale, count, mut all_bits, mut sums) = (scale(top), terms.len() as u64, 0, [0u64; 3]);
     for term in terms {
-        let mut rest = term * scale;
+        let rest = term * scale;
         all_bits |= rest.to_bits();
-        for (sum, rounder) in sums.iter_mut().zip(ROUNDERS) {
-            let rounded = rest + rounder;
-            *sum = sum.wrapping_add(rounded.to_bits());
-            rest -= rounded - rounder;
-        }
+        let rest = cut(&mut sums[0], rest, ROUNDERS[0]);
+        let rest = cut(&mut sums[1], rest, ROUNDERS[1]);
+        cut(&mut sums[2], rest, ROUNDERS[2]);
     }
     let slices = |bin: usize| sums[bin].wrapping_sub(ROUNDERS[bin].to_bits().wrapping_mul(count));
     (all_bits & TWO_OR_MORE == 0).then(|| [0, 1, 2].map(|bin| slices(bin) as i64))
+}
+
+/// Adds the bits of `rest + rounder` to `sum`, and returns what that rounding left of `rest`.
+#[inline(always)]
+fn cut(sum: &mut u64, rest: f64, rounder: f64) -> f64 {
+    let rounded = rest + rounder;
+    *sum = sum.wrapping_add(rounded.to_bits());
+    rest - (rounded - rounder)
 }
 
 fn count_not_finite(terms: impl Iterator<Item = f64>) -> [i64; 3] {

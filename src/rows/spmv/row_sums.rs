@@ -18,19 +18,23 @@ fn join<S: Scalar>([a, b, c, d]: [S; 4]) -> S {
 #[inline(always)]
 pub fn of_terms<S: Scalar>(len: usize, term: impl Fn(usize) -> S, before_run: impl Fn(usize)) -> S {
     // With lengths known when compiling, rows of a dozen entries are not mostly loop overhead.
-    let add = |[a, b]: [S; 2], k: usize| [a + term(k), b + term(k + 1)];
-    let (mut next, mut other, mut k) = ([S::zero(); 2], [S::zero(); 2], 0);
+    #[inline(always)]
+    fn add<S: Scalar>([a, b]: [S; 2], term: &impl Fn(usize) -> S, k: usize) -> [S; 2] {
+        [a + term(k), b + term(k + 1)]
+    }
+    let (mut next, mut other, mut k, term) = ([S::zero(); 2], [S::zero(); 2], 0, &term);
     while k + 8 <= len {
         before_run(k);
-        (next, other) = (add(add(next, k), k + 4), add(add(other, k + 2), k + 6));
+        (next, other) = (add(next, term, k), add(other, term, k + 2));
+        (next, other) = (add(next, term, k + 4), add(other, term, k + 6));
         k += 8;
     }
     before_run(k);
     if len & 4 != 0 {
-        (next, other, k) = (add(next, k), add(other, k + 2), k + 4);
+        (next, other, k) = (add(next, term, k), add(other, term, k + 2), k + 4);
     }
     if len & 2 != 0 {
-        (next, other) = (other, add(next, k));
+        (next, other) = (other, add(next, term, k));
     }
     if len & 1 != 0 {
         next[0] += term(len - 1);
@@ -42,14 +46,19 @@ pub fn of_terms<S: Scalar>(len: usize, term: impl Fn(usize) -> S, before_run: im
 /// There must be a value for each column, and the columns must be positions in `x`.
 #[inline(always)]
 pub unsafe fn of_row<S: Scalar>(columns: &[LocalOrdinal], values: &[S], x: &[S]) -> S {
-    // SAFETY: the caller's promise.
-    let term = |k: usize| unsafe {
-        *values.get_unchecked(k) * *x.get_unchecked(*columns.get_unchecked(k) as usize)
-    };
-    of_terms(columns.len(), term, |k| {
-        prefetch_run::<_, 8>(columns, k);
-        prefetch_run::<_, 8>(values, k);
-    })
+    of_terms(
+        columns.len(),
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        |k| unsafe {
+            *values.get_unchecked(k) * *x.get_unchecked(*columns.get_unchecked(k) as usize)
+        },
+        #[inline(always)]
+        |k| {
+            prefetch_run::<_, 8>(columns, k);
+            prefetch_run::<_, 8>(values, k);
+        },
+    )
 }
 
 /// Prefetches as if `items` had `N` more from position `k` on.

@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
             every_method_sees_past_a_penalty,
             a_slender_beam_is_solved_to_rounding,
             the_method_suits_the_preconditioner,
+            the_output_has_the_same_bytes_everywhere,
         ],
         &[],
     );
@@ -100,4 +101,19 @@ fn check_solution(runner: Runner, matrix: &str, options: &str, expected: &[f64])
     let found: Vec<f64> = text.lines().filter_map(|line| line.parse().ok()).collect();
     assert_eq!(found.len(), expected.len());
     assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-9), "{options}: {found:?}");
+}
+
+fn the_output_has_the_same_bytes_everywhere(runner: Runner) {
+    let scratch = Scratch::new();
+    let output_of = |runner: Runner, name: &str, more: &str| {
+        let path = scratch.path(name);
+        let options = format!(
+            "--problem elasticity --order 2 --material 210e3,0.3 --fix xmin \
+             --traction xmax=0.1,0.7,-0.3 -o {path} {more}"
+        );
+        runner.run("solve", "box:tet:2", &options).expect_success();
+        fs::read(path).unwrap()
+    };
+    let alone = output_of(Runner { ranks: None, device: "host" }, "alone.vtu", "--threads 1");
+    assert!(output_of(runner, "u.vtu", "") == alone, "the files differ");
 }
