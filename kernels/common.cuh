@@ -168,7 +168,7 @@ __device__ __forceinline__ unsigned load_once(const unsigned* place) {
 __device__ __forceinline__ float load_once(const float* place) { return __uint_as_float(load_once(reinterpret_cast<const unsigned*>(place))); }
 #endif
 
-// A load that has the second-level cache fetch the whole 128-byte line, where that is on offer.
+// A load that has the second-level cache fetch the whole 128-byte line, on GPUs that support it.
 template <class T>
 __device__ __forceinline__ T load_with_line(const T* place) { return *place; }
 #if __CUDA_ARCH__ >= 750
@@ -181,7 +181,7 @@ __device__ __forceinline__ double load_with_line(const double* place) {
 
 __device__ __forceinline__ void prefetch(const void* place) { asm volatile("prefetch.global.L1 [%0];" ::"l"(place)); }
 
-// Raises `*highest` to `value`. Looking first spares nearly all of the atomics.
+// Raises `*highest` to `value`. Reading it first avoids nearly all of the atomics.
 template <class T>
 __device__ __forceinline__ void raise_to(T* highest, T value) {
     if (*const_cast<volatile T*>(highest) < value) atomicMax(highest, value);
@@ -191,7 +191,8 @@ __device__ __forceinline__ void raise_to(T* highest, T value) {
 template <class T, class Less>
 __device__ __forceinline__ bool exchange_pair(T* items, Offset count, Offset run, Offset distance, Offset pair, Less less) {
     const Offset low = 2 * pair - (pair & (distance - 1));
-    // Every exchange moves the lesser item down, so items past the end may be imagined.
+    // Every exchange moves the lesser item down, so the missing items past the end act as if they
+    // were the greatest.
     if (const Offset high = low ^ (distance == run ? 2 * run - 1 : distance); high < count) {
         const T a = items[low], b = items[high];
         if (less(b, a)) items[low] = b, items[high] = a;

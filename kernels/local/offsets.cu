@@ -8,7 +8,7 @@
 #define INDEX u32
 #endif
 
-// Keeps the complement of the first row that ends before it starts.
+// Finds the first row that ends before it starts. It stores `~row`, so that a maximum gives the least.
 extern "C" __global__ void find_descent(const OFFSET* offsets, Offset rows, Offset* first) {
     if (const Offset row = thread_index(); row < rows && offsets[row + 1] < offsets[row]) raise_to(first, ~row);
 }

@@ -57,7 +57,7 @@ extern "C" __global__ void sort_by_8_lanes(const LocalOrdinal* starts, Offset gr
     sort_short<8>(starts, groups, members, long_groups, long_count);
 }
 
-// The blocks take the listed groups in turn.
+// The blocks share the listed groups round-robin.
 extern "C" __global__ void sort_long(const LocalOrdinal* starts, LocalOrdinal* members, const LocalOrdinal* long_groups,
                                      const LocalOrdinal* long_count) {
     for (LocalOrdinal k = blockIdx.x; k < *long_count; k += gridDim.x) {

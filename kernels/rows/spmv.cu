@@ -17,7 +17,7 @@ constexpr Offset received = ~Offset(0);
 struct Matrix {
     Pattern pattern;
     const Scalar* __restrict__ values;
-    // By form: the first column of each block, the shifts, or the positions of the values.
+    // Depending on the form: the first column of each block, the shifts, or the positions of the values.
     const void* order;
     // The row of `y` for each listed row, or null.
     const LocalOrdinal* __restrict__ listed_rows;
@@ -101,12 +101,12 @@ struct Step {
     }
 };
 
-// Where `position` lies in the step that starts at `first`, if need be at one of its ends.
+// The index of `position` in the step that starts at `first`, clamped to that step.
 __device__ __forceinline__ int place_in_step(Offset position, Offset first, int step) {
     return position < first ? 0 : int(lesser(position - first, Offset(step)));
 }
 
-// Adds the terms from `start` to `end` whose place leaves this remainder by `sums_per_row`.
+// Adds the terms from `start` to `end` whose index modulo `sums_per_row` is the given remainder.
 __device__ __forceinline__ Scalar add_every_fourth(Scalar sum, const Scalar* terms, int start, int end, int remainder) {
 #pragma unroll 4
     for (int place = start + ((remainder - start) & (sums_per_row - 1)); place < end; place += sums_per_row) sum = add(sum, terms[place]);

@@ -73,7 +73,7 @@ impl Comm {
     /// # Errors
     /// If the ranks are not MPI processes.
     pub fn duplicate_mpi(&self) -> Result<MpiComm> {
-        // MPI's own collective would wait for ever for a rank that is elsewhere.
+        // MPI's own collective would hang if some rank were making another call.
         self.next_step("duplicate_mpi");
         let handle = self.agree(self.0.transport.mpi_handle().ok_or_else(|| {
             error!(

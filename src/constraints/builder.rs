@@ -31,8 +31,8 @@ impl<S: Scalar> AffineConstraintsBuilder<S> {
 
     /// States `x[id] = Σ weight * x[master] + value`. Without masters, that fixes a value.
     ///
-    /// Any rank may own the unknown and its masters, which may be constrained themselves. An `id`
-    /// or a master that is [`SKIP`](crate::SKIP) is passed over.
+    /// Any rank may own the unknown and its masters, which may be constrained themselves. A
+    /// constraint on [`SKIP`](crate::SKIP) is ignored, and a master that is `SKIP` counts as zero.
     pub fn constrain(&mut self, id: GlobalOrdinal, masters: &[(GlobalOrdinal, S)], value: S) {
         self.ids.push(id);
         self.masters.push(masters.iter().map(|&(master, weight)| (master, widened(weight))));

@@ -103,7 +103,8 @@ impl<S: Scalar> Condenser<S> {
 
     /// Condenses a matrix on [`graph`](Self::graph). Collective.
     ///
-    /// Call it once after each refill: a second call would add the kept diagonal to the masters again.
+    /// Call it once after each refill: a second call would add the constrained unknowns' diagonal
+    /// entries to their masters again, without an error.
     ///
     /// The constrained rows and columns become zero. In a square matrix their diagonal keeps its
     /// value, and with it the matrix's scale, or becomes one if it was zero.

@@ -14,11 +14,12 @@ use crate::rows::entries::Diagonal;
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
-/// A set of unknowns with fixed values, apart from those values, which may change every step.
+/// The set of unknowns that have fixed values. It does not hold the values, which may change every
+/// step.
 ///
 /// Values are given as a vector on the set's map, of which only the constrained entries are read.
-/// An elimination leaves what a [`Condenser`](crate::Condenser) leaves for constraints without
-/// masters. It needs no plan, and serves any matrix on the map.
+/// Eliminating gives the same matrix as a [`Condenser`](crate::Condenser) does for constraints
+/// without masters. It needs no plan, and serves any matrix on the map.
 #[derive(Clone)]
 pub struct Dirichlet(Arc<ConstrainedSet>);
 
@@ -30,7 +31,7 @@ pub struct Lifting<S> {
 }
 
 impl Dirichlet {
-    /// Constrains the ids that any rank names, once or more; [`SKIP`] is passed over. Collective.
+    /// Constrains the ids that any rank names, once or more; [`SKIP`] is ignored. Collective.
     pub fn new(map: &Map, ids: &[GlobalOrdinal], device: &Device) -> Result<Self> {
         const OPERATION: &str = "Dirichlet::new";
         map.comm().agree(map.check_one_to_one(OPERATION, "given"))?;
@@ -46,6 +47,9 @@ impl Dirichlet {
 
     /// Zeroes the constrained rows and columns of a square matrix, but for the diagonal. That
     /// keeps its value, and with it the matrix's scale, or becomes one if it was zero. Collective.
+    ///
+    /// Call it once after each refill, and keep the result. A second call finds the columns already
+    /// zero, so its `Lifting` would leave the fixed values out of the other rows.
     pub fn eliminate<S: Scalar>(&self, a: &mut CrsMatrix<S>) -> Result<Lifting<S>> {
         let sides = Sides { rows: Some(&self.0), columns: Some(&self.0), has_diagonal: true };
         let taken = self.take("Dirichlet::eliminate", sides, Diagonal::Keep, a)?;

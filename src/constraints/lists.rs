@@ -1,4 +1,4 @@
-//! Lists of varying length, and their way between ranks while constraints are set up.
+//! Lists of varying length, and sending them between ranks while constraints are set up.
 
 use std::ops::Index;
 
@@ -74,7 +74,7 @@ pub(super) type Address = (usize, LocalOrdinal);
 pub(super) struct Wishes {
     /// In ascending order, which is the order of the answers.
     wanted: Vec<Address>,
-    /// The positions that this rank is asked for, and the way back for the answers.
+    /// The positions that this rank is asked for, and the route for the answers.
     pub asked: Vec<LocalOrdinal>,
     pub answers: Route,
 }

@@ -29,7 +29,7 @@ fn tolerance<S: Scalar>() -> f64 {
 }
 
 pub(super) struct Statements {
-    /// How many this rank made, which of them it sends in which order, and their way.
+    /// How many statements this rank made. `sent` lists those that `route` carries, in its order.
     pub count: usize,
     sent: Vec<usize>,
     route: Route,
@@ -46,7 +46,7 @@ pub(super) struct Statements {
 struct Arrival {
     position: usize,
     rank: usize,
-    /// Whether it has the very masters and weights of the defining statement.
+    /// Whether it has exactly the masters and weights of the defining statement.
     is_defining: bool,
 }
 
@@ -185,8 +185,8 @@ impl Statements {
     }
 }
 
-/// The `chosen` lists, with their masters located and merged, and without those that count for
-/// nothing. Collective.
+/// The `chosen` lists, with their masters located and merged, and without those that are `SKIP` or
+/// have a weight of zero. Collective.
 fn locate(
     operation: &str,
     set: &ConstrainedSet,

@@ -30,7 +30,8 @@ use crate::comm::Comm;
 use crate::error::{Result, ensure, error};
 
 const DEFAULT_SCRATCH_BUDGET: usize = 128 << 20;
-/// Each host thread sets aside the rows that it shares with others, so the default grows with them.
+/// Each host thread buffers the rows that it shares with others, so the default budget grows with
+/// the number of threads.
 const SCRATCH_PER_HOST_THREAD: usize = 32 << 20;
 
 /// No program gains from more threads than this many a core, and thousands take long to start.
@@ -81,7 +82,7 @@ impl Device {
         comm.agree(Self::new(share.threads, None))
     }
 
-    /// A GPU. The ranks of a node take its GPUs in turn. Collective.
+    /// A GPU. The ranks of a node get its GPUs round-robin. Collective.
     ///
     /// # Errors
     /// If any rank lacks a GPU, its driver or NVRTC.

@@ -8,8 +8,9 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
 }
 
-/// Asks for as many bytes as `items` has, some way after them. In a loop that walks several arrays
-/// in short steps, this draws more bandwidth than the processor's own prefetching does.
+/// Prefetches as many bytes as `items` has, from some distance after them. In a loop that walks
+/// several arrays in short steps, this draws more bandwidth than the processor's own prefetching
+/// does.
 #[inline(always)]
 pub(crate) fn prefetch_successors<T>(items: &[T]) {
     const BYTES_AHEAD: usize = 2048;
@@ -56,8 +57,8 @@ pub(crate) fn addresses_first<const N: usize, T: Copy, A: Copy + Default>(
     }
 }
 
-/// Calls `work(k, fetch(k))` for `k` up to `count`, but each `fetch` before the `work` on the last,
-/// for the same reason.
+/// Calls `work(k, fetch(k))` for `k` up to `count`, but calls `fetch(k + 1)` before `work(k, ..)`,
+/// so that its loads need not wait for that work's stores.
 #[inline(always)]
 pub(crate) fn one_ahead<A>(
     count: usize,

@@ -249,7 +249,8 @@ impl CrsGraph {
         self.cached_together(&self.0.shared_rows, SharedRows::fetch)
     }
 
-    /// Some ranks may have a fresh copy of the graph, and they need the others' answers. Collective.
+    /// The value in `cell`, computed by all ranks if any lacks it. A rank with a fresh copy of the
+    /// graph lacks it, and cannot compute it alone. Collective.
     fn cached_together<'a, T>(
         &self,
         cell: &'a OnceLock<T>,

@@ -12,7 +12,7 @@ use crate::map::Map;
 use crate::ordinal::{ABSENT, GlobalOrdinal, LOCAL_SKIP};
 use crate::rows::edit::{Action, Batch};
 
-/// Calls are merged as they come, so memory follows the entries and not the calls.
+/// Calls are merged as they come, so memory grows with the entries and not with the calls.
 pub(crate) struct OpenRows<V> {
     pub row_map: Map,
     pub domain_map: Map,

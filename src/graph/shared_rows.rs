@@ -79,7 +79,7 @@ impl SharedRows {
         })
     }
 
-    /// The calls that do to the owners' rows what kernels did to these.
+    /// The kernels' changes to these rows, as calls to send to the owners.
     pub fn calls<S: Scalar>(&self, values: &[S], edits: &[u32]) -> Batch<S> {
         let mut batch = Batch::default();
         for (row, span) in self.ids.iter().zip(self.offsets.windows(2)) {

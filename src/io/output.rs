@@ -157,7 +157,7 @@ fn open_draft(target: &Path) -> io::Result<File> {
     if fs::metadata(target).is_ok_and(|old| old.permissions().readonly()) {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
-    // The library's error would name a scratch file that the user has never heard of.
+    // Keep only the kind: tempfile's message names a temporary file that the user does not know.
     tempfile::tempfile_in(folder_of(target)?).map_err(|why| why.kind().into())
 }
 

@@ -18,7 +18,7 @@ pub(crate) enum Interior {
     Ascending,
     /// The same, with one column for each node.
     Nodes(NodeColumns),
-    /// The term at an entry's position is that of the entry this much further on.
+    /// Out of order: step `k` of the product takes the entry at `k + shifts[k]`.
     Shifted(Buffer<i16>),
 }
 

@@ -23,7 +23,7 @@ const SLACK: f64 = 30.0;
 const NEAR_ROUNDING: f64 = 1e7;
 /// A cycle aims no lower than this fraction of the rounding errors in the rows that it corrects.
 const LOWEST_AIM: f64 = 0.1;
-/// A part of the residual below this fraction of the whole is hidden from a cycle.
+/// A part of the residual below this fraction of the whole is too small for a cycle to correct.
 const HIDDEN: f64 = 0.01;
 /// A cycle that has only rounding errors to correct reduces them to this fraction, at least.
 const REFINEMENT: f64 = 1e-3;
@@ -128,8 +128,9 @@ impl<'a, S: Scalar> Criterion<'a, S> {
         plain <= self.tolerance && scaled.max(by_row) <= SLACK * self.tolerance
     }
 
-    /// The first test comes first, since the third needs to know how large `x` is. A problem that
-    /// then fails the others has real contrast, and gets no slack.
+    /// The factor by which the next cycle must reduce the residual. It aims at the first test until
+    /// that passes, since the third needs the size of `x`. A problem that then fails the others has
+    /// rows of very different sizes, so it aims at those without [`SLACK`].
     fn aim(&self, [plain, scaled, by_row]: [f64; 3]) -> f64 {
         self.tolerance / if plain > self.tolerance { plain } else { scaled.max(by_row) }
     }

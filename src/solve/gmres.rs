@@ -60,7 +60,7 @@ fn cycle<S: Scalar>(
     x.scale(S::from_real(1.0 / gain))
 }
 
-/// Takes the basis out of `w`, and returns how much there was of each vector and the length left.
+/// Orthogonalizes `w` against the basis, and returns the coefficients and the remaining length.
 /// Classical Gram-Schmidt needs one all-reduce, and done twice it is as stable as any.
 fn orthogonalize<S: Scalar>(
     krylov: &Krylov<'_, S>,

@@ -13,11 +13,12 @@ use crate::{Comm, Complex, Error, Result, Scalar, Vector};
 const PROGRESS: f64 = 0.9999;
 /// The cycles in a row without progress after which a solver gives up.
 const MOST_STALLS: usize = 3;
-/// An operator is singular if it shrinks one vector to this many epsilons of another.
+/// An operator counts as singular if its least gain is within this many epsilons of zero, relative
+/// to its greatest.
 const SINGULAR_EPSILONS: f64 = 8.0;
 /// A solution is not determined if correcting it for rounding errors changes it by this fraction.
 const MOST_CHANGE: f64 = 0.01;
-/// Nor is it if rounding errors leave a relative residual of this size.
+/// A solution is not determined either if rounding errors leave a relative residual of this size.
 const MOST_RESIDUAL: f64 = 0.1;
 
 /// Solves `A correction = residual`, given as `(krylov, residual, correction)`. `residual` has
@@ -33,7 +34,7 @@ impl<S, F: FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<(
 #[derive(Clone, Copy, PartialEq)]
 enum IfSingular {
     Stop,
-    /// It stops. If it has gained nothing, it is repeated with `GoOn`.
+    /// End the cycle. If it made no progress, repeat it with `GoOn`.
     StopAndRetry,
     GoOn,
 }
@@ -241,8 +242,8 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         self.iterations += 1;
         let residual = fraction * self.verdict.to_correct;
         (self.options.monitor)(Progress { iterations: self.iterations, residual });
-        // Below epsilon the recurrences mean nothing. Above a half, a cycle that follows a near
-        // miss would be lost in rounding.
+        // The recurrences cannot track a reduction below epsilon. And a cycle must at least halve
+        // the residual: after a near miss, a smaller correction would be lost in rounding.
         fraction <= self.verdict.aim.clamp(S::EPSILON, 0.5) || self.is_out_of_iterations()
     }
 
@@ -396,7 +397,8 @@ impl History {
     fn push(&mut self, verdict: &Verdict) {
         self.stalls = if self.is_progress(verdict, false) { 0 } else { self.stalls + 1 };
         let measures = Self::measures(verdict);
-        // A method may lower the plain residual at the expense of the others, which then start anew.
+        // A method may lower the plain residual at the expense of the other measures, so their
+        // minima are then reset.
         self.least = if measures[0] < self.least[0] / 2.0 {
             measures
         } else {

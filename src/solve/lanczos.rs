@@ -223,7 +223,7 @@ impl<'a, S: Scalar> Basis<'a, S> {
         let (mut largest, mut is_converged) = (0.0, true);
         for (residual, value) in residuals.column_iter().zip(&ritz.values) {
             let (residual, size) = (residual.norm(), value.abs() / self.norm);
-            // The half is for the rounding errors that the estimate does not see.
+            // Half of the tolerance is left for the rounding errors that the estimate does not see.
             is_converged &= residual <= (tolerance / 2.0 * size).max(LEAST_ESTIMATE * S::EPSILON);
             let may_be_zero = size <= MOST_ROUNDING * S::EPSILON;
             largest = f64::max(largest, if may_be_zero { residual } else { residual / size });

@@ -39,7 +39,7 @@ __device__ __forceinline__ Offset draw(Offset* counters, Offset bucket) {
     return __shfl_sync(whole_warp, first, leader) + (lane - leader);
 }
 
-// Draws a number for each of this thread's entries of a stretch that lies in one of `buckets`,
+// Takes a number from its bucket's counter for each of this thread's entries that is in one of `buckets`,
 // and calls `use(number, key)`. The counters begin with that of the first bucket.
 template <class Use>
 __device__ __forceinline__ void deal(Entries entries, Bucketing bucketing, Offset stretch, Range buckets, Offset* counters, Use use) {
@@ -88,7 +88,7 @@ extern "C" __global__ void place(Entries entries, Bucketing bucketing, const Off
 }
 
 // A warp owns a bucket, and moves each key to the place given by the number of smaller ones.
-// Bucketing too long for that are listed.
+// Buckets too long for that are listed for a later kernel.
 extern "C" __global__ void sort_short(const Offset* starts, Offset buckets, Key* keys, Range* long_buckets, Offset* long_count) {
     __shared__ Key copies[block_size / warp_size][longest_short_bucket];
     Key* copy = copies[threadIdx.x / warp_size];
@@ -113,7 +113,7 @@ extern "C" __global__ void sort_short(const Offset* starts, Offset buckets, Key*
     }
 }
 
-// A block owns a bucket, and sorts it unless it is longer than `longest`: that has been done.
+// A block owns a bucket, and sorts it. Buckets longer than `longest` are sorted already.
 extern "C" __global__ void sort_long(const Range* long_buckets, Offset longest, Key* all_keys) {
     __shared__ Key copy[longest_shared_bucket];
     Key* keys = all_keys + long_buckets[blockIdx.x].start;

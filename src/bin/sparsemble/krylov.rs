@@ -47,7 +47,8 @@ pub fn solve<S: Scalar>(
     report: &mut Report,
 ) -> Result<()> {
     let (method, end) = report.phase("solve", || {
-        // MINRES needs a positive definite preconditioner. On a matrix that is not, only these are.
+        // MINRES needs a positive definite preconditioner. For an indefinite matrix, only these
+        // qualify.
         let for_indefinite = match options.preconditioner {
             PreconditionerChoice::None | PreconditionerChoice::Jacobi => Method::Minres,
             _ => Method::Gmres,

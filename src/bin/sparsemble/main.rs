@@ -57,7 +57,8 @@ fn run(comm: &Comm) -> Result<ExitCode> {
             ExitCode::from((usage.exit_code() as u8).max(is_lost.into()))
         }
     };
-    // The launcher stops all ranks when one fails, so none may leave before rank 0 has spoken.
+    // The launcher stops all ranks when one fails, so none may exit before rank 0 has printed the
+    // error.
     comm.barrier();
     Ok(status)
 }

@@ -36,7 +36,7 @@ pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
             .map(|solid| if options.plane_stress { solid.in_plane_stress() } else { solid })
     };
     let given = |setting: &Setting| material(numbers("--material", setting)?);
-    // Beside a real material, the default would be a mistake by orders of magnitude.
+    // Once any material is given, the default is not used: it would be off by orders of magnitude.
     let default = options.material.is_empty().then(|| material([1.0, 0.3])).transpose()?;
     Ok(Form::Elasticity(coefficient(&options.material, default, given)?))
 }
@@ -239,7 +239,7 @@ impl Problem {
     }
 }
 
-/// The shift is the one that takes the box around the turned master to that around the side.
+/// The shift moves the bounding box of the rotated master onto that of the side.
 /// Collective.
 fn tie_pair(mesh: &Mesh, pair: &SidePair, constraints: &mut Constraints) -> Result<()> {
     let turned = |point: Point| pair.rotation * Vector3::from(point);

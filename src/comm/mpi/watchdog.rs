@@ -69,7 +69,8 @@ impl Watchdog {
         if self.sent == state {
             return self.in_flight.is_empty();
         }
-        // Journals must not pile up at a busy neighbour, but the last may get no other chance.
+        // Send one journal at a time, so that they do not pile up at a busy neighbour. The final
+        // one goes at once, since there may be no later call to send it.
         if self.in_flight.is_empty() || own.has_left() {
             let (bytes, to) = (own.to_bytes(), ((comm.rank + 1) % comm.size) as c_int);
             let (from, len) = (bytes.as_ptr().cast(), bytes.len().try_into().unwrap_or(c_int::MAX));

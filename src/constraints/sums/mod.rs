@@ -19,7 +19,7 @@ use crate::ordinal::{LocalOrdinal, Offset, check_local_count};
 use crate::primitives::indexed;
 use crate::scalar::Scalar;
 
-/// The most terms that one thread adds. It is even, so that it never parts a conjugate pair.
+/// The most terms that one thread adds. It is even, so that a conjugate pair is never split.
 const LONGEST_RUN: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(super) struct Sums<S> {
     device: Device,
     /// The length of this rank's sources, and the least that its targets need.
     lengths: [usize; 2],
-    /// The sources that other ranks need, and their way. `None` on all ranks if there are none.
+    /// The sources that other ranks need, and their route. `None` on all ranks if there are none.
     exports: Option<(Buffer<LocalOrdinal>, Link)>,
     /// The distinct weights. Meshes have few, so they stay in cache.
     weights: Buffer<S>,

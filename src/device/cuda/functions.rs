@@ -11,7 +11,7 @@ use super::driver::driver;
 use super::{Gpu, Program};
 use crate::error::{ErrorKind, Result, error};
 
-/// Several times the kernels that a large program uses.
+/// Several times as many hash buckets as a large program has kernels.
 const BUCKETS: usize = 512;
 
 /// A module or a function of the driver.

@@ -95,7 +95,8 @@ impl Gpu {
     pub(in crate::device) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<GpuMemory> {
         let (mut address, Allocator { pool, in_use, peak }) = (0, &self.allocator);
         self.unless_empty(bytes, || {
-            // The driver rounds sizes up, and does not say what becomes of one that wraps around.
+            // The driver rounds sizes up, which could overflow for a huge one, so those are refused
+            // here.
             let outcome = match (isize::try_from(bytes), *pool) {
                 (Err(_), _) => Err(error!(OutOfMemory, "too many bytes")),
                 // SAFETY: the pool and the stream outlive `self`.

@@ -205,7 +205,7 @@ impl<'a> Program<'a> {
     }
 }
 
-/// The lengths count too, so that no two lists of texts run together alike.
+/// The lengths count too, so that `["ab", "c"]` and `["a", "bc"]` differ.
 fn digest<'a>(texts: impl IntoIterator<Item = &'a [u8]>) -> u128 {
     let mut hasher = Xxh3::new();
     for text in texts {
@@ -239,7 +239,7 @@ fn write_cached(path: &Path, cubin: &[u8]) -> io::Result<()> {
 mod tests {
     use super::Program;
 
-    /// A user's program would else stand in the cache for one of ours with other macros.
+    /// Otherwise the cache could confuse a user's program with one of ours that has other macros.
     #[test]
     fn a_header_does_not_pass_for_options() {
         let bare = || Program::new("a.cu", "");

@@ -9,7 +9,7 @@ use crate::ordinal::LocalOrdinal;
 const KEYS_PER_THREAD: usize = 4;
 const MOST_MEMBERS_PER_LANE: usize = 16;
 
-/// Up to this, half as many lanes still hold nearly every group in their registers.
+/// Up to this mean size, half as many lanes still hold nearly every group in their registers.
 const MEAN_MEMBERS_OF_SMALL_GROUPS: usize = 12;
 
 /// Blocks that share the sorting of the long groups.

@@ -1,7 +1,7 @@
 //! Products of one rank's rows with a vector.
 //!
-//! Every row is summed in one way. Its terms, in order of global column, are dealt in turn to four
-//! sums `a`, `b`, `c` and `d` that start at zero, and the result is `(a + c) + (b + d)`. No
+//! Every row is summed in one way. Its terms, in order of global column, are added round-robin to
+//! four sums `a`, `b`, `c` and `d` that start at zero, and the result is `(a + c) + (b + d)`. No
 //! multiplication is fused with an addition. Rotating the four sums changes no bit, and neither do
 //! terms of zero, which both back ends make use of.
 

@@ -7,7 +7,8 @@ use crate::local::coo::{Coo, Order};
 struct Thresholds {
     /// Up to this many entries are sorted as one bucket.
     small: usize,
-    /// Rows are grouped or split until the mean bucket has between half of this and this.
+    /// Rows are grouped or split until the mean bucket has at most this many entries, and at least
+    /// half as many.
     bucket: usize,
 }
 
