@@ -85,6 +85,10 @@ pub trait Target: sealed::Sealed {
     fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
     -> Self::Local<'c>;
 
+    /// The reverse of `local`. What is not being assembled is empty.
+    #[doc(hidden)]
+    fn split<'c>(local: Self::Local<'c>) -> (&'c mut [Self::Scalar], &'c mut [Self::Scalar]);
+
     #[doc(hidden)]
     fn stored<'b>(stored: Self::Stored<'b>) -> Pair<&'b Buffer<Self::Scalar>>;
 }
@@ -111,6 +115,10 @@ impl<S: Scalar> Target for &mut CrsMatrix<S> {
 
     fn local<'c>(matrix: &'c mut [S], _: &'c mut [S]) -> Self::Local<'c> {
         matrix
+    }
+
+    fn split<'c>(matrix: Self::Local<'c>) -> (&'c mut [S], &'c mut [S]) {
+        (matrix, &mut [])
     }
 
     fn stored<'b>(matrices: Self::Stored<'b>) -> Pair<&'b Buffer<S>> {
@@ -144,6 +152,10 @@ impl<S: Scalar> Target for &mut Vector<S> {
         vector
     }
 
+    fn split<'c>(vector: Self::Local<'c>) -> (&'c mut [S], &'c mut [S]) {
+        (&mut [], vector)
+    }
+
     fn stored<'b>(vectors: Self::Stored<'b>) -> Pair<&'b Buffer<S>> {
         Pair::of_vector(vectors)
     }
@@ -167,6 +179,10 @@ impl<S: Scalar> Target for (&mut CrsMatrix<S>, &mut Vector<S>) {
 
     fn local<'c>(matrix: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
         (matrix, vector)
+    }
+
+    fn split<'c>(both: Self::Local<'c>) -> (&'c mut [S], &'c mut [S]) {
+        both
     }
 
     fn stored<'b>((matrices, vectors): Self::Stored<'b>) -> Pair<&'b Buffer<S>> {

@@ -1,4 +1,5 @@
-//! Meshes, Lagrange elements and stock forms: enough to take a real mesh to a linear system.
+//! Meshes, Lagrange elements and forms: enough to take a real mesh to a linear system. The stock
+//! forms are those of [`Form`]; for your own, see [`Integral`].
 //!
 //! ```
 //! use sparsemble::fem::{Constraints, Form, Mesh, Order, Place, Shape, Space};
@@ -27,8 +28,10 @@ mod element;
 mod field;
 mod forms;
 mod geometry;
+mod integral;
 mod lanes;
 mod mesh;
+mod mixed;
 mod quadrature;
 mod space;
 mod stress;
@@ -38,9 +41,20 @@ pub use constraints::{Constraints, ReferencePoint};
 pub use element::{Element, Order, Shape};
 pub use field::Field;
 pub use forms::{Coefficient, Form, Material};
+pub use integral::{
+    ByGroup, CellView, Integral, LocalMatrix, LocalVector, PointFunction, QuadraturePoint,
+    ShapeFunction, Solution, Term,
+};
 pub(crate) use mesh::ElementBatch;
 pub use mesh::{Block, Group, Mesh, MeshBuilder, PeriodicLink, Place, SeamNode, Seams};
+pub use mixed::{MixedSpace, Part};
 pub use space::Space;
 
 /// A position or a vector in space. Meshes of lower dimension have three coordinates too.
 pub type Point = [f64; 3];
+
+/// The dot product, as forms need it.
+#[inline(always)]
+pub fn dot(a: Point, b: Point) -> f64 {
+    geometry::along(a, b)
+}

@@ -23,9 +23,16 @@ pub(super) struct Sample<'a> {
     pub derivatives: [&'a [f64]; 3],
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    #[inline(always)]
+    fn of(record: &'a [f64], nodes: usize) -> Self {
+        let part = |k: usize| &record[1 + k * nodes..][..nodes];
+        Self { weight: record[0], values: part(0), derivatives: [part(1), part(2), part(3)] }
+    }
+
     /// Where the point lies on a cell with its first node at `origin`, and the others at these
     /// offsets from it.
+    #[inline]
     pub fn position(&self, origin: Point, offsets: &[Point]) -> Point {
         let shares = self.values.iter().zip(offsets).skip(1);
         shares.fold(origin, |sum, (value, offset)| {
@@ -66,7 +73,7 @@ impl Table {
         )
     }
 
-    fn new(element: Element, curved: bool, rule: &Rule) -> Self {
+    pub fn new(element: Element, curved: bool, rule: &Rule) -> Self {
         let monomials = monomials(element);
         let evaluate =
             if element.shape() == Shape::Pyramid { collapsed_monomial } else { monomial };
@@ -102,15 +109,15 @@ impl Table {
         debug_assert_eq!(nodes, self.element.node_count());
         self.records.chunks_exact(1 + 4 * nodes).map(
             #[inline(always)]
-            move |record| {
-                let part = |k: usize| &record[1 + k * nodes..][..nodes];
-                Sample {
-                    weight: record[0],
-                    values: part(0),
-                    derivatives: [part(1), part(2), part(3)],
-                }
-            },
+            move |record| Sample::of(record, nodes),
         )
+    }
+
+    /// One point's record.
+    #[inline(always)]
+    pub fn sample(&self, point: usize) -> Sample<'_> {
+        let nodes = self.element.node_count();
+        Sample::of(&self.records[point * (1 + 4 * nodes)..], nodes)
     }
 }
 

@@ -35,11 +35,11 @@ impl<'a, T> Coefficient<'a, T> {
     }
 
     /// The parameters for each of the mesh's marks, or just one set if there are no exceptions.
-    pub(in crate::fem) fn by_mark(
+    pub(in crate::fem) fn by_mark<P: Copy + Default>(
         &self,
         mesh: &Mesh,
-        parameters: impl Fn(&T) -> Result<Parameters>,
-    ) -> Result<Vec<Parameters>> {
+        parameters: impl Fn(&T) -> Result<P>,
+    ) -> Result<Vec<P>> {
         let count =
             if self.places.is_empty() && self.elsewhere.is_some() { 1 } else { mesh.mark_count() };
         let mut by_mark = vec![self.elsewhere.as_ref().map(&parameters).transpose()?; count];
@@ -63,7 +63,7 @@ impl<'a, T> Coefficient<'a, T> {
     }
 }
 
-fn check_all_cells_have(by_mark: &[Option<Parameters>], mesh: &Mesh) -> Result<()> {
+fn check_all_cells_have<P>(by_mark: &[Option<P>], mesh: &Mesh) -> Result<()> {
     let mut bare = BTreeSet::new();
     for mark in (0..by_mark.len()).filter(|&k| by_mark[k].is_none() && mesh.marks_of_cells()[k]) {
         let group = mesh.groups_of(mark).next();

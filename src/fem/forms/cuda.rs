@@ -30,19 +30,22 @@ pub(in crate::fem) fn cell_function(
     tables: &[Table],
     components: usize,
 ) -> CellFunction {
+    let elements = elements_source(tables, components);
+    CellFunction::new(file, format!("{elements}\n#line 1 {file:?}\n{text}"))
+}
+
+/// An `Element` for each table, and their geometry.
+pub(in crate::fem) fn elements_source(tables: &[Table], components: usize) -> String {
     let blocks = tables.len();
     let elements: String =
         tables.iter().enumerate().map(|(block, table)| element(block, table)).collect();
-    let source = format!(
+    format!(
         "constexpr int COMPONENTS = {components}, BLOCKS = {blocks};
 template <int BLOCK> struct Element;
 {elements}
 #line 1 \"forms_geometry.cuh\"
-{GEOMETRY}
-#line 1 {file:?}
-{text}"
-    );
-    CellFunction::new(file, source)
+{GEOMETRY}"
+    )
 }
 
 /// An element as CUDA source. The numbers are written with enough digits to read back exactly.
@@ -102,6 +105,10 @@ impl Elements {
         };
         let blocks = blocks.iter().map(upload).collect::<Result<_>>()?;
         Ok(Self { device: device.clone(), coordinates: self.coordinates.clone(), blocks })
+    }
+
+    pub fn coordinates(&self) -> &Buffer<[f64; 4]> {
+        &self.coordinates
     }
 
     pub fn nodes(&self, block: usize) -> &Arc<Buffer<LocalOrdinal>> {

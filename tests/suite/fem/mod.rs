@@ -2,6 +2,7 @@
 
 mod command_line;
 mod elements;
+mod integrals;
 mod meshes;
 mod problems;
 mod soundness;
@@ -18,6 +19,7 @@ use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
     elements::register(suite);
+    integrals::register(suite);
     meshes::register(suite);
     problems::register(suite);
     soundness::register(suite);
