@@ -4,12 +4,10 @@
 //! give an error of N^(-1/3) in the energy norm. Squares that shrink as r^(2/3) share the error
 //! equally, and recover the optimal N^(-1/2).
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 
-use common::{Mesh, dot};
+use sparsemble::fem::{Form, Integral, Mesh, Order, Place, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
 use sparsemble::{
     AffineConstraintsBuilder, Assembler, CellValues, Cells, Comm, Condenser, CrsMatrix, Device,
@@ -115,8 +113,10 @@ fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64
     let condenser = Condenser::new(&constraints, plain.graph())?;
 
     // In two dimensions, squares of all sizes have the same matrix.
-    let unit = Mesh::new(comm, 1, 1)?;
-    let stiffness = unit.cell_matrix(|p, i, j| dot(p.gradients[i], p.gradients[j]));
+    let alone = Comm::serial();
+    let unit = Mesh::unit_box(&alone, Shape::Quadrilateral, &[1, 1], Order::First)?;
+    let unit = Space::scalar(&unit, &Device::host(&alone)?)?;
+    let stiffness = unit.matrix(&Form::Diffusion(1.0.into()))?.values().to_vec()?;
     let (mut a, mut b) = (CrsMatrix::zeros(condenser.graph())?, Vector::zeros(map, device)?);
     Assembler::on(condenser.graph(), &cells)?
         .assemble(&mut a, |_, ke| ke.copy_from_slice(&stiffness))?;
@@ -127,17 +127,19 @@ fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64
 
     let mut by_cell = CellValues::new(&cells, map, device)?;
     by_cell.gather(&u)?;
-    let mut energy = 0.0;
-    for (square, u) in squares.iter().zip(by_cell.values().to_vec()?.chunks(4)) {
-        let (h, origin) = (square.length(), position(square.origin));
-        for point in &unit.points {
-            let wanted = exact([0, 1].map(|axis| origin[axis] + h * point.offset[axis])).1;
-            let found =
-                |axis: usize| (0..4).map(|k| u[k] * point.gradients[k][axis] / h).sum::<f64>();
-            let error = [0, 1].map(|axis| found(axis) - wanted[axis]);
-            energy += point.weight * h * h * dot(error, error);
-        }
-    }
+    let by_cell = by_cell.values().to_vec()?;
+    let energy = Integral::over(&unit, Place::Domain)?.with_degree(5)?.integrate(|p| {
+        let of_square = |(square, u): (&Square, &[f64])| {
+            let (h, origin) = (square.length(), position(square.origin));
+            let mut error = exact([0, 1].map(|axis| origin[axis] + h * p.x()[axis])).1;
+            // An element lists its corners in a circle, and a square along x first.
+            for ((_, shape), corner) in p.shapes(0).zip([0, 1, 3, 2]) {
+                (0..2).for_each(|axis| error[axis] -= u[corner] * shape.gradient[axis] / h);
+            }
+            h * h * (error[0] * error[0] + error[1] * error[1])
+        };
+        squares.iter().zip(by_cell.chunks(4)).map(of_square).sum::<f64>()
+    });
     Ok([all.len() as f64, comm.all_reduce(energy, |a, b| a + b).sqrt()])
 }
 

@@ -5,15 +5,13 @@
 //! punch that would enter the block to the edge below it, and releases each that pulls. The graph
 //! changes with the ties, but the map and the vectors stay. The result is checked against Hertz.
 
-mod common;
-
 use std::f64::consts::PI;
 
-use common::{Mesh, dot};
+use sparsemble::fem::{Form, Material, Mesh, Order, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
 use sparsemble::{
-    AffineConstraintsBuilder, Assembler, Cells, CombineMode, Condenser, CrsMatrix, Device, Import,
-    Map, Result, Vector,
+    AffineConstraintsBuilder, Assembler, Cells, CombineMode, Comm, Condenser, CrsMatrix, Device,
+    Import, Map, Result, Vector,
 };
 
 /// Young's modulus is one.
@@ -55,19 +53,12 @@ fn touching(i: u64) -> ([(u64, f64); 2], f64) {
     ([(end(0), 1.0 - along), (end(1), along)], x * x / (2.0 * RADIUS))
 }
 
-/// In two dimensions, squares of all sizes have the same matrix.
-fn stiffness(unit: &Mesh) -> Vec<f64> {
-    let shear = 0.5 / (1.0 + POISSON);
-    let lambda = 2.0 * shear * POISSON / (1.0 - 2.0 * POISSON);
-    let entry = |[i, a, j, b]: [usize; 4]| {
-        let at = |p: &common::Point| {
-            let (u, v) = (p.gradients[i], p.gradients[j]);
-            p.weight
-                * (lambda * u[a] * v[b] + shear * (u[b] * v[a] + f64::from(a == b) * dot(u, v)))
-        };
-        unit.points.iter().map(at).sum()
-    };
-    (0..64).map(|k| entry([k / 16, k / 8 % 2, k / 2 % 4, k % 2])).collect()
+/// In two dimensions, squares of all sizes have the same matrix. Its corners go along x first.
+fn stiffness() -> Result<Vec<f64>> {
+    let alone = Comm::serial();
+    let square = Mesh::unit_box(&alone, Shape::Quadrilateral, &[1, 1], Order::First)?;
+    let space = Space::displacement(&square, &Device::host(&alone)?)?;
+    space.matrix(&Form::Elasticity(Material::new(1.0, POISSON)?.into()))?.values().to_vec()
 }
 
 fn supports(map: &Map) -> AffineConstraintsBuilder<f64> {
@@ -84,12 +75,15 @@ fn main() -> Result<()> {
     sparsemble::run(|comm| {
         let (device, mut unknowns) = (Device::auto(comm)?, Vec::new());
         for body in [BLOCK, PUNCH] {
-            let nodes = Mesh::new(comm, body.side, 1)?.nodes().into_iter();
-            unknowns.extend(
-                nodes.flat_map(|node| [X, Y].map(|axis| 2 * (body.first_node + node) + axis)),
-            );
+            for square in Map::uniform(comm, body.side * body.side)?.ids() {
+                let corners =
+                    [0, 1, 2, 3].map(|k| [square % body.side + k % 2, square / body.side + k / 2]);
+                unknowns.extend(
+                    corners.into_iter().flat_map(|at| [X, Y].map(|axis| body.unknown(at, axis))),
+                );
+            }
         }
-        let (cells, ke) = (Cells::uniform(8, unknowns)?, stiffness(&Mesh::new(comm, 1, 1)?));
+        let (cells, ke) = (Cells::uniform(8, unknowns)?, stiffness()?);
         let bodies = Assembler::new(comm, &cells, &device)?;
         let map = bodies.graph().row_map();
         let (mut u, no_load) = (Vector::zeros(map, &device)?, Vector::zeros(map, &device)?);

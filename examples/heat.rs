@@ -4,39 +4,35 @@
 //! step. On the side x = 1 it meets the Robin condition ∂u/∂x + tan(1) u = 0. With dt = h², the
 //! error falls at second order in h.
 
-mod common;
-
-use common::{Mesh, dot};
+use sparsemble::fem::{Form, Integral, Mesh, Order, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
-use sparsemble::{Assembler, Cells, Comm, CrsMatrix, Device, Dirichlet, Result, Vector};
+use sparsemble::{Comm, Device, Dirichlet, Result};
 
 /// The greatest error at a node at t = 1/8.
-fn error(comm: &Comm, device: &Device, side: u64) -> Result<f64> {
-    let (mesh, h) = (Mesh::new(comm, side, 1)?, 1.0 / side as f64);
-    let (dt, steps) = (h * h, side * side / 8);
-    let squares = Assembler::new(comm, &Cells::uniform(4, mesh.nodes())?, device)?;
-    let (graph, nodes) = (squares.graph(), squares.graph().row_map());
-    let edges = Assembler::on(graph, &Cells::uniform(2, mesh.right_edges())?)?;
+fn error(comm: &Comm, device: &Device, side: usize) -> Result<f64> {
+    let (dt, steps) = (1.0 / (side * side) as f64, side * side / 8);
+    let mesh = Mesh::unit_box(comm, Shape::Quadrilateral, &[side, side], Order::First)?;
+    let space = Space::scalar(&mesh, device)?;
 
-    let (mut m, mut k) = (CrsMatrix::zeros(graph)?, CrsMatrix::zeros(graph)?);
-    let mass = mesh.cell_matrix(|p, i, j| p.values[i] * p.values[j]);
-    let stiffness = mesh.cell_matrix(|p, i, j| dot(p.gradients[i], p.gradients[j]));
-    let robin = [2.0, 1.0, 1.0, 2.0].map(|entry| 1f64.tan() * entry * h / 6.0);
-    squares.assemble(&mut m, |_, me| me.copy_from_slice(&mass))?;
-    squares.assemble(&mut k, |_, ke| ke.copy_from_slice(&stiffness))?;
-    edges.assemble_add(&mut k, |_, ke| ke.copy_from_slice(&robin))?;
+    let m = space.matrix(&Form::Mass(1.0.into()))?;
+    let mut k = space.matrix(&Form::Diffusion(1.0.into()))?;
+    let transfer = 1f64.tan();
+    Integral::over(&space, "xmax")?.assemble_add(&mut k, |edge, ke, _| {
+        edge.points().for_each(|p| ke.add(p, |u, v| transfer * u.value * v.value));
+    })?;
     let mut a = m.try_clone()?;
     a.axpy(dt, &k)?;
 
     // The matrix is eliminated once; the lifting then takes each step's boundary values.
-    let is_fixed = |[x, y]: [f64; 2]| x == 0.0 || y == 0.0 || y == 1.0;
-    let fixed: Vec<_> = nodes.ids().filter(|&node| is_fixed(mesh.position(node))).collect();
-    let lifting = Dirichlet::new(nodes, &fixed, device)?.eliminate(&mut a)?;
+    let mut fixed = Vec::new();
+    for side in ["xmin", "ymin", "ymax"] {
+        fixed.extend(mesh.nodes_in(side)?.into_iter().flat_map(|node| space.unknowns_at(node)));
+    }
+    let lifting = Dirichlet::new(space.map(), &fixed, device)?.eliminate(&mut a)?;
     let jacobi = Jacobi::new(&a)?;
 
-    let at_start = |node| mesh.position(node).iter().map(|x| x.cos()).product();
-    let mut exact = Vector::from_fn(nodes, device, at_start)?;
-    let (mut u, mut b) = (exact.try_clone()?, Vector::zeros(nodes, device)?);
+    let mut exact = space.interpolate(|[x, y, _], u| u[0] = x.cos() * y.cos())?;
+    let (mut u, mut b) = (exact.try_clone()?, space.vector()?);
     for _ in 0..steps {
         exact.scale((-2.0 * dt).exp())?;
         m.apply(&u, &mut b)?;

@@ -90,7 +90,7 @@ fn main() -> Result<()> {
         let mut tangent = CrsMatrix::zeros(space.graph())?;
         let (mut residual, mut errors) = (Vector::zeros(space.map(), &device)?, Vec::new());
         while errors.last().is_none_or(|&error| error > 1e-11) {
-            assert!(errors.len() < 8, "no convergence: {errors:?}");
+            assert!(errors.len() < 10, "no convergence: {errors:?}");
             linearize(&space, &body, &u, (&mut tangent, &mut residual))?;
             held.zero(&mut residual)?;
             held.eliminate(&mut tangent)?;
@@ -103,11 +103,13 @@ fn main() -> Result<()> {
             errors.push(error.norm_inf()?);
         }
 
-        let is_quadratic = errors.is_sorted_by(|last, next| *next < 10.0 * last * last + 1e-13);
-        assert!(errors.len() > 2 && is_quadratic, "the errors are {errors:?}");
+        // The last error is rounding. Before it, each gain of digits is twice the one before.
+        let [.., a, b, c, _] = errors[..] else { panic!("too few steps to tell: {errors:?}") };
+        let order = (c / b).ln() / (b / a).ln();
+        assert!((order - 2.0).abs() < 0.1, "the order is {order}, from the errors {errors:?}");
         if comm.rank() == 0 {
             let errors: Vec<_> = errors.iter().map(|error| format!("{error:.1e}")).collect();
-            println!("hyperelastic on {device}: errors {}", errors.join(", "));
+            println!("hyperelastic on {device}: order {order:.2}, errors {}", errors.join(", "));
         }
         Ok(())
     })

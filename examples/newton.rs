@@ -4,24 +4,29 @@
 //! that, and the step is halved. On a GPU the cells are computed by `newton.cu`.
 //! With λ ln u and f integrated at the nodes, u = 1 + x² + y² is the discrete solution too.
 
-mod common;
-
-use common::{Mesh, dot};
+use sparsemble::fem::{Mesh, Order, Point, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
 use sparsemble::{
     Assembler, CellFunction, CellValues, Cells, CrsMatrix, Device, Dirichlet, ErrorKind, Fill,
     Result, Vector,
 };
 
-const SIDE: u64 = 16;
+const SIDE: usize = 16;
 const LAMBDA: f64 = 100.0;
 /// The share of a square's area that each corner has.
 const AREA: f64 = 0.25 / (SIDE * SIDE) as f64;
+/// The Laplace matrix of any square, with its corners in a circle.
+const STIFFNESS: [f64; 16] = {
+    let [own, beside, across] = [4.0 / 6.0, -1.0 / 6.0, -2.0 / 6.0];
+    [
+        own, beside, across, beside, beside, own, beside, across, across, beside, own, beside,
+        beside, across, beside, own,
+    ]
+};
 
 /// Assembles -Δu + λ ln u and its derivative.
 fn linearize(
     assembler: &Assembler,
-    stiffness: &[f64; 16],
     u: &CellValues<f64>,
     target: (&mut CrsMatrix<f64>, &mut Vector<f64>),
 ) -> Result<()> {
@@ -34,19 +39,19 @@ fn linearize(
                 target,
                 Fill::Overwrite,
                 &function,
-                &[u.values(), stiffness, &reaction],
+                &[u.values(), &STIFFNESS, &reaction],
             )
         };
     }
     let u = u.host()?;
     assembler.assemble(target, |cell, (jacobian, residual)| {
         let u = &u[cell.index()];
-        jacobian.copy_from_slice(stiffness);
+        jacobian.copy_from_slice(&STIFFNESS);
         for i in 0..4 {
             if u[i] <= 0.0 {
                 return Err("u is not positive");
             }
-            let diffusion: f64 = (0..4).map(|j| stiffness[4 * i + j] * u[j]).sum();
+            let diffusion: f64 = (0..4).map(|j| STIFFNESS[4 * i + j] * u[j]).sum();
             residual[i] = diffusion + reaction * u[i].ln();
             jacobian[4 * i + i] += reaction / u[i];
         }
@@ -56,23 +61,23 @@ fn linearize(
 
 fn main() -> Result<()> {
     sparsemble::run(|comm| {
-        let (device, mesh) = (Device::auto(comm)?, Mesh::new(comm, SIDE, 1)?);
-        let cells = Cells::uniform(4, mesh.nodes())?;
-        let assembler = Assembler::new(comm, &cells, &device)?;
-        let nodes = assembler.graph().row_map();
-        let stiffness = mesh.cell_matrix(|p, i, j| dot(p.gradients[i], p.gradients[j]));
-        let stiffness = stiffness.try_into().expect("a square has four corners");
+        let device = Device::auto(comm)?;
+        let mesh = Mesh::unit_box(comm, Shape::Quadrilateral, &[SIDE, SIDE], Order::First)?;
+        let space = Space::scalar(&mesh, &device)?;
+        let (assembler, nodes) = (space.assembler(), space.map());
+        let id = |node: usize| mesh.node_ids()[node];
+        let corners = mesh.cells()[0].nodes().iter().map(|&node| id(node as usize));
+        let cells = Cells::uniform(4, corners.collect::<Vec<_>>())?;
 
-        let vector = |value: &dyn Fn(u64) -> f64| Vector::from_fn(nodes, &device, value);
-        let solution = |node| 1.0 + dot(mesh.position(node), mesh.position(node));
+        let vector = |value: &dyn Fn(Point) -> f64| space.interpolate(|x, u| u[0] = value(x));
+        let solution = |[x, y, _]: Point| 1.0 + x * x + y * y;
         let exact = vector(&solution)?;
-        let load = vector(&|node| 4.0 * AREA * (LAMBDA * solution(node).ln() - 4.0))?;
-        let boundary =
-            nodes.ids().filter(|&node| mesh.position(node).iter().any(|x| x % 1.0 == 0.0));
-        let fixed = Dirichlet::new(nodes, &boundary.collect::<Vec<_>>(), &device)?;
+        let load = vector(&|x| 4.0 * AREA * (LAMBDA * solution(x).ln() - 4.0))?;
+        let boundary: Vec<_> = mesh.nodes_in("boundary")?.into_iter().map(id).collect();
+        let fixed = Dirichlet::new(nodes, &boundary, &device)?;
 
         let (mut u, mut step, mut residual) =
-            (vector(&|_| 50.0)?, vector(&|_| 0.0)?, vector(&|_| 0.0)?);
+            (vector(&|_| 50.0)?, space.vector()?, space.vector()?);
         fixed.impose(&exact, &mut u)?;
         let mut jacobian = CrsMatrix::zeros(assembler.graph())?;
         let mut in_cells = CellValues::new(&cells, nodes, &device)?;
@@ -80,7 +85,7 @@ fn main() -> Result<()> {
         while errors.last().is_none_or(|&error| error > 1e-11) {
             assert!(errors.len() + cuts < 30, "no convergence: {errors:?}");
             in_cells.gather(&u)?;
-            match linearize(&assembler, &stiffness, &in_cells, (&mut jacobian, &mut residual)) {
+            match linearize(assembler, &in_cells, (&mut jacobian, &mut residual)) {
                 Err(error) if error.kind() == ErrorKind::CellFailed => {
                     step.scale(0.5)?;
                     u.axpy(1.0, &step)?;

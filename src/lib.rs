@@ -89,7 +89,7 @@ mod manual {
     }
 
     pages! {
-        architecture c cli concepts constraints fortran guarantees large performance porting python running solvers
+        architecture c cli concepts constraints forms fortran guarantees large performance porting python running solvers
         #[cfg(feature = "io")] fem
         #[cfg(feature = "io")] files
         #[cfg(feature = "hypre")] interop

@@ -1,8 +1,9 @@
-//! The stock forms on second-order tetrahedra, from coordinates to finished values.
+//! Forms on second-order tetrahedra, from coordinates to finished values: the stock ones, and the
+//! same as a user writes them.
 
-use sparsemble::fem::{Form, Material, Order, Space};
+use sparsemble::fem::{Form, Integral, Material, Order, Place, PointFunction, Space, dot};
 use sparsemble::io::read_gmsh;
-use sparsemble::{Result, Vector};
+use sparsemble::{CrsMatrix, Fill, Result};
 
 use crate::case::Case;
 use crate::failure;
@@ -11,29 +12,88 @@ use crate::stopwatch::Cost;
 /// Far above rounding, and far below the share of one cell in a million.
 const TOLERANCE: f64 = 1e-9;
 
-/// Diffusion, or elasticity for three unknowns a node. Collective.
-pub fn measure(case: &Case) -> Result<Cost> {
-    let mesh = read_gmsh(case.comm, case.options.mesh_path()?, Some(Order::Second), case.device)?;
-    // With these coefficients, the energy of a unit stretch along x is the volume.
-    let (space, form) = match case.workload.name.is_elastic() {
-        true => (
-            Space::displacement(&mesh, case.device)?,
-            Form::Elasticity(Material::new(1.0, 0.0)?.into()),
-        ),
-        false => (Space::scalar(&mesh, case.device)?, Form::Diffusion(1.0.into())),
-    };
-    let mut matrix = space.matrix(&form)?;
-    matrix.fill(f64::NAN)?;
-    let cost = case.stopwatch.median(|| space.assemble(&mut matrix, &form))?;
+const LAPLACE: &str = "struct Arguments { double k, unused; };
+__device__ int at_point(const Arguments& args, const Point&, const Test& v, Terms& terms) {
+    for (int k = 0; k < 3; ++k) terms.gradient[0][k] = args.k * v.gradient[0][k];
+    return 0;
+}";
 
-    let mut stretch = vec![0.0; space.map().len()];
-    for (node, point) in mesh.coordinates().iter().enumerate() {
-        if let Some(row) = space.map().global_to_local(space.unknowns_at(node).start) {
-            stretch[row as usize] = point[0];
-        }
+const ELASTICITY: &str = "struct Arguments { double lambda, mu; };
+__device__ int at_point(const Arguments& args, const Point&, const Test& v, Terms& terms) {
+    const double divergence = v.gradient[0][0] + v.gradient[1][1] + v.gradient[2][2];
+    for (int b = 0; b < 3; ++b) {
+        for (int k = 0; k < 3; ++k) terms.gradient[b][k] = args.mu * (v.gradient[b][k] + v.gradient[k][b]);
+        terms.gradient[b][b] += args.lambda * divergence;
     }
-    let own = |id| stretch[space.map().global_to_local(id).expect("it is this rank's") as usize];
-    let (x, mut y) = (Vector::from_fn(space.map(), case.device, own)?, space.vector()?);
+    return 0;
+}";
+
+/// Lamé's parameters for a Young's modulus of 5/6 and a Poisson's ratio of 1/4. With them, as with
+/// a conductivity of one, the energy of a unit stretch along x is the volume.
+const LAME: [f64; 2] = [1.0 / 3.0, 1.0 / 3.0];
+
+/// Diffusion, or elasticity for three unknowns a node. Collective.
+pub fn stock(case: &Case) -> Result<Cost> {
+    let space = space(case)?;
+    let form = match space.components() {
+        1 => Form::Diffusion(1.0.into()),
+        _ => Form::Elasticity(Material::new(5.0 / 6.0, 0.25)?.into()),
+    };
+    measure(case, &space, |a| space.assemble(a, &form))
+}
+
+/// The same through an [`Integral`], with the stock forms' rule. Collective.
+pub fn users(case: &Case) -> Result<Cost> {
+    let space = space(case)?;
+    let inside = Integral::over(&space, Place::Domain)?.with_degree(2)?;
+    let (source, constants) =
+        if space.components() == 1 { (LAPLACE, [1.0; 2]) } else { (ELASTICITY, LAME) };
+    let function = PointFunction::new("form.cu", source);
+    let ([k, _], [lambda, mu]) = (constants, constants);
+    measure(case, &space, |a| match space.components() {
+        // SAFETY: both functions take two numbers, and read no other memory.
+        _ if case.device.is_cuda() => unsafe {
+            inside.assemble_cuda(a, Fill::Overwrite, &function, &[], &[&constants])
+        },
+        1 => inside.assemble(a, |cell, ke, _| {
+            cell.points().for_each(|p| ke.add(p, |u, v| k * dot(u.gradient, v.gradient)));
+        }),
+        _ => inside.assemble(a, |cell, ke, _| {
+            for p in cell.points() {
+                ke.add(p, |u, v| {
+                    let (u, v, mut block) = (u.gradient, v.gradient, [[0.0; 3]; 3]);
+                    for a in 0..3 {
+                        for b in 0..3 {
+                            block[a][b] = lambda * v[a] * u[b] + mu * v[b] * u[a];
+                        }
+                        block[a][a] += mu * dot(u, v);
+                    }
+                    block
+                });
+            }
+        }),
+    })
+}
+
+fn space(case: &Case) -> Result<Space> {
+    let mesh = read_gmsh(case.comm, case.options.mesh_path()?, Some(Order::Second), case.device)?;
+    match case.workload.name.is_elastic() {
+        true => Space::displacement(&mesh, case.device),
+        false => Space::scalar(&mesh, case.device),
+    }
+}
+
+fn measure(
+    case: &Case,
+    space: &Space,
+    assemble: impl Fn(&mut CrsMatrix<f64>) -> Result<()>,
+) -> Result<Cost> {
+    let mut matrix = CrsMatrix::zeros(space.assembler().graph())?;
+    assemble(&mut matrix)?;
+    matrix.fill(f64::NAN)?;
+    let cost = case.stopwatch.median(|| assemble(&mut matrix))?;
+
+    let (x, mut y) = (space.interpolate(|[x, ..], u| u[0] = x)?, space.vector()?);
     matrix.apply(&x, &mut y)?;
     let (energy, volume) = (x.dot(&y)?, case.workload.part.mesh.volume());
     let is_right = (energy - volume).abs() <= TOLERANCE * volume;

@@ -57,7 +57,7 @@ fn run(comm: &Comm, options: &Options) -> Result<()> {
         }
         for &phase in &options.phases {
             if (phase == Phase::Fused && !workload.is_tetrahedral())
-                || (phase == Phase::StockForm && !name.has_stock_form())
+                || (matches!(phase, Phase::StockForm | Phase::UserForm) && !name.has_stock_form())
             {
                 continue;
             }

@@ -99,6 +99,8 @@ pub enum Phase {
     Closure,
     /// From coordinates through the stock forms, on tet10 and tet10-elastic
     StockForm,
+    /// The same forms as a user writes them: a closure, or on a GPU a point function
+    UserForm,
     /// From coordinates to the Laplace matrix, on tetrahedra
     Fused,
     /// The product with a vector
