@@ -99,10 +99,20 @@ impl MeshBuilder {
             "element {tag} is a {element} but has {} nodes",
             nodes.len()
         );
+        let mark = self.mark(element.dimension(), groups);
+        self.add_marked(tag, element, nodes, mark)
+    }
+
+    pub(super) fn add_marked(
+        &mut self,
+        tag: u64,
+        element: Element,
+        nodes: &[u64],
+        mark: Mark,
+    ) -> Result<()> {
         next_ordinal(self.element_count, "elements")?;
         let ordinals = &mut [0; MAX_NODES][..nodes.len()];
         self.find_nodes(tag, nodes, ordinals)?;
-        let mark = self.mark(element.dimension(), groups);
         if self.batches.is_empty() {
             self.batches.push(ElementBatch::default());
         }
@@ -128,6 +138,11 @@ impl MeshBuilder {
         self.element_count += batch.list.len();
         self.batches.push(batch);
         Ok(())
+    }
+
+    /// The kinds of its elements, some of them repeated.
+    pub(super) fn kinds(&self) -> Vec<Element> {
+        self.batches.iter().flat_map(|batch| batch.list.kinds()).collect()
     }
 
     /// An element's list, and its place in that.

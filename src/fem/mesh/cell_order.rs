@@ -55,17 +55,20 @@ pub(super) fn along_curve(
     (cells, others)
 }
 
+/// A cell's place along the curve, from its snapped vertices. Integer sums do not depend on their
+/// order, so copies of a cell get the same key.
+#[inline]
+pub(super) fn cell_key(curve: &Curve, snapped: impl ExactSizeIterator<Item = [u32; 3]>) -> u64 {
+    let count = snapped.len() as u32;
+    let add = |sum: [u32; 3], vertex: [u32; 3]| [0, 1, 2].map(|axis| sum[axis] + vertex[axis]);
+    curve.key(snapped.fold([0; 3], add).map(|sum| sum / count))
+}
+
 fn keys(input: &MeshBuilder, dimension: usize, curve: &Curve) -> Vec<Keyed> {
-    // Integer sums do not depend on the order of the vertices, so copies of a cell get the same
-    // key.
     let snapped: Vec<[u32; 3]> =
         input.coordinates.par_iter().map(|&point| curve.snap(point)).collect();
-    let key = |vertices: &[LocalOrdinal]| {
-        let add = |sum: [u32; 3], &v: &LocalOrdinal| {
-            [0, 1, 2].map(|axis| sum[axis] + snapped[v as usize][axis])
-        };
-        curve.key(vertices.iter().fold([0; 3], add).map(|sum| sum / vertices.len() as u32))
-    };
+    let key =
+        |vertices: &[LocalOrdinal]| cell_key(curve, vertices.iter().map(|&v| snapped[v as usize]));
     let mut keyed = vec![(0, [0; 2]); input.element_count];
     let mut rest = &mut keyed[..];
     let parts: Vec<_> = (input.batches.iter())

@@ -4,6 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
+use super::distributed::gather_lists;
 use crate::error::error;
 use crate::{Comm, Result};
 
@@ -271,6 +272,44 @@ impl Groups {
 
     fn describe(&self, positions: impl Iterator<Item = usize>) -> String {
         positions.map(|position| self.list[position].to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The groups and marks of all ranks together, and what each of this rank's marks becomes
+    /// there. Of several names for a group, the last in the alphabet counts. Collective.
+    pub fn merged(&self, comm: &Comm) -> (Self, Vec<Mark>) {
+        let code = |group: &Group| (group.dimension as u64) << 32 | u64::from(group.number);
+        let named = |group: &Group| {
+            let name = group.name.as_deref().unwrap_or_default().as_bytes();
+            [&code(group).to_be_bytes(), name].concat()
+        };
+        let mut all = Self::default();
+        for group in gather_lists(comm, self.list.iter().map(named)) {
+            let (code, name) = group.split_first_chunk().expect("each starts with its code");
+            let position = all.position_of_code(u64::from_be_bytes(*code));
+            all.list[position].name =
+                (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned());
+        }
+        // `BOUNDARY` is no group, and is its own code.
+        let codes = |members: &Vec<usize>| -> Vec<u64> {
+            members.iter().map(|&k| self.list.get(k).map_or(u64::MAX, code)).collect()
+        };
+        let mut mark = |codes: Vec<u64>| {
+            let positions = codes.into_iter().map(|code| all.position_of_code(code)).collect();
+            all.mark(positions)
+        };
+        for codes in gather_lists(comm, self.members.iter().map(codes)) {
+            mark(codes);
+        }
+        let marks = self.members.iter().map(codes).map(mark).collect();
+        (all, marks)
+    }
+
+    fn position_of_code(&mut self, code: u64) -> usize {
+        if code == u64::MAX {
+            Self::BOUNDARY
+        } else {
+            self.position((code >> 32) as usize, code as u32)
+        }
     }
 
     /// Gives every rank the groups of rank 0. Collective.

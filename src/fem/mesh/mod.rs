@@ -4,6 +4,7 @@ mod builder;
 mod cell_order;
 mod connection;
 mod curve;
+mod distributed;
 mod facets;
 mod gathered;
 mod groups;

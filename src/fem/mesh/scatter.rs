@@ -74,7 +74,7 @@ fn scatter_array<P, T: Pod + Send>(
 
 /// A stretch of cells with their sides and nodes. `local_of` is scratch, all `LOCAL_SKIP` before
 /// and after.
-fn cut(
+pub(super) fn cut(
     whole: &Whole,
     cells: Range<usize>,
     kinds: &[Element],

@@ -16,9 +16,9 @@ use super::periodic::links_on_cells;
 use super::seams::Search;
 use super::sides::{Side, Sides};
 use crate::error::{ensure, error};
-use crate::fem::geometry::mean;
+use crate::fem::geometry::{Bounds, mean};
 use crate::fem::{Element, Order, Point};
-use crate::{Error, LocalOrdinal, Result};
+use crate::{Error, LOCAL_SKIP, LocalOrdinal, Result};
 
 /// Upright cells in curve order, on nodes numbered in the order that the cells first touch them.
 #[derive(Default)]
@@ -31,14 +31,31 @@ pub(super) struct Whole {
     pub sides: Sides,
     pub groups: Groups,
     pub findings: Findings,
+    /// Only in a part: the tag of each node that was given.
+    pub tags: Vec<Option<u64>>,
 }
 
 impl Whole {
-    pub fn new(mut input: MeshBuilder, order: Option<Order>) -> Result<Self> {
-        let kind = cell_kind(&input)?;
+    pub fn new(input: MeshBuilder, order: Option<Order>) -> Result<Self> {
+        Self::within(input, order, None)
+    }
+
+    /// A part of a mesh with these bounds. Where it is cut off it seems to have a boundary, so it
+    /// gets no findings.
+    pub fn of_part(input: MeshBuilder, order: Order, bounds: Bounds) -> Result<Self> {
+        Self::within(input, Some(order), Some(bounds))
+    }
+
+    fn within(
+        mut input: MeshBuilder,
+        order: Option<Order>,
+        larger: Option<Bounds>,
+    ) -> Result<Self> {
+        let kind = cell_kind(input.kinds())?;
         let order = order.unwrap_or(kind.order());
         let curved = kind.order() == Order::Second && order == Order::Second;
         let (bounds, unused_nodes) = survey_nodes(&input, kind.dimension());
+        let bounds = larger.unwrap_or(bounds);
         let (origins, others) = along_curve(&mut input, kind.dimension(), &bounds);
         let mut groups = std::mem::take(&mut input.groups);
         let cells = ElementList::gather(origins.par_iter().map(|&(_, at)| input.element(at)));
@@ -63,6 +80,25 @@ impl Whole {
         );
         let (boundary, sides) = found.map_err(|pair| overlapping(&placed, pair, name))?;
 
+        if larger.is_some() {
+            let mut tags = vec![None; coordinates.len()];
+            let used =
+                nodes.of_input.iter().zip(&input.node_tags).filter(|(n, _)| **n != LOCAL_SKIP);
+            used.for_each(|(&node, &tag)| tags[node as usize] = Some(tag));
+            let (coordinates, findings) = (nodes.coordinates, Findings::default());
+            return Ok(Self {
+                curved,
+                coordinates,
+                labels,
+                bodies,
+                cells,
+                sides,
+                groups,
+                findings,
+                tags,
+            });
+        }
+
         let (periodic, lost_pairs) = links_on_cells(&input, &nodes.of_input, &cells);
         let search = Search {
             cells: &placed,
@@ -85,15 +121,13 @@ impl Whole {
             format!("the mesh has a hinge at {place:?}, where cells share only a node or an edge")
         }));
         let findings = Findings { notes, periodic, seams, hinges };
-        let coordinates = nodes.coordinates;
-        Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings })
+        let (coordinates, tags) = (nodes.coordinates, Vec::new());
+        Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings, tags })
     }
 }
 
 /// One of the kinds of elements of the highest dimension, once they are seen to fit together.
-fn cell_kind(input: &MeshBuilder) -> Result<Element> {
-    let mut kinds: Vec<Element> =
-        input.batches.iter().flat_map(|batch| batch.list.kinds()).collect();
+pub(super) fn cell_kind(mut kinds: Vec<Element>) -> Result<Element> {
     kinds.sort_unstable();
     kinds.dedup();
     let dimension = kinds.iter().map(|kind| kind.dimension()).max().unwrap_or(0);

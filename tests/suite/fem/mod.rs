@@ -1,6 +1,7 @@
 //! Meshes, elements and forms, against theory.
 
 mod command_line;
+mod distributed;
 mod elements;
 mod integrals;
 mod meshes;
@@ -18,6 +19,7 @@ use sparsemble::{Comm, CrsMatrix, Device, Result, Vector};
 use crate::harness::Suite;
 
 pub fn register(suite: &mut Suite) {
+    distributed::register(suite);
     elements::register(suite);
     integrals::register(suite);
     meshes::register(suite);
