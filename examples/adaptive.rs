@@ -139,7 +139,7 @@ fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64
             h * h * (error[0] * error[0] + error[1] * error[1])
         };
         squares.iter().zip(by_cell.chunks(4)).map(of_square).sum::<f64>()
-    });
+    })?;
     Ok([all.len() as f64, comm.all_reduce(energy, |a, b| a + b).sqrt()])
 }
 

@@ -47,8 +47,8 @@ fn main() -> Result<()> {
         gmres(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default().tolerance(1e-10))?;
 
         let u = inside.solution(&space, &u)?;
-        let squared = inside.integrate(|p| (u.value(p, 0) - exact(p.x()).0).powi(2));
-        let error = (squared / inside.integrate(|p| exact(p.x()).0.powi(2))).sqrt();
+        let squared = inside.integrate(|p| (u.value(p, 0) - exact(p.x()).0).powi(2))?;
+        let error = (squared / inside.integrate(|p| exact(p.x()).0.powi(2))?).sqrt();
         assert!(error < 1e-8, "the relative error is {error}");
         if comm.rank() == 0 {
             println!("convection on {device}: relative error {error:.1e}");

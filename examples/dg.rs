@@ -49,7 +49,7 @@ fn error(comm: &Comm, device: &Device, degree: usize, side: usize) -> Result<f64
     let mut u = Vector::zeros(space.map(), device)?;
     cg(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default())?;
     let u = inside.solution(&space, &u)?;
-    Ok(inside.integrate(|p| (u.value(p, 0) - exact(p.x())).powi(2)).sqrt())
+    Ok(inside.integrate(|p| (u.value(p, 0) - exact(p.x())).powi(2))?.sqrt())
 }
 
 fn main() -> Result<()> {

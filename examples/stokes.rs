@@ -59,7 +59,7 @@ fn errors(comm: &Comm, device: &Device, side: usize) -> Result<[f64; 2]> {
     let finer = inside.with_degree(6)?;
     let x = finer.solution(&space, &x)?;
     let squared = |c: usize| finer.integrate(|at| (x.value(at, c) - exact(at.x())[c]).powi(2));
-    Ok([squared(0) + squared(1), squared(2)].map(f64::sqrt))
+    Ok([squared(0)? + squared(1)?, squared(2)?].map(f64::sqrt))
 }
 
 fn main() -> Result<()> {

@@ -7,6 +7,7 @@
 // Part<run, part> for each part of the space, point_types.cuh, and the user's source in the namespace `form`.
 
 static_assert(sizeof(form::Arguments) == ARGUMENT_BYTES, "the values given in Rust do not match the fields of `Arguments`");
+static_assert(alignof(form::Arguments) <= alignof(double), "no field of `Arguments` may be aligned to more than 8 bytes");
 
 struct Run {
     const sparsemble::LocalOrdinal* nodes;

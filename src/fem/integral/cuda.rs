@@ -6,7 +6,6 @@ use super::Integral;
 use super::reference::Reference;
 use super::region::{Item, Kind};
 use crate::cuda::KernelArg;
-use crate::device::cuda::{Packed, check_arguments};
 use crate::error::ensure;
 use crate::fem::forms::cuda::{Elements, elements_source};
 use crate::fem::table::Table;
@@ -84,6 +83,15 @@ constexpr int ARGUMENT_BYTES = {bytes};
     }
 }
 
+/// That of a C struct with these fields.
+fn struct_size(fields: &[&dyn KernelArg]) -> usize {
+    let after = |end: usize, field: &&dyn KernelArg| {
+        end.next_multiple_of(field.alignment()) + field.parameter().len()
+    };
+    let alignment = fields.iter().map(|field| field.alignment()).fold(1, usize::max);
+    fields.iter().fold(0, after).next_multiple_of(alignment)
+}
+
 /// An integral's items on its GPU.
 pub(super) struct OnGpu {
     prelude: String,
@@ -116,22 +124,20 @@ impl Integral {
         given: &[&Vector<S>],
         arguments: &[&dyn KernelArg],
     ) -> Result<()> {
-        let on_gpu =
-            self.comm().agree(self.on_gpu().and_then(|on_gpu| {
-                check_arguments(arguments, self.space.device()).map(|()| on_gpu)
-            }))?;
+        let on_gpu = self.comm().agree(self.on_gpu())?;
         let gathers = given.iter().map(|u| self.gather(&self.space, u));
         let gathers = gathers.collect::<Result<Vec<_>>>()?;
 
-        let own = Packed::new(arguments);
-        let mut all: Vec<&dyn KernelArg> = vec![&own, on_gpu.nodes.coordinates()];
+        // C++ gives an empty struct one byte.
+        let own = if arguments.is_empty() { &[&0u8 as &dyn KernelArg] } else { arguments };
+        let mut all = [own, &[on_gpu.nodes.coordinates()]].concat();
         for Run { nodes, marks, facets, count } in &on_gpu.runs {
             all.extend([nodes as &dyn KernelArg, marks, facets, count]);
         }
         all.extend(gathers.iter().map(|gather| gather.values::<S>().values() as &dyn KernelArg));
         // C++ has no empty arrays.
         all.push(&0u64);
-        let function = function.within(&on_gpu.prelude, given.len(), Some(own.parameter().len()));
+        let function = function.within(&on_gpu.prelude, given.len(), Some(struct_size(own)));
         // SAFETY: these are the fields of `Arguments` in `point.cuh`, and describe the assembler's
         // cells in its order. The caller answers for the function and its own arguments.
         let outcome = unsafe { self.assembler()?.assemble_cuda(target, fill, &function, &all) };

@@ -10,7 +10,7 @@ use super::view::{CellView, QuadraturePoint, to_space};
 use crate::error::ensure;
 use crate::fem::mixed::Layout;
 use crate::fem::{Coefficient, Mesh, MixedSpace};
-use crate::{CellValues, Map, Result, Scalar, Vector};
+use crate::{CellValues, Cells, Map, Result, Scalar, Vector};
 
 /// A copy of a vector's values on the cells of an [`Integral`], to evaluate at its points.
 pub struct Solution<S> {
@@ -79,7 +79,7 @@ impl Integral {
             None => self.plan_gather::<S>(space)?,
         };
         let values: &mut CellValues<S> = gather.values.downcast_mut().expect("it fits");
-        values.gather(u)?;
+        self.comm().agree(values.gather(u))?;
         Ok(gather)
     }
 
@@ -91,7 +91,7 @@ impl Integral {
     fn plan_gather<S: Scalar>(&self, space: &MixedSpace) -> Result<Gather> {
         let (offsets, unknowns) = self.region.unknowns(space.layout());
         let starts = offsets.iter().map(|&offset| offset as usize).collect();
-        let cells = self.comm().agree(crate::Cells::ragged(offsets, unknowns))?;
+        let cells = self.comm().agree(Cells::ragged(offsets, unknowns))?;
         let values = Box::new(CellValues::<S>::new(&cells, space.map(), space.device())?);
         Ok(Gather { layout: space.layout().clone(), map: space.map().clone(), starts, values })
     }

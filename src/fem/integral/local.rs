@@ -1,5 +1,7 @@
 //! The matrix and the vector of one cell or facet, which a form adds its terms to.
 
+use std::array::from_fn;
+
 use bytemuck::Pod;
 
 use super::view::{CellView, QuadraturePoint, ShapeFunction};
@@ -188,6 +190,14 @@ fn unpack<S: Scalar, T: Term>(block: &BlockSums<S>, cell: CellView, entries: &mu
             let (shift, first) = if T::RANK == 0 { (a, 0) } else { (0, a * columns) };
             let row = &mut entries[(first_row + a) * size + shift..];
             for (group, sums) in trials.iter().zip(of_function.chunks_exact(doubles)) {
+                let [start, .., last] = group.positions;
+                if columns == 1 && group.count == WIDTH && last == start + WIDTH - 1 {
+                    // Neighbouring entries, which vector instructions can add at once.
+                    let terms: [S; WIDTH] =
+                        from_fn(|lane| entry::<S, T>(first, |k| sums[k].0[lane]));
+                    row[start..][..WIDTH].iter_mut().zip(terms).for_each(|(to, term)| *to += term);
+                    continue;
+                }
                 for lane in 0..group.count.min(WIDTH) {
                     let to = &mut row[group.positions[lane]..][..columns];
                     for b in 0..columns {

@@ -24,8 +24,9 @@ pub use view::{CellView, QuadraturePoint, ShapeFunction};
 
 use super::{MixedSpace, Place};
 use crate::error::{ensure, error};
-use crate::primitives::sums::BinnedSum;
-use crate::{Assembler, Cell, CellOutcome, Comm, Fill, Result, Scalar, Target};
+use crate::{
+    Assembler, Cell, CellOutcome, Comm, CrsGraph, Fill, Map, Result, Scalar, Target, Vector,
+};
 
 /// Quadrature over some cells or facets of a space, for forms of your own. Make it once, and
 /// assemble as often as needed. The results do not depend on the ranks or the threads.
@@ -46,7 +47,7 @@ use crate::{Assembler, Cell, CellOutcome, Comm, Fill, Result, Scalar, Target};
 ///         fe.add(p, |v| y * v.value);
 ///     }
 /// })?;
-/// assert!((inside.integrate(|p| p.x()[0]) - 0.5f64).abs() < 1e-14);
+/// assert!((inside.integrate(|p| p.x()[0])? - 0.5).abs() < 1e-14);
 /// # Ok(()) }).unwrap();
 /// ```
 pub struct Integral {
@@ -116,7 +117,7 @@ impl Integral {
     }
 
     /// The graph of the matrices that it fills, which is its space's.
-    pub fn graph(&self) -> &crate::CrsGraph {
+    pub fn graph(&self) -> &CrsGraph {
         self.space.graph()
     }
 
@@ -196,25 +197,24 @@ impl Integral {
 
     /// The integral of a number, such as an energy or the square of an error. It runs on the host,
     /// and every rank gets the same bits. Collective.
-    pub fn integrate<S: Scalar>(&self, integrand: impl Fn(QuadraturePoint) -> S + Sync) -> S {
-        let join = |a: [BinnedSum; 2], b: [BinnedSum; 2]| [a[0].join(b[0]), a[1].join(b[1])];
+    pub fn integrate<S: Scalar>(
+        &self,
+        integrand: impl Fn(QuadraturePoint) -> S + Sync,
+    ) -> Result<S> {
         let of_item = |evaluated: &mut Evaluated, index: usize| {
             let mut parts = [0.0; 2];
             for point in evaluated.view(self, index).points() {
                 let (weight, [real, imaginary]) = (point.weight(), integrand(point).parts());
                 parts = [parts[0] + weight * real, parts[1] + weight * imaginary];
             }
-            parts.map(|part| {
-                let mut sum = BinnedSum::default();
-                sum.add(std::iter::once(part));
-                sum
-            })
+            S::from_parts(parts[0], parts[1])
         };
-        let items = (0..self.region.items.len()).into_par_iter();
-        let own = (self.space.device())
-            .install(|| items.map_init(Evaluated::default, of_item).reduce(Default::default, join));
-        let [real, imaginary] = self.comm().all_reduce(own, join);
-        S::from_parts(real.value(), imaginary.value())
+        let (host, items) = (self.space.device().to_host(), 0..self.region.items.len());
+        let by_item: Vec<S> =
+            host.install(|| items.into_par_iter().map_init(Evaluated::default, of_item).collect());
+        // A vector's sum does not depend on the order of its values.
+        let map = Map::contiguous(self.comm(), by_item.len())?;
+        self.comm().agree(Vector::from_buffer(&map, 1, by_item.into(), &host))?.sum()
     }
 
     /// Collective, the first time.

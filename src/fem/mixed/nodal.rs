@@ -58,12 +58,18 @@ impl MixedSpace {
         let cells = || {
             let count = layout.parts.len();
             ensure!(part < count, "MixedSpace::field: no part {part}; there are {count}, from 0");
+            u.check_fits(
+                "MixedSpace::field",
+                "u",
+                ("its space's map", self.map()),
+                1,
+                self.device(),
+            )?;
             Region::domain(mesh).cells(layout)
         };
         let mut gathered = CellValues::new(&comm.agree(cells())?, self.map(), self.device())?;
         mesh.check_same("MixedSpace::field", "the part", part)?;
-        gathered.gather(u)?;
-        let in_cells = comm.agree(gathered.host())?;
+        let in_cells = comm.agree(gathered.gather(u).and_then(|()| gathered.host()))?;
 
         let scalar = match self.scalar.get() {
             Some(made) => made,

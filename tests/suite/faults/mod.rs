@@ -7,6 +7,7 @@
 
 mod client_calls;
 mod core_calls;
+mod form_calls;
 mod handle_calls;
 mod memory;
 mod scene;
@@ -66,7 +67,9 @@ fn call<T: 'static>(name: &'static str, make: fn(&mut Scene<'_>) -> Result<T>) -
 
 impl Call {
     fn all() -> impl Iterator<Item = Self> {
-        core_calls::all().into_iter().chain(client_calls::all()).chain(handle_calls::all())
+        [core_calls::all(), client_calls::all(), handle_calls::all(), form_calls::all()]
+            .into_iter()
+            .flatten()
     }
 
     fn named(name: &str) -> Self {

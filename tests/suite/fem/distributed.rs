@@ -115,7 +115,7 @@ fn integrals(mesh: &Mesh) -> Result<Vec<f64>> {
     let (mut b, mut y, mut numbers) = (space.vector()?, space.vector()?, Vec::new());
     for place in ["low", "5", "boundary"] {
         space.add_varying_load(&mut b, place, |[x, y, _], f| f[0] = (x + 2.0 * y).exp())?;
-        numbers.push(Integral::over(&space, place)?.integrate(|p| 1.0 + p.normal()[1] * p.x()[0]));
+        numbers.push(Integral::over(&space, place)?.integrate(|p| 1.0 + p.normal()[1] * p.x()[0])?);
     }
     space.matrix(&Form::Diffusion(1.0.into()))?.apply(&b, &mut y)?;
     numbers.push(y.dot(&b)?);

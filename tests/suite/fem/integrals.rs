@@ -151,7 +151,7 @@ fn every_cell_obeys_the_divergence_theorem(comm: &Comm, device: &Device) -> Resu
                 let far = p.other_side().unwrap_or(p);
                 let of_gradient = (0..3).map(|k| (u.gradient(far, 0)[k] - slope[k]).abs());
                 of_gradient.sum::<f64>() + (u.value(far, 0) - dot(slope, p.x())).abs()
-            });
+            })?;
             assert_near(error, 0.0, 1e-11, element);
         }
     }
@@ -204,7 +204,8 @@ fn the_bits_are_those_of_one_rank(comm: &Comm, device: &Device) -> Result<()> {
                 let integral = integral?;
                 integral.assemble_add((&mut a, &mut b), coupled)?;
                 let u = integral.solution(&space, &b)?;
-                results.push(integral.integrate(|p| u.gradient(p.other_side().unwrap_or(p), 2)[0]));
+                results
+                    .push(integral.integrate(|p| u.gradient(p.other_side().unwrap_or(p), 2)[0])?);
             }
             let (x, mut y) =
                 (Vector::from_fn(space.map(), device, |id| (id as f64).sin())?, b.try_clone()?);
@@ -222,22 +223,27 @@ fn groups_have_their_own_cells_facets_and_normals(comm: &Comm, device: &Device) 
     let mesh = strip(comm, Order::Second, device)?;
     let space = Space::scalar(&mesh, device)?;
     let over = |place: &str| Integral::over(&space, place);
-    assert_near(over("left")?.integrate(|p| p.x()[0]), 0.5, 1e-14, "a group of cells");
-    assert_near(over("floor")?.integrate(|p| p.normal()[1]), -3.0, 1e-14, "a part of the boundary");
-    assert_near(over("cut")?.integrate(|p| p.normal()[0]), -1.0, 1e-14, "a line downwards");
-    assert_near(over("curve:4")?.integrate(|p| p.normal()[0]), 1.0, 1e-14, "a line upwards");
+    assert_near(over("left")?.integrate(|p| p.x()[0])?, 0.5, 1e-14, "a group of cells");
+    assert_near(
+        over("floor")?.integrate(|p| p.normal()[1])?,
+        -3.0,
+        1e-14,
+        "a part of the boundary",
+    );
+    assert_near(over("cut")?.integrate(|p| p.normal()[0])?, -1.0, 1e-14, "a line downwards");
+    assert_near(over("curve:4")?.integrate(|p| p.normal()[0])?, 1.0, 1e-14, "a line upwards");
 
     let k = Coefficient::from(1.0).with("left", 10.0).on(&mesh)?;
-    assert_near(over("domain")?.integrate(|p| k[p.cell()]), 12.0, 1e-14, "a coefficient");
+    assert_near(over("domain")?.integrate(|p| k[p.cell()])?, 12.0, 1e-14, "a coefficient");
     let in_left = |cell: CellView| cell.groups().any(|group| group.number == 1);
-    let rim = over("boundary")?.integrate(|p| f64::from(in_left(p.cell())));
+    let rim = over("boundary")?.integrate(|p| f64::from(in_left(p.cell())))?;
     assert_near(rim, 3.0, 1e-14, "the groups of a facet's cell");
     let across_cut = Integral::between_cells(&space)?.integrate(|p| {
         let (near, far) = (p.cell(), p.cell().other_side().unwrap());
         assert!(near.id() < far.id() && (far.diameter() - 2f64.sqrt()).abs() < 1e-14);
         let is_cut = near.facet_groups().any(|group| group.name.as_deref() == Some("cut"));
         f64::from(is_cut) * (k[near] + k[far])
-    });
+    })?;
     assert_near(across_cut, 11.0, 1e-14, "both sides of a group");
 
     let (mut found, mut expected) = (space.vector()?, space.vector()?);
@@ -260,7 +266,7 @@ fn each_point_keeps_its_state_and_a_cell_may_fail(comm: &Comm, device: &Device) 
             cell.points().zip(states).for_each(|(p, state)| *state += p.x()[0]);
         })?;
     }
-    assert_near(inside.integrate(|p| states[p.index()]), 9.0, 1e-14, "twice the first moment");
+    assert_near(inside.integrate(|p| states[p.index()])?, 9.0, 1e-14, "twice the first moment");
 
     let failed =
         inside.assemble(&mut b, |cell, _, _| if cell.id() >= 2 { Err("no") } else { Ok(()) });
@@ -286,7 +292,7 @@ fn all_four_scalars_are_assembled(comm: &Comm, device: &Device) -> Result<()> {
         let (at, factor) = (inside.solution(space, &u)?, S::from_parts(c.re, c.im));
         let integral = inside.integrate(|p| {
             at.value(p, 0).conjugate() * (factor * at.value(p, 0) + at.gradient(p, 0)[0])
-        });
+        })?;
         let expected = z.norm_sqr() * (9.0 * c + 4.5);
         for found in [u.dot(&y)?, integral] {
             let error = (found - S::from_parts(expected.re, expected.im)).modulus();
@@ -326,7 +332,7 @@ fn each_part_holds_the_polynomials_of_its_degree(comm: &Comm, device: &Device) -
     let inside = Integral::over(&space, Place::Domain)?;
     let at = inside.solution(&space, &u)?;
     for c in 0..9 {
-        assert_near(inside.integrate(|p| (at.value(p, c) - exact(p.x())[c]).abs()), 0.0, 1e-13, c);
+        assert_near(inside.integrate(|p| (at.value(p, c) - exact(p.x())[c]).abs())?, 0.0, 1e-13, c);
     }
     for (part, first) in [0, 1, 2, 7, 8].into_iter().enumerate() {
         let field = space.field(&u, part)?;
