@@ -256,6 +256,8 @@ impl CrsGraph {
         cell: &'a OnceLock<T>,
         make: fn(&Self) -> Result<T>,
     ) -> Result<&'a T> {
+        self.row_map().assert_same_on_all();
+        self.domain_map().assert_same_on_all();
         let all_have_it = self.row_map().comm().all(cell.get().is_some());
         let made = (!all_have_it).then(|| make(self)).transpose()?;
         Ok(cell.get_or_init(|| made.expect("this rank lacked it")))

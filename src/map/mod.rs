@@ -196,6 +196,11 @@ impl Map {
         )))
     }
 
+    /// The same without a message of its own: the next collective call aborts if the maps differ.
+    pub(crate) fn assert_same_on_all(&self) {
+        self.comm().assert_same(self.0.fingerprint);
+    }
+
     /// The map in which each id stays only on the lowest rank that holds it. Collective.
     pub fn one_to_one(&self) -> Self {
         let comm = self.comm();

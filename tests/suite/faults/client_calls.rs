@@ -1,7 +1,9 @@
 //! The collective calls of `solve`, `fem`, `io` and `interop`.
 
 use nalgebra::DMatrix;
-use sparsemble::fem::{Constraints, Field, Form, Material, Mesh, Order, Place, Shape, Space};
+use sparsemble::fem::{
+    Constraints, Field, Form, Material, Mesh, Order, Place, ReferencePoint, Shape, Space,
+};
 use sparsemble::interop::SplitCsr;
 use sparsemble::io::{self, Format, MatrixMarket, Symmetry};
 use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options};
@@ -13,7 +15,7 @@ use super::{Call, call};
 const NOWHERE: &str = "nowhere";
 
 pub fn all() -> Vec<Call> {
-    [solvers(), meshes(), spaces(), files(), libraries()].into_iter().flatten().collect()
+    [solvers(), meshes(), spaces(), ties(), files(), libraries()].into_iter().flatten().collect()
 }
 
 fn solvers() -> Vec<Call> {
@@ -80,6 +82,10 @@ fn meshes() -> Vec<Call> {
         })
         .runs_user_code()
         .rejects("cell"),
+        call("Mesh::covers_one_periodic_side", |s| {
+            s.space.mesh().covers_one_periodic_side(&[s.role.pick("xmin", "xmax").into()])
+        })
+        .rejects("differ in the places"),
     ]
 }
 
@@ -143,6 +149,50 @@ fn spaces() -> Vec<Call> {
             clamped(s)?.apply(&mut s.stiffness, s.role.pick(&mut s.u, &mut s.y))
         })
         .rejects("is not on"),
+    ]
+}
+
+fn ties() -> Vec<Call> {
+    fn rigid_side(s: &Scene) -> Result<(Constraints, ReferencePoint)> {
+        let mut ties = Constraints::new(s.space);
+        ties.tie_rigidly("xmax", [1.0, 0.5, 0.0]).map(|point| (ties, point))
+    }
+    vec![
+        call("Constraints::tie_periodic_sides", |s| Constraints::new(s.space).tie_periodic_sides()),
+        call("Constraints::tie_sides", |s| {
+            let shift = s.role.pick_on_first(1.0, 0.5);
+            Constraints::new(s.space).tie_sides("xmax", "xmin", |[x, y, z]| [x + shift, y, z])
+        })
+        .rejects("no single partner"),
+        call("Constraints::tie_rigidly", |s| {
+            Constraints::new(s.space).tie_rigidly("xmax", [s.role.pick(1.0, 2.0), 0.5, 0.0])
+        })
+        .rejects("differ in the point"),
+        call("Constraints::slide", |s| {
+            Constraints::new(s.space).slide(s.role.pick(Place::Boundary, Place::Domain))
+        })
+        .rejects("facets for a wall"),
+        call("Constraints::slide_with_normal", |s| {
+            let normal = [s.role.pick_on_first(1.0, 0.0), 0.0, 0.0];
+            Constraints::new(s.space).slide_with_normal("xmin", |_| normal)
+        })
+        .rejects("not zero"),
+        call("Constraints::notes", |s| Ok(rigid_side(s)?.0.notes())),
+        call("Constraints::close", |s| {
+            let (mut ties, _) = rigid_side(s)?;
+            // The culprit bends its part of the rigid side, between the nodes that it shares.
+            let bend = |y: f64| if (y - 0.5).abs() < 0.1 { s.role.pick(0.0, 1.0) } else { 0.0 };
+            ties.fix("xmax", 0, |[_, y, _]| bend(y))?;
+            ties.close()
+        })
+        .rejects("contradict each other"),
+        call("ReferencePoint::add_load", |s| {
+            let (_, point) = rigid_side(s)?;
+            point.add_load(s.role.pick(&mut s.u, &mut s.y), [1.0, 0.0, 0.0], [0.0; 3])
+        })
+        .rejects("is not on"),
+        call("ReferencePoint::motion", |s| rigid_side(s)?.1.motion(s.role.pick(&s.u, &s.x)))
+            .rejects("is not on"),
     ]
 }
 

@@ -315,6 +315,16 @@ fn assembly() -> Vec<Call> {
         })
         .needs_gpu()
         .rejects("does not compile"),
+        call("Assembler::gather_matrix", |s| {
+            let mut values = s.comm.agree(Buffer::zeros(4 * BARS, s.device))?;
+            s.assembler.gather_matrix(s.some_a(), &mut values)
+        })
+        .rejects("another graph"),
+        call("Assembler::gather_vector", |s| {
+            let mut values = s.comm.agree(Buffer::zeros(s.role.pick(2, 1) * BARS, s.device))?;
+            s.assembler.gather_vector(&s.x, &mut values)
+        })
+        .rejects("room for"),
         call("CooAssembler::new", |s| {
             let rows = s.nodes[s.role.pick(0, 1)..].to_vec();
             CooAssembler::new(&s.map, &s.map, rows, s.nodes.clone(), s.device)
