@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sparsemble::fem::{
     Constraints, Element, Form, Integral, Mesh, MeshBuilder, Order, Place, Point, Shape, Space,
 };
-use sparsemble::{Comm, Device, LocalOrdinal, Result};
+use sparsemble::{Comm, Device, GlobalOrdinal, LocalOrdinal, Result};
 
 use crate::harness::{Suite, named};
 
@@ -29,7 +29,7 @@ fn cells(shape: Shape, order: Order, side: usize, shift: u64) -> Result<Vec<Give
     let (block, points) = (&mesh.cells()[0], mesh.coordinates());
     let node = |&node: &LocalOrdinal| {
         let [x, y, z] = points[node as usize];
-        ((node as u64 * 7919 % 10007) << 40 | shift, [x + shift as f64, y, z])
+        ((node as GlobalOrdinal * 7919 % 10007) << 40 | shift, [x + shift as f64, y, z])
     };
     let cell = |nodes: &[_]| {
         let nodes: Vec<_> = nodes.iter().map(node).collect();
@@ -102,7 +102,10 @@ fn the_mesh_is_the_same_whoever_gives_it(comm: &Comm, device: &Device) -> Result
         for (nodes, &id) in block.nodes().chunks(count).zip(block.ids()) {
             let expected = &whole.cells()[0].nodes()[count * id as usize..][..count];
             let ids = nodes.iter().map(|&node| found.node_ids()[node as usize]);
-            assert!(ids.eq(expected.iter().map(|&node| node as u64)), "{shape:?}, cell {id}");
+            assert!(
+                ids.eq(expected.iter().map(|&node| node as GlobalOrdinal)),
+                "{shape:?}, cell {id}"
+            );
         }
         assert_eq!(integrals(&found)?, integrals(&whole)?, "{shape:?}");
     }

@@ -6,7 +6,7 @@ use sparsemble::fem::{
     Constraints, Element, Form, Material, Mesh, MeshBuilder, Order, Place, Point, Seams, Shape,
     Space,
 };
-use sparsemble::{Comm, Device, Result};
+use sparsemble::{Comm, Device, GlobalOrdinal, Result};
 
 use super::meshes::{assert_refused, measure};
 use super::{assert_near, cell_elements};
@@ -44,7 +44,8 @@ pub fn add_box(
     let cells = &mesh.cells()[0];
     (first..).zip(cells.nodes().chunks(cells.element().node_count())).try_for_each(
         |(tag, nodes)| {
-            let tags = nodes[..element.node_count()].iter().map(|&node| first + node as u64);
+            let tags =
+                nodes[..element.node_count()].iter().map(|&node| first + node as GlobalOrdinal);
             builder.add_element(tag, element, &tags.collect::<Vec<_>>(), &[])
         },
     )
