@@ -16,6 +16,7 @@ PHASES = {
     "refill": "refill",
     "closure": "refill from a closure",
     "stock-form": "stock form",
+    "user-form": "the same as a user writes it",
     "fused": "coordinates to Laplace matrix",
     "rows-local": "sum-into, local ordinals",
     "rows-global": "sum-into, global ordinals",

@@ -36,6 +36,10 @@ template <class A, class B> __device__ void convert(Complex<A> from, Complex<B>&
 __device__ inline double scaled(double factor, double a) { return factor * a; }
 __device__ inline Complex<double> scaled(double factor, Complex<double> a) { return {factor * a.re, factor * a.im}; }
 
+// Comparing bits spares the floating-point units, which bound this code.
+__device__ inline long long bits(double a) { return __double_as_longlong(a); }
+__device__ inline long long bits(Complex<double> a) { return bits(a.re) | bits(a.im); }
+
 // The position in its cell of a shape function's first component.
 template <class P>
 __device__ constexpr int position(int shape) {
@@ -132,28 +136,38 @@ struct Parts {
         if constexpr (PART + 1 < PARTS) Later::evaluate_given(values, record, map, u);
     }
 
-    // The tests for zero let the compiler drop the terms that the function never sets.
     __device__ __forceinline__ static void add_columns(const form::Terms& terms, double weight, int record,
                                                        const Mapping<D>& map, Number* sums) {
         const Sample<Basis> sample(record);
+        const Number* values = terms.value + P::FIRST_COMPONENT;
+        const auto* gradients = terms.gradient + P::FIRST_COMPONENT;
+        // These let the compiler drop a kind of term that the function never sets.
+        long long any_value = 0, any_gradient = 0;
 #pragma unroll
         for (int c = 0; c < P::COUNT; ++c) {
-            const Number value = terms.value[P::FIRST_COMPONENT + c], zero = 0;
-            if (!(value == zero)) {
-                const Number factor = scaled(weight, value);
+            any_value |= bits(values[c]);
+            any_gradient |= bits(gradients[c][0]) | bits(gradients[c][1]) | bits(gradients[c][2]);
+        }
+        if (any_value) {
+#pragma unroll
+            for (int c = 0; c < P::COUNT; ++c) {
+                const Number factor = scaled(weight, values[c]);
 #pragma unroll
                 for (int shape = 0; shape < Basis::NODES; ++shape) sums[position<P>(shape) + c] += scaled(sample.value(shape), factor);
             }
-            const Number* gradient = terms.gradient[P::FIRST_COMPONENT + c];
-            if (gradient[0] == zero && gradient[1] == zero && gradient[2] == zero) continue;
+        }
+        if (any_gradient) {
 #pragma unroll
             for (int axis = 0; axis < D; ++axis) {
-                const Vec3 dual = map.duals[axis];
-                const Number factor =
-                    scaled(weight, scaled(dual.x, gradient[0]) + scaled(dual.y, gradient[1]) + scaled(dual.z, gradient[2]));
 #pragma unroll
-                for (int shape = 0; shape < Basis::NODES; ++shape) {
-                    sums[position<P>(shape) + c] += scaled(sample.derivative(axis, shape), factor);
+                for (int c = 0; c < P::COUNT; ++c) {
+                    const Vec3 dual = map.duals[axis];
+                    const Number* g = gradients[c];
+                    const Number factor = scaled(weight, scaled(dual.x, g[0]) + scaled(dual.y, g[1]) + scaled(dual.z, g[2]));
+#pragma unroll
+                    for (int shape = 0; shape < Basis::NODES; ++shape) {
+                        sums[position<P>(shape) + c] += scaled(sample.derivative(axis, shape), factor);
+                    }
                 }
             }
         }

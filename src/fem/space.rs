@@ -69,15 +69,7 @@ impl Space {
     /// The same space, whose matrices are on a larger graph with the same maps, such as that of a
     /// [`Condenser`](crate::Condenser). Vectors fit both spaces. Collective.
     pub fn on(&self, graph: &CrsGraph) -> Result<Self> {
-        let check = || {
-            ensure!(
-                [graph.row_map(), graph.domain_map()].iter().all(|map| map.is_same_as(self.map()))
-                    && graph.offsets().is_on(&self.device),
-                "Space::on: the graph is not on the space's map and device; build it on those"
-            );
-            Ok(())
-        };
-        self.mesh.comm().agree(check())?;
+        self.mesh.comm().agree(check_graph_fits("Space::on", graph, self.assembler().graph()))?;
         let cells = self.integrators.cells.on(&self.mesh, self.mesh.dimension(), graph)?;
         Ok(self.with_integrator(cells))
     }
@@ -339,6 +331,16 @@ impl Space {
             self.integrators.cells.on(&self.mesh, dimension, self.assembler().graph())?;
         Ok(self.integrators.sides[dimension].get_or_init(|| integrator))
     }
+}
+
+/// Fails unless a space on its `own` graph can move to another.
+pub(super) fn check_graph_fits(operation: &str, graph: &CrsGraph, own: &CrsGraph) -> Result<()> {
+    ensure!(
+        [graph.row_map(), graph.domain_map()].iter().all(|map| map.is_same_as(own.row_map()))
+            && graph.offsets().is_on(own.device()),
+        "{operation}: the graph is not on the space's map and device; build it on those"
+    );
+    Ok(())
 }
 
 fn bits(parameters: &[Parameters]) -> Vec<u64> {

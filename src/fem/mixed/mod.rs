@@ -10,6 +10,7 @@ pub use layout::Part;
 pub(super) use layout::{Layout, Placement, element_of_degree};
 
 use super::integral::Region;
+use super::space::check_graph_fits;
 use super::{Mesh, Place, Space};
 use crate::error::{ensure, error};
 use crate::{Assembler, CrsGraph, Device, GlobalOrdinal, Map, Result};
@@ -68,6 +69,18 @@ impl MixedSpace {
         let cells = comm.agree(domain.cells(&layout))?;
         let facets = comm.agree(Region::between_cells(mesh)?.cells(&layout))?;
         Ok(Self::with(mesh, layout, Assembler::on_maps(&map, &map, &[&cells, &facets], device)?))
+    }
+
+    /// The same space, whose matrices are on a larger graph with the same maps, such as that of a
+    /// [`Condenser`](crate::Condenser). Vectors fit both spaces. Collective.
+    pub fn on(&self, graph: &CrsGraph) -> Result<Self> {
+        let (mesh, comm) = (&self.mesh, self.mesh.comm());
+        comm.agree(check_graph_fits("MixedSpace::on", graph, self.graph()))?;
+        let mut regions = vec![Region::domain(mesh)];
+        regions.extend(self.between_cells().map(|_| Region::between_cells(mesh)).transpose()?);
+        let plan = |region: &Region| Assembler::on(graph, &comm.agree(region.cells(&self.layout))?);
+        let assemblers = Assemblers::Own(regions.iter().map(plan).collect::<Result<_>>()?);
+        Ok(Self { assemblers, ..self.clone() })
     }
 
     fn with(mesh: &Mesh, layout: Layout, assemblers: Vec<Assembler>) -> Self {

@@ -36,6 +36,10 @@ pub fn all() -> Vec<Call> {
             MixedSpace::across_facets(s.space.mesh(), &[part], s.device)
         })
         .rejects("degree"),
+        call("MixedSpace::on", |s| {
+            MixedSpace::from(s.space).on(s.role.pick(&s.stiffness, &s.a).graph())
+        })
+        .rejects("is not on"),
         call("MixedSpace::unknowns_in", |s| MixedSpace::from(s.space).unknowns_in(place(s), [0]))
             .rejects("nowhere"),
         call("MixedSpace::interpolate", |s| {

@@ -5,10 +5,11 @@ use sparsemble::fem::{
     MixedSpace, Order, Part, Place, Point, PointFunction, Shape, Space, dot,
 };
 use sparsemble::{
-    Buffer, Comm, Complex, CrsMatrix, Device, ErrorKind, Fill, Result, Scalar, Vector,
+    AffineConstraintsBuilder, Buffer, Comm, Complex, Condenser, CrsMatrix, Device, ErrorKind, Fill,
+    Result, Scalar, Vector,
 };
 
-use super::{assert_near, cell_elements, distorted_box};
+use super::{assert_near, cell_elements, distorted_box, solve};
 use crate::harness::{Need, Suite, named};
 
 pub fn register(suite: &mut Suite) {
@@ -22,6 +23,7 @@ pub fn register(suite: &mut Suite) {
             each_point_keeps_its_state_and_a_cell_may_fail,
             all_four_scalars_are_assembled,
             each_part_holds_the_polynomials_of_its_degree,
+            a_mixed_space_takes_affine_constraints,
             what_cannot_be_integrated_is_refused,
         ],
     );
@@ -67,6 +69,20 @@ fn strip(comm: &Comm, order: Order, device: &Device) -> Result<Mesh> {
         builder.name_group(2, 1, "left")?;
         builder.name_group(1, 2, "floor")?;
         builder.name_group(1, 3, "cut")
+    })
+}
+
+/// The unit cube as four hexahedra, two above two, that are collapsed to wedges.
+fn collapsed(comm: &Comm, device: &Device) -> Result<Mesh> {
+    Mesh::build(comm, "collapsed", None, device, |builder| {
+        let point = |n: u64| [(n % 2) as f64, (n / 2 % 2) as f64, (n / 4) as f64 / 2.0];
+        (0..12).try_for_each(|n| builder.add_node(n, point(n)))?;
+        (0..).zip([[0, 1, 3, 3], [0, 3, 2, 2], [4, 5, 7, 7], [4, 7, 6, 6]]).try_for_each(
+            |(tag, base)| {
+                let nodes = [base, base.map(|node| node + 4)].concat();
+                builder.add_element(tag, Element::Hexahedron8, &nodes, &[])
+            },
+        )
     })
 }
 
@@ -118,7 +134,8 @@ fn a_closure_gives_the_stock_matrices(comm: &Comm, device: &Device) -> Result<()
 /// facet once, with the right measure and normal.
 fn every_cell_obeys_the_divergence_theorem(comm: &Comm, device: &Device) -> Result<()> {
     let meshes = cell_elements().map(|element| distorted_box(comm, element, 2, device));
-    for mesh in meshes.chain([strip(comm, Order::First, device)]) {
+    let tilted = strip(comm, Order::Second, device)?.mapped(|[x, y, _]| [x, y, 2.0 * x + y]);
+    for mesh in meshes.chain([strip(comm, Order::First, device), tilted, collapsed(comm, device)]) {
         let mesh = mesh?;
         let (element, dimension) = (mesh.cells()[0].element(), mesh.dimension() as f64);
         let space = MixedSpace::across_facets(&mesh, &[Part::discontinuous(0, 1)], device)?;
@@ -347,6 +364,45 @@ fn each_part_holds_the_polynomials_of_its_degree(comm: &Comm, device: &Device) -
         (space.unknowns_in("floor", [0, 3])?, Vector::zeros(space.map(), device)?);
     sparsemble::Dirichlet::new(space.map(), &floor, device)?.impose(&u, &mut kept)?;
     assert_near(kept.norm_1()?, 6.0 + 22.75, 1e-14, "the values on the floor");
+    Ok(())
+}
+
+/// The projection of (x, 1) onto functions whose first part is constant on the line x = 1 and on the
+/// floor keeps the second part, and the first one's integral.
+fn a_mixed_space_takes_affine_constraints(comm: &Comm, device: &Device) -> Result<()> {
+    let (mesh, parts) =
+        (strip(comm, Order::First, device)?, [Part::continuous(1, 1), Part::discontinuous(1, 1)]);
+    let plain = MixedSpace::across_facets(&mesh, &parts, device)?;
+    let tied = [plain.unknowns_in("floor", [0])?, plain.unknowns_in("cut", [0])?].concat();
+    let master = comm.all_reduce(tied.iter().copied().fold(u64::MAX, u64::min), u64::min);
+    let mut open = AffineConstraintsBuilder::new(plain.map());
+    tied.iter()
+        .filter(|&&id| id != master)
+        .for_each(|&id| open.constrain(id, &[(master, 1.0)], 0.0));
+    let ties = open.close(device)?;
+    let condenser = Condenser::new(&ties, plain.graph())?;
+
+    let space = plain.on(condenser.graph())?;
+    let (inside, (mut a, mut b)) = (Integral::over(&space, Place::Domain)?, system(&space)?);
+    inside.assemble((&mut a, &mut b), |cell, ke, fe| {
+        for (p, part) in cell.points().flat_map(|p| [(p, 0), (p, 1)]) {
+            ke.add_block(p, [part, part], |u, v| u.value * v.value);
+            fe.add_part(p, part, |v| [p.x()[0], 1.0][part] * v.value);
+        }
+    })?;
+    Integral::between_cells(&space)?.assemble_add(&mut a, |facet, ke, _| {
+        facet.points().for_each(|p| ke.add_block(p, [1, 1], |u, v| u.jump() * v.jump()));
+    })?;
+    condenser.condense(&mut a)?.apply(&ties, &mut b)?;
+    let mut u = Vector::zeros(space.map(), device)?;
+    solve(&a, &b, &mut u)?;
+    ties.distribute(&mut u)?;
+
+    let (at, floor) = (inside.solution(&space, &u)?, Integral::over(&space, "floor")?);
+    assert_near(inside.integrate(|p| at.value(p, 0))?, 4.5, 1e-11, "the first part");
+    assert_near(inside.integrate(|p| (at.value(p, 1) - 1.0).abs())?, 0.0, 1e-11, "the second");
+    let at = floor.solution(&plain, &u)?;
+    assert_near(floor.integrate(|p| at.gradient(p, 0)[0].abs())?, 0.0, 1e-11, "the floor");
     Ok(())
 }
 
