@@ -68,7 +68,9 @@ pub use device::{Buffer, Device, MemoryUse};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{CrsGraph, CrsGraphBuilder, Rejected};
 pub use map::{Import, Map};
-pub use matrix::{CrsMatrix, CrsMatrixBuilder, HostRows, Op, RowEdit, RowEditor};
+pub use matrix::{
+    CrsMatrix, CrsMatrixBuilder, GalerkinProduct, HostRows, MatrixProduct, Op, RowEdit, RowEditor,
+};
 pub use num_complex::Complex;
 pub use ordinal::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Offset, SKIP};
 pub use primitives::indexed::CombineMode;

@@ -18,7 +18,7 @@ pub(crate) use columns::ColumnSpace;
 pub(crate) use open::{OpenRows, check_lengths};
 pub(crate) use routing::{missing_entry, send_to_owners};
 pub(crate) use shared_rows::SharedRows;
-pub(crate) use transposed::Transposed;
+pub(crate) use transposed::{Transposed, send_ghost_columns};
 
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};

@@ -9,6 +9,7 @@ use crate::device::Link;
 use crate::error::Result;
 use crate::map::Direction;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, check_local_count};
+use crate::rows::Pattern;
 use crate::rows::order::{ListedRows, RECEIVED, RowLister, Term};
 
 /// In these lists, a row stands for a column of the graph. Their columns are the graph's rows, and
@@ -33,18 +34,8 @@ impl Transposed {
             terms.map(|(&row, &entry)| (row_map.local_to_global(row), row, entry))
         };
 
-        let start = |ghost: usize| by_columns.offsets.on_host()[owned + ghost] as usize;
-        let owners = graph.halo().link(Direction::Forward).route.sources();
-        let route = Route::new(
-            comm,
-            owners.map(|(rank, ghosts)| (rank, start(ghosts.end) - start(ghosts.start))),
-        );
+        let (route, arrived) = send_ghost_columns(graph, &by_columns);
         let ghosts = owned..by_columns.rows();
-        let places = ghosts.clone().flat_map(|column| {
-            let id = graph.column_map().local_to_global(column as LocalOrdinal);
-            own_terms(column).map(move |term| [id, term.0])
-        });
-        let arrived = route.deliver(&places.collect::<Vec<[GlobalOrdinal; 2]>>());
 
         let list = || {
             let (sent, width) = (route.outgoing_len(), rows + arrived.len());
@@ -80,4 +71,23 @@ impl Transposed {
         };
         comm.agree(list())
     }
+}
+
+/// Tells each ghost column's owner of this rank's entries in it, in the order of `by_columns`, the
+/// transposed pattern. Returns their route, and the column and row of each that arrives. Collective.
+pub(crate) fn send_ghost_columns(
+    graph: &CrsGraph,
+    by_columns: &Pattern,
+) -> (Route, Vec<[GlobalOrdinal; 2]>) {
+    let (row_map, owned) = (graph.row_map(), graph.domain_map().len());
+    let start = |ghost: usize| by_columns.offsets.on_host()[owned + ghost] as usize;
+    let owners = graph.halo().link(Direction::Forward).route.sources();
+    let counts = owners.map(|(rank, ghosts)| (rank, start(ghosts.end) - start(ghosts.start)));
+    let route = Route::new(row_map.comm(), counts);
+    let places = (owned..by_columns.rows()).flat_map(|column| {
+        let id = graph.column_map().local_to_global(column as LocalOrdinal);
+        by_columns.row(column).iter().map(move |&row| [id, row_map.local_to_global(row)])
+    });
+    let arrived = route.deliver(&places.collect::<Vec<_>>());
+    (route, arrived)
 }

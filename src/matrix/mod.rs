@@ -6,7 +6,9 @@ mod builder;
 mod edit;
 mod edit_on_device;
 mod host_rows;
+mod product;
 mod restructure;
+mod sum;
 mod triplets;
 
 use std::fmt;
@@ -16,6 +18,7 @@ pub use builder::CrsMatrixBuilder;
 pub use edit::{RowEdit, RowEditor};
 pub use edit_on_device::MatrixView;
 pub use host_rows::HostRows;
+pub use product::{GalerkinProduct, MatrixProduct};
 
 use crate::comm::Comm;
 use crate::device::{Buffer, Device};

@@ -5,6 +5,7 @@ pub(crate) mod entries;
 mod nodes;
 pub(crate) mod order;
 mod pattern;
+pub(crate) mod product;
 mod search;
 pub(crate) mod spmv;
 

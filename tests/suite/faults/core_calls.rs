@@ -4,7 +4,8 @@ use sparsemble::cuda::Program;
 use sparsemble::{
     AffineConstraintsBuilder, Assembler, Buffer, CellFunction, CellValues, Cells, CombineMode::Add,
     Condenser, CooAssembler, CrsGraph, CrsGraphBuilder, CrsMatrix, CrsMatrixBuilder, Device,
-    Dirichlet, Error, ErrorKind, Fill, Import, Map, Op, Result, RowEdit, Vector,
+    Dirichlet, Error, ErrorKind, Fill, GalerkinProduct, Import, Map, MatrixProduct, Op, Result,
+    RowEdit, Vector,
 };
 
 use super::scene::{BARS, NOBODYS, Scene};
@@ -197,6 +198,35 @@ fn algebra() -> Vec<Call> {
         call("CrsMatrix::norm_frobenius", |s| s.a.norm_frobenius()),
         call("CrsMatrix::norm_inf", |s| s.a.norm_inf()),
         call("CrsMatrix::norm_1", |s| s.some_a().norm_1()).aborts(DIFFERENT_CALLS),
+        call("CrsGraph::union", |s| s.a.graph().union(s.some_a().graph())).rejects("differ in"),
+        call("CrsMatrix::assign_sum", |s| {
+            s.tied.assign_sum(1.0, &s.a, 2.0, s.role.pick(&s.a, &s.other_a))
+        })
+        .rejects("is not on"),
+        call("MatrixProduct::new", |s| {
+            MatrixProduct::new(Op::Plain, s.a.graph(), s.some_a().graph())
+        })
+        .rejects("is not the left factor's"),
+        call("MatrixProduct::multiply", |s| {
+            let product = MatrixProduct::new(Op::Transpose, s.a.graph(), s.a.graph())?;
+            product.multiply(
+                &s.a,
+                s.some_a(),
+                &mut s.comm.agree(CrsMatrix::zeros(product.graph()))?,
+            )
+        })
+        .rejects("another graph"),
+        call("GalerkinProduct::new", |s| GalerkinProduct::new(s.a.graph(), s.some_a().graph()))
+            .rejects("is not the left factor's"),
+        call("GalerkinProduct::multiply", |s| {
+            let product = GalerkinProduct::new(s.a.graph(), s.a.graph())?;
+            product.multiply(
+                s.some_a(),
+                &s.a,
+                &mut s.comm.agree(CrsMatrix::zeros(product.graph()))?,
+            )
+        })
+        .rejects("another graph"),
     ]
 }
 

@@ -4,6 +4,7 @@ mod algebra;
 mod embedding;
 mod errors;
 mod long_rows;
+mod products;
 mod row_by_row;
 mod user_kernels;
 
@@ -12,6 +13,7 @@ pub fn register(suite: &mut crate::harness::Suite) {
     embedding::register(suite);
     errors::register(suite);
     long_rows::register(suite);
+    products::register(suite);
     row_by_row::register(suite);
     user_kernels::register(suite);
 }
