@@ -61,7 +61,9 @@ impl TakenEntries {
         let (device, pattern, comm) = (whole.device(), whole.pattern(), whole.row_map().comm());
         let rows = sides.rows.map_or_else(|| vec![0; pattern.rows()], ConstrainedSet::marks);
         let columns = match sides.columns.map(ConstrainedSet::marks) {
-            Some(owned) => [&owned[..], &whole.halo().forward_marks(&owned)?].concat(),
+            Some(owned) => {
+                [&owned[..], &whole.halo().forward_on_host(|local| owned[local])?].concat()
+            }
             None => vec![0; pattern.width],
         };
         let list = || {

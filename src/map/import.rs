@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use bytemuck::Pod;
+
 use super::{Map, Request};
 use crate::device::{Buffer, Channel, Device, Lease, Link, Transfer};
 use crate::error::Result;
@@ -155,10 +157,11 @@ impl Import {
         }
     }
 
-    /// The source's `marks` for the target's ids, in the order in which they arrive. Collective.
-    pub(crate) fn forward_marks(&self, marks: &[u8]) -> Result<Vec<u8>> {
+    /// An item for each of the target's ids, in the order in which they arrive. Its owner makes it
+    /// from the id's local ordinal. Collective.
+    pub(crate) fn forward_on_host<T: Pod>(&self, item: impl Fn(usize) -> T) -> Result<Vec<T>> {
         let positions = self.source().comm().agree(self.source.positions.host())?;
-        let outgoing: Vec<_> = positions.iter().map(|&local| marks[local as usize]).collect();
+        let outgoing: Vec<_> = positions.iter().map(|&local| item(local as usize)).collect();
         Ok(self.link(Direction::Forward).route.deliver(&outgoing))
     }
 }

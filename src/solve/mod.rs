@@ -42,6 +42,7 @@ mod krylov;
 mod lanczos;
 mod methods;
 mod minres;
+mod multigrid;
 mod operator;
 mod options;
 mod row_sizes;
@@ -50,6 +51,7 @@ pub use block_jacobi::BlockJacobi;
 pub use jacobi::Jacobi;
 pub use lanczos::{Eigenpairs, lanczos};
 pub use methods::{Method, cg, gmres, minres};
+pub use multigrid::Multigrid;
 #[cfg(feature = "hypre")]
 pub(crate) use operator::check_square;
 pub use operator::{Identity, Operator, Preconditioner};

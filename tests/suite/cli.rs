@@ -78,7 +78,7 @@ pub fn register(suite: &mut Suite) {
         the_bracket_bends_under_its_load,
         each_matrix_gets_a_method_that_suits_it,
         a_mistake_gets_one_message,
-        amg_needs_few_iterations_or_says_how_to_get_it,
+        hypre_needs_few_iterations_or_says_how_to_get_it,
     ];
     Runner::register_each(suite, "cli", everywhere, &[]);
     suite.tests(
@@ -260,8 +260,8 @@ fn a_failed_write_leaves_the_old_file() {
     assert_eq!(scratch.listing().len(), 1, "the draft was left behind");
 }
 
-fn amg_needs_few_iterations_or_says_how_to_get_it(runner: Runner) {
-    let options = "--preconditioner amg";
+fn hypre_needs_few_iterations_or_says_how_to_get_it(runner: Runner) {
+    let options = "--preconditioner hypre";
     if cfg!(feature = "hypre") {
         assert!(number(&runner.json("solve", "box:tet:16", options)["iterations"]) < 30.0);
     } else {

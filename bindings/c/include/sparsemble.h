@@ -757,7 +757,7 @@ void sparsemble_affine_lifting_destroy(sparsemble_affine_lifting lifting);
 // call has changed the matrix.
 //
 //     method          "cg", "minres" or "gmres"
-//     preconditioner  "none", "jacobi", "block-jacobi", or in a build with that feature "hypre"
+//     preconditioner  "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre"
 sparsemble_status sparsemble_solver_create(sparsemble_matrix a,
                                            const char *method,
                                            const char *preconditioner,

@@ -5,8 +5,8 @@ use std::any::Any;
 use std::ffi::{c_char, c_void};
 
 use sparsemble::solve::{
-    BlockJacobi, Identity, Jacobi, Method, Options, Preconditioner, Progress, Wording, cg, gmres,
-    minres,
+    BlockJacobi, Identity, Jacobi, Method, Multigrid, Options, Preconditioner, Progress, Wording,
+    cg, gmres, minres,
 };
 use sparsemble::{CrsMatrix, Result};
 
@@ -39,6 +39,7 @@ fn preconditioner<S: Value>(name: &str) -> Result<Build<S>> {
             _ => Ok(Box::new(Jacobi::new(a)?)),
         }),
         ("block-jacobi", |a, solver| Ok(Box::new(BlockJacobi::new(a, solver.block_size)?))),
+        ("amg", |a, solver| Ok(Box::new(Multigrid::with_nodes(a, solver.block_size, None)?))),
         #[cfg(feature = "hypre")]
         ("hypre", |a, solver| {
             Ok(Box::new(sparsemble::interop::BoomerAmg::with_components(a, solver.block_size)?))
@@ -113,7 +114,7 @@ impl Solver {
 /// call has changed the matrix.
 ///
 ///     method          "cg", "minres" or "gmres"
-///     preconditioner  "none", "jacobi", "block-jacobi", or in a build with that feature "hypre"
+///     preconditioner  "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre"
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sparsemble_solver_create(
     a: MatrixHandle,

@@ -21,7 +21,7 @@ class Solver:
 
     Args:
         method: "cg", "minres" or "gmres".
-        preconditioner: "none", "jacobi", "block-jacobi", or in a build with that feature "hypre".
+        preconditioner: "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre".
         monitor: gets the iterations and the running relative residual after each iteration.
         settings: `tolerance`, by default the root of epsilon; `max_iterations`, 10,000; `restart`,
             30; `block_size`, the unknowns of a node; and `keep_preconditioner` through refills.

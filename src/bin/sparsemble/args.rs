@@ -177,7 +177,7 @@ pub struct Solver {
     /// The Krylov method [default: the first of these that suits the matrix]
     #[arg(long)]
     pub method: Option<Method>,
-    /// The preconditioner; `amg` is hypre's BoomerAMG, in a build with `--features hypre`
+    /// The preconditioner; `amg` is algebraic multigrid, and `hypre` is BoomerAMG, in a build with `--features hypre`
     #[arg(long, default_value = "jacobi")]
     pub preconditioner: PreconditionerChoice,
     /// The number of vectors that GMRES keeps
@@ -240,6 +240,7 @@ pub enum PreconditionerChoice {
     Jacobi,
     BlockJacobi,
     Amg,
+    Hypre,
 }
 
 /// The word for a choice, as the user would type it.

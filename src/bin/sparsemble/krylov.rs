@@ -1,7 +1,7 @@
 //! Choosing a method and a preconditioner for a system, and running them.
 
 use sparsemble::solve::{
-    self, BlockJacobi, Identity, Jacobi, Options, Preconditioner, Progress, Wording,
+    self, BlockJacobi, Identity, Jacobi, Multigrid, Options, Preconditioner, Progress, Wording,
 };
 use sparsemble::{CrsMatrix, Error, ErrorKind, Result, Scalar, Vector};
 
@@ -37,6 +37,7 @@ pub struct System<'a, S: Scalar> {
     pub structure: Structure,
     /// The number of unknowns at a node.
     pub block_size: usize,
+    pub near_null_space: Option<&'a Vector<S>>,
 }
 
 /// Solves from the `x` that is given. Collective.
@@ -121,15 +122,19 @@ impl<S: Scalar> System<'_, S> {
             PreconditionerChoice::BlockJacobi => Box::new(
                 BlockJacobi::new(self.a, self.block_size).map_err(|error| self.unsuited(error))?,
             ),
-            #[cfg(feature = "hypre")]
             PreconditionerChoice::Amg => Box::new(
+                Multigrid::with_nodes(self.a, self.block_size, self.near_null_space)
+                    .map_err(|error| self.unsuited(error))?,
+            ),
+            #[cfg(feature = "hypre")]
+            PreconditionerChoice::Hypre => Box::new(
                 sparsemble::interop::BoomerAmg::with_components(self.a, self.block_size)
                     .map_err(|error| self.unsuited(error))?,
             ),
             #[cfg(not(feature = "hypre"))]
-            PreconditionerChoice::Amg => {
+            PreconditionerChoice::Hypre => {
                 let absent =
-                    crate::misuse("--preconditioner amg needs a build with `--features hypre`");
+                    crate::misuse("--preconditioner hypre needs a build with `--features hypre`");
                 return self.b.map().comm().agree(Err(absent));
             }
         })

@@ -8,7 +8,7 @@ use sparsemble::{
     AffineConstraints, Complex, Condenser, CrsMatrix, Error, ErrorKind, Result, Scalar, Vector,
 };
 
-use crate::args::{Materials, Problem, Solve};
+use crate::args::{Materials, PreconditionerChoice, Problem, Solve};
 use crate::krylov::{self, Structure, System};
 use crate::report::Report;
 use crate::{assemble, input, misuse};
@@ -60,8 +60,15 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
     let (mut u, ties) =
         report.phase("conditions", || constrain(&space, &constraints, &mut a, &mut b))?;
     report.set("entries", a.graph().global_entries());
-    let system =
-        System { a: &a, b: &b, structure: Structure::Definite, block_size: space.components() };
+    let is_multigrid = options.solver.preconditioner == PreconditionerChoice::Amg;
+    let motions = is_multigrid.then(|| space.near_null_space()).transpose()?;
+    let system = System {
+        a: &a,
+        b: &b,
+        structure: Structure::Definite,
+        block_size: space.components(),
+        near_null_space: motions.as_ref(),
+    };
     krylov::solve(&system, &mut u, &options.solver, report)?;
     ties.map_or(Ok(()), |ties| ties.distribute(&mut u))?;
 
@@ -175,7 +182,7 @@ fn solve_system<S: Scalar>(
     report.set("entries", a.graph().global_entries());
     let mut x = comm.agree(Vector::zeros(a.graph().domain_map(), device))?;
     krylov::solve(
-        &System { a: &a, b: &b, structure, block_size: 1 },
+        &System { a: &a, b: &b, structure, block_size: 1, near_null_space: None },
         &mut x,
         &options.solver,
         report,

@@ -6,7 +6,7 @@ use sparsemble::fem::{
 };
 use sparsemble::interop::SplitCsr;
 use sparsemble::io::{self, Format, MatrixMarket, Symmetry};
-use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Options};
+use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Multigrid, Options};
 use sparsemble::{CrsMatrix, Error, ErrorKind, Result, Vector};
 
 use super::scene::{Role, Scene};
@@ -56,6 +56,11 @@ fn solvers() -> Vec<Call> {
         })
         .rejects("diagonal"),
         call("BlockJacobi::new", |s| BlockJacobi::new(&s.a, s.role.pick(2, 0))).rejects("size"),
+        call("Multigrid::new", |s| Multigrid::new(s.some_a())).rejects("different maps"),
+        call("Multigrid::with_nodes", |s| Multigrid::with_nodes(&s.a, 1, Some(s.some_x())))
+            .rejects("is not on"),
+        call("Multigrid::update", |s| Multigrid::new(&s.a)?.update(s.some_a()))
+            .rejects("another graph"),
     ]
 }
 
@@ -107,6 +112,7 @@ fn spaces() -> Vec<Call> {
             s.space.with_cells(&pair).map(drop)
         })
         .rejects("no rank owns"),
+        call("Space::near_null_space", |s| s.space.near_null_space()),
         call("Space::vector", |s| s.space.vector()),
         call("Space::matrix", |s| s.space.matrix(&Form::Mass(s.role.pick(1.0, f64::NAN).into())))
             .rejects("finite"),

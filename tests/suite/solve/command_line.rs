@@ -70,12 +70,16 @@ fn a_slender_beam_is_solved_to_rounding(runner: Runner) {
 }
 
 fn the_method_suits_the_preconditioner(runner: Runner) {
-    for choice in
-        ["jacobi", "block-jacobi"].into_iter().chain(cfg!(feature = "hypre").then_some("amg"))
+    for choice in ["jacobi", "block-jacobi", "amg"]
+        .into_iter()
+        .chain(cfg!(feature = "hypre").then_some("hypre"))
     {
         let options = format!("--preconditioner {choice}");
         check_solution(runner, "negative_laplacian.mtx", &options, &[-1.0, -1.0]);
     }
+    let options = "--preconditioner amg --problem elasticity --fix xmin --body-force 0,0,-1";
+    let results = runner.json("solve", "box:hex:6", options);
+    assert!(number(&results["iterations"]) <= 20.0, "{results}");
 }
 
 fn messages_name_the_flags() {

@@ -4,6 +4,7 @@ mod command_line;
 mod contrast;
 mod convergence;
 mod failures;
+mod multigrid;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -41,6 +42,7 @@ pub fn register(suite: &mut Suite) {
         ],
     );
     contrast::register(suite);
+    multigrid::register(suite);
     command_line::register(suite);
     suite.tests("solve", named![cg_notices_a_singular_matrix_with_rough_coefficients]);
     suite.test("solve::nvrtc_compiles_the_newton_example", &[Need::Nvrtc], || {

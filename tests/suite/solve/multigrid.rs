@@ -1,0 +1,197 @@
+//! Multigrid on small meshes: its iterations, its symmetry and its bits.
+
+use fastrand::Rng;
+use sparsemble::fem::{Constraints, Form, Material, Mesh, Order, Place, Shape, Space};
+use sparsemble::solve::{Multigrid, Preconditioner, cg, gmres};
+use sparsemble::{
+    Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar, Vector,
+};
+
+use super::{floating_grid, matrix, problem, rows, to, tridiagonal};
+use crate::harness::{Suite, named};
+use crate::model::*;
+
+pub fn register(suite: &mut Suite) {
+    suite.cases(
+        "solve::multigrid",
+        named![
+            elasticity_needs_the_rigid_motions,
+            the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
+            an_update_follows_the_values,
+            unsuited_input_is_a_shared_error,
+        ],
+    );
+    suite.tests(
+        "solve::multigrid",
+        named![iterations_hardly_grow_with_the_mesh, hard_problems_take_few_iterations],
+    );
+}
+
+fn iterations<S: Scalar>(a: &CrsMatrix<S>, multigrid: &Multigrid<S>) -> Result<usize> {
+    let [_, b, mut x] = problem(a)?;
+    let end = cg(a, multigrid, &b, &mut x, to(1e-8).max_iterations(200))?;
+    println!("{} iterations with {multigrid:?}", end.iterations);
+    Ok(end.iterations)
+}
+
+/// The matrix of a form, with one place fixed.
+fn fixed(space: &Space, form: &Form, place: Place) -> Result<CrsMatrix<f64>> {
+    let (mut a, mut constraints) = (space.matrix(form)?, Constraints::new(space));
+    (0..space.components()).try_for_each(|axis| constraints.fix(place, axis, |_| 0.0))?;
+    constraints.apply(&mut a, &mut space.vector()?).map(|_| a)
+}
+
+fn diffusion(mesh: &Mesh, device: &Device) -> Result<CrsMatrix<f64>> {
+    fixed(&Space::scalar(mesh, device)?, &Form::Diffusion(1.0.into()), Place::Boundary)
+}
+
+fn elasticity() -> Result<Form<'static>> {
+    Ok(Form::Elasticity(Material::new(1.0, 0.3)?.into()))
+}
+
+fn iterations_hardly_grow_with_the_mesh() {
+    let (comm, mut counts) = (Comm::serial(), Vec::new());
+    for side in [12, 26] {
+        let mesh = Mesh::unit_box(&comm, Shape::Tetrahedron, &[side; 3], Order::First).unwrap();
+        let a = diffusion(&mesh, &Device::host(&comm).unwrap()).unwrap();
+        let multigrid = Multigrid::new(&a).unwrap();
+        let entries: u64 = multigrid.matrices().map(|a| a.graph().global_entries()).sum();
+        assert!(entries < 2 * a.graph().global_entries(), "{multigrid:?}");
+        counts.push(iterations(&a, &multigrid).unwrap());
+    }
+    assert!(counts[1] <= 14 && 3 * counts[1] <= 4 * counts[0], "{counts:?}");
+}
+
+fn hard_problems_take_few_iterations() {
+    let solve_all = |comm: &Comm| {
+        let device = &Device::host(comm)?;
+        let count = |a: CrsMatrix<f64>| iterations(&a, &Multigrid::new(&a)?);
+        let square = || Mesh::unit_box(comm, Shape::Triangle, &[40, 40], Order::First);
+        let stretched = square()?.mapped(|[x, y, z]| [1000.0 * x, y, z])?;
+        assert!(count(diffusion(&stretched, device)?)? <= 20);
+        assert!(count(floating_grid(comm, device, [50, 2], 1.0)?)? <= 20);
+
+        // A chain whose springs are 1e8 times stiffer in every other stretch.
+        let spring = |i: u64| [1.0, 1e8][i as usize / 50 % 2];
+        let chain = |i: u64, j: u64| match i.abs_diff(j) {
+            0 => spring(i) + spring(i + 1),
+            1 => -spring(i.max(j)),
+            _ => 0.0,
+        };
+        assert!(count(matrix(&rows(comm, 900)?, device, chain)?)? <= 30);
+
+        // Pairs that nothing holds, each of which is one aggregate, and rows without couplings.
+        let pairs = |i: u64, j: u64| [1.0, -1.0, 0.0][(i ^ j).min(2) as usize];
+        assert!(count(matrix(&rows(comm, 600)?, device, pairs)?)? <= 3);
+        assert!(count(matrix(&rows(comm, 300)?, device, tridiagonal([0.0, 2.0, 0.0]))?)? <= 2);
+
+        let mut negative = diffusion(&square()?, device)?;
+        negative.scale(-1.0)?;
+        let [_, b, mut x] = problem(&negative)?;
+        gmres(&negative, &Multigrid::new(&negative)?, &b, &mut x, to(1e-8).max_iterations(20))
+    };
+    sparsemble::run_in_process(2, solve_all).unwrap();
+}
+
+fn elasticity_needs_the_rigid_motions(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::unit_box(comm, Shape::Hexahedron, &[20, 3, 3], Order::First)?;
+    let space = Space::displacement(&mesh.mapped(|[x, y, z]| [7.0 * x, y, z])?, device)?;
+    let (motions, free) = (space.near_null_space()?, space.matrix(&elasticity()?)?);
+    let mut forces = motions.try_clone()?;
+    free.apply(&motions, &mut forces)?;
+    assert!(motions.columns() == 6 && forces.norm_inf()? < 1e-12);
+
+    let held = fixed(&space, &elasticity()?, "xmin".into())?;
+    let count = |a, motions| iterations(a, &Multigrid::with_nodes(a, 3, motions)?);
+    let with_motions = count(&held, Some(&motions))?;
+    assert!(with_motions <= 18 && 3 * with_motions < 2 * count(&held, None)?);
+    assert!(count(&free, Some(&motions))? <= 18);
+    Ok(())
+}
+
+fn the_cycle_is_hermitian_and_has_the_bits_of_one_rank(comm: &Comm, device: &Device) -> Result<()> {
+    let (alone, rng) = (Comm::serial(), &mut Rng::with_seed(20));
+    let host = Device::host(&alone)?;
+    // Three levels in the first, and two in the second.
+    let grid = floating_grid(&alone, &host, [45, 2], 100.0)?;
+    let mesh = Mesh::unit_box(&alone, Shape::Triangle, &[14, 12], Order::First)?;
+    let space = Space::displacement(&mesh, &host)?;
+    let plate = fixed(&space, &elasticity()?, "xmin".into())?;
+    compare_cycles::<Complex<f64>>(comm, device, rng, &grid, None)?;
+    compare_cycles::<f64>(comm, device, rng, &plate, Some(&space.near_null_space()?))?;
+    compare_cycles::<f32>(comm, device, rng, &plate, Some(&space.near_null_space()?))
+}
+
+/// Runs a cycle for a serial matrix there, and with its nodes shuffled and dealt out to the ranks.
+fn compare_cycles<S: Scalar>(
+    comm: &Comm,
+    device: &Device,
+    rng: &mut Rng,
+    serial: &CrsMatrix<f64>,
+    motions: Option<&Vector<f64>>,
+) -> Result<()> {
+    let (whole, block) = (serial.graph().row_map(), if motions.is_some() { 2 } else { 1 });
+    let twist = |i: u64, j: u64| S::from_parts(1.0, (i as f64 - j as f64).clamp(-0.01, 0.01));
+    let entry = |((i, j), value): ((u64, u64), f64)| {
+        ((i, j), S::from_real(if i == j { 1.01 * value } else { value }) * twist(i, j))
+    };
+    let entries: Entries<S> = all_entries(serial)?.into_iter().map(entry).collect();
+    let cycle = |map: &Map, device: &Device| {
+        let a = matrix_of(CrsMatrixBuilder::new(map), map.comm(), &entries, device)?;
+        let mut space = Vector::with_columns(map, 3, device)?;
+        for (k, motions) in (0..3).filter_map(|k| Some((k, motions?))) {
+            let values = all_values(&motions.column(k)?)?;
+            space.set_column(k, &Vector::from_fn(map, device, |id| S::from_real(values[&id]))?)?;
+        }
+        let multigrid = Multigrid::with_nodes(&a, block, motions.and(Some(&space)))?;
+        assert_eq!(multigrid.matrices().len(), 4 - block, "{multigrid:?}");
+        let vector = |seed: u64| Vector::from_fn(map, device, |id| whole_at::<S>(id + seed));
+        let (x, y, mut mx, mut my) = (vector(0)?, vector(9999)?, vector(0)?, vector(0)?);
+        multigrid.apply(&x, &mut mx)?;
+        multigrid.apply(&y, &mut my)?;
+        let (x_mx, y_my) = (x.dot(&mx)?.parts()[0], y.dot(&my)?.parts()[0]);
+        let asymmetry = (y.dot(&mx)? - my.dot(&x)?).modulus();
+        assert!(x_mx > 0.0 && asymmetry < 100.0 * S::EPSILON * (x_mx * y_my).sqrt());
+        all_values(&mx)
+    };
+
+    let mut nodes = Vec::from_iter((0..whole.global_len()).step_by(block));
+    rng.shuffle(&mut nodes);
+    nodes.retain(|_| random_rank(comm, rng) == comm.rank());
+    let ids = nodes.into_iter().flat_map(|first| first..first + block as u64);
+    let dealt = Map::from_ids(comm, ids.collect())?;
+    assert_same_bits(&cycle(&dealt, device)?, &cycle(whole, serial.device())?);
+    Ok(())
+}
+
+fn an_update_follows_the_values(comm: &Comm, device: &Device) -> Result<()> {
+    let mesh = Mesh::unit_box(comm, Shape::Triangle, &[20, 20], Order::First)?;
+    let mut a = diffusion(&mesh, device)?;
+    let (mut multigrid, [_, b, mut z]) = (Multigrid::new(&a)?, problem(&a)?);
+    // A power of two changes no rounding.
+    a.scale(4.0)?;
+    multigrid.update(&a)?;
+    a.fill(0.0).and_then(|()| z.fill(0.0))?;
+    expect_shared(comm, multigrid.update(&a), ErrorKind::Breakdown, &["zero on the diagonal"]);
+    multigrid.apply(&b, &mut z)?;
+    z.scale(4.0)?;
+    let updated = all_values(&z)?;
+    Multigrid::new(&diffusion(&mesh, device)?)?.apply(&b, &mut z)?;
+    assert_same_bits(&updated, &all_values(&z)?);
+    Ok(())
+}
+
+fn unsuited_input_is_a_shared_error(comm: &Comm, device: &Device) -> Result<()> {
+    let map = Map::contiguous(comm, 4)?;
+    let a = matrix(&map, device, tridiagonal([-1.0, 2.0, -1.0]))?;
+    let refused = |outcome, word| expect_shared(comm, outcome, ErrorKind::InvalidInput, &[word]);
+    refused(Multigrid::with_nodes(&a, 3, None), "whole nodes");
+    let not_finite = Vector::from_fn(&map, device, |id| 1.0 / id as f64)?;
+    refused(Multigrid::with_nodes(&a, 1, Some(&not_finite)), "not finite in row 0");
+    let descending = Map::from_ids(comm, Vec::from_iter(map.ids()).into_iter().rev().collect())?;
+    let descending = a.redistribute(&descending, &descending)?;
+    refused(Multigrid::with_nodes(&descending, 2, None), "do not ascend");
+    let infinite = matrix(&map, device, tridiagonal([f64::INFINITY, 2.0, -1.0]))?;
+    expect_shared(comm, Multigrid::new(&infinite), ErrorKind::Breakdown, &["row 1 "]);
+    Ok(())
+}
