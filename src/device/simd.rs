@@ -1,5 +1,7 @@
 //! Keeping a host core busy: vector instructions, prefetching, and the order of loads.
 
+use bytemuck::Pod;
+
 pub(crate) const CACHE_LINE: usize = 64;
 
 /// Runs `work` compiled for AVX2 if the processor has it. Only what is inlined into it gains.
@@ -29,6 +31,38 @@ pub(crate) fn prefetch<T>(_address: *const T) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
+}
+
+/// Copies to memory without leaving it in any cache. Call [`finish_copies`] before another thread
+/// or a device reads it.
+#[inline]
+pub(crate) fn copy_past_caches<T: Pod>(to: &mut [T], from: &[T]) {
+    let (to, from): (&mut [u8], &[u8]) = (bytemuck::cast_slice_mut(to), bytemuck::cast_slice(from));
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_stream_si128};
+        let (head, middle, tail) = bytemuck::pod_align_to_mut::<u8, __m128i>(to);
+        let (from_head, rest) = from.split_at(head.len());
+        let (from_middle, from_tail) = rest.split_at(size_of_val(middle));
+        head.copy_from_slice(from_head);
+        for (to, from) in middle.iter_mut().zip(from_middle.as_chunks::<16>().0) {
+            // SAFETY: the place is aligned, and ours to write.
+            unsafe { _mm_stream_si128(to, bytemuck::cast(*from)) };
+        }
+        tail.copy_from_slice(from_tail);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    to.copy_from_slice(from);
+}
+
+/// Orders this thread's [`copy_past_caches`] before its later stores.
+#[inline]
+pub(crate) fn finish_copies() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a fence touches no memory.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
 }
 
 /// Calls `work(position, first(item))` for all items in order, but makes `N` calls of `first`

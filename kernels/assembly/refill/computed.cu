@@ -196,7 +196,10 @@ extern "C" __global__ void compute_regular_rows(Plan plan, const __grid_constant
     compute_rows<true>(plan, arguments, failures, values, loads, tiling, lanes, adds);
 }
 
-extern "C" __global__ void compute_any_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
+#ifndef COMPUTE_BLOCKS
+#define COMPUTE_BLOCKS 1
+#endif
+extern "C" __global__ void __launch_bounds__(128, COMPUTE_BLOCKS) compute_any_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
                                             Scalar* values, Scalar* loads, Tiling tiling, unsigned, unsigned adds) {
     compute_rows<false>(plan, arguments, failures, values, loads, tiling, 1, adds);
 }

@@ -139,6 +139,9 @@ __device__ __forceinline__ void sum_tile(const Plan& plan, const Source& source,
         const LocalOrdinal width = is_window && found == outside_window ? 0 : at.width * block;
         batch[lane] = {source.values + found, plan.slots + from_lane<warp_size>(row.first_slot, owner) + position * (is_wide ? sizeof(LocalOrdinal) : 1),
                        from_lane<warp_size>(tile.before(), owner), from_lane<warp_size>(row.length, owner), width};
+#ifdef PREFETCH
+        for (unsigned k = 0; lane >= members_per_round && k < width * block * sizeof(Scalar) && k < 1024; k += 128) asm volatile("prefetch.global.L2 [%0];" ::"l"((const char*)(source.values + found) + k));
+#endif
         __syncwarp();
         if (is_window && !__any_sync(whole_warp, width > 0)) continue;
 

@@ -8,11 +8,8 @@ struct OddRows {
 };
 static_assert(sizeof(OddRows) == 16);
 
-#ifndef SIDE_BLOCKS
-#define SIDE_BLOCKS 1
-#endif
 #ifndef SEQUENCE_BLOCKS
-#define SEQUENCE_BLOCKS 8
+#define SEQUENCE_BLOCKS 5
 #endif
 
 // The threads of a row in `sum_side_by_side`. Zero if the cells are too wide for that.
@@ -24,8 +21,7 @@ static_assert(sizeof(OddRows) == 16);
 #include "assembly/refill/side_by_side.cuh"
 
 // A warp that meets an odd row lists its rows instead. The list is null if there can be none.
-extern "C" __global__ void __launch_bounds__(128, SIDE_BLOCKS)
-    sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, OddRows odd, unsigned most_members) {
+extern "C" __global__ void sum_side_by_side(Plan plan, Source source, Scalar* values, Tiling tiling, unsigned adds, OddRows odd, unsigned most_members) {
     if (tiling.first_row() >= plan.rows || sum_rows_side_by_side(plan, source, values, tiling, most_members, adds, odd.rows)) return;
     const Offset row = thread_index() / lanes_per_row;
     if (row < plan.rows && threadIdx.x % lanes_per_row == 0) odd.rows[atomicAdd(odd.count, LocalOrdinal(1))] = LocalOrdinal(row);

@@ -7,6 +7,7 @@ use crate::assembly::Fill;
 use crate::assembly::pair::Pair;
 use crate::assembly::plan::Plan;
 use crate::assembly::shape::Shape;
+use crate::device::simd::{copy_past_caches, finish_copies};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::CrsGraph;
@@ -79,10 +80,23 @@ pub(super) fn evaluate_together<S: Scalar, E: Send>(
     let pieces = shares
         .zip(evaluators)
         .map(|(share, evaluator)| (evaluator, into.split_off(lens(&share)), share));
+    // A GPU reads values from memory faster than from the cores' caches.
+    let is_for_bus = device.is_cuda();
     device.pool().each(pieces, |(evaluator, mut piece, share)| {
+        let mut scratch = Pair::both(Vec::new(), Vec::new());
         for batch in shape.batches(share, BATCH_BYTES / size_of::<S>()) {
             let values = piece.split_off(lens(&batch));
-            evaluate(evaluator, batch, values);
+            if !is_for_bus {
+                evaluate(evaluator, batch, values);
+                continue;
+            }
+            let mut in_cache = scratch.as_mut().zip(values.as_ref()).map(|(scratch, values)| {
+                scratch.resize(values.len(), S::zero());
+                &mut scratch[..]
+            });
+            evaluate(evaluator, batch, in_cache.reborrow());
+            values.zip(in_cache).map(|(to, from)| copy_past_caches(to, from));
         }
+        finish_copies();
     });
 }

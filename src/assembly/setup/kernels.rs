@@ -11,17 +11,12 @@ use crate::device::cuda::{Program, kernel_file};
 use crate::local::Number;
 use crate::ordinal::{LocalOrdinal, Offset};
 
-/// What any set-up needs, and what nearly every program goes on to use on `f64` values.
+/// What any set-up needs.
 pub(in crate::assembly) fn compile_common(device: &Device) {
     let scan =
         |item| kernel_file!("local/scan/scan.cu").define("ITEM", item).define("COMBINE", "plus");
     Program::load_together(device, || {
         vec![
-            kernel_file!("primitives/dense.cu").scalar::<f64>(),
-            kernel_file!("primitives/sums.cu").scalar::<f64>(),
-            kernel_file!("primitives/combine.cu").scalar::<f64>(),
-            kernel_file!("rows/entries.cu").scalar::<f64>(),
-            kernel_file!("rows/spmv.cu").scalar::<f64>().define("MOST_COLUMNS", 1),
             kernel_file!("primitives/ids.cu"),
             kernel_file!("primitives/indexed.cu"),
             kernel_file!("primitives/group.cu"),
@@ -35,12 +30,21 @@ pub(in crate::assembly) fn compile_common(device: &Device) {
     });
 }
 
-/// What depends on the size of the cells.
+/// What depends on the size of the cells, and what nearly every program goes on to use on `f64` values.
 pub(super) fn compile_for(sets: &[Incidence], device: &Device) {
     let slots = |set: &Incidence| {
         for_cells(kernel_file!("assembly/plan/slots.cu"), set.shape.uniform_size(), set.block)
     };
     Program::load_together(device, || {
-        union::programs(&sets[0]).into_iter().chain(sets.iter().map(slots)).collect()
+        let mut programs = vec![
+            kernel_file!("primitives/dense.cu").scalar::<f64>(),
+            kernel_file!("primitives/sums.cu").scalar::<f64>(),
+            kernel_file!("primitives/combine.cu").scalar::<f64>(),
+            kernel_file!("rows/entries.cu").scalar::<f64>(),
+            kernel_file!("rows/spmv.cu").scalar::<f64>().define("MOST_COLUMNS", 1),
+            kernel_file!("rows/nodes.cu"),
+        ];
+        programs.extend(union::programs(&sets[0]).into_iter().chain(sets.iter().map(slots)));
+        programs
     });
 }

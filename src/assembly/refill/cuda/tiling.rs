@@ -19,10 +19,10 @@ const MOST_BYTES_PER_WARP: usize = 16 << 10;
 
 /// Every load in flight holds a line of the first-level cache, and those of reordered rows seldom
 /// share one. Left to itself, the driver would give nearly all of that memory to the tiles.
-const SHARED_PERCENT_IF_REORDERED: usize = 58;
+const SHARED_PERCENT_IF_REORDERED: usize = 43;
 
 /// The room for a warp's rows, in percent of what they need on average.
-const ROOM_PERCENT: usize = 150;
+const ROOM_PERCENT: usize = 135;
 
 /// Rows are *even* if none has more members than this, in percent of the mean.
 const EVEN_PERCENT: usize = 150;
@@ -40,6 +40,9 @@ const MOST_VALUES_PER_LANE: usize = 8;
 
 /// Members of up to this many values fill a load only when several rows go side by side.
 const NARROW_MEMBER: usize = 8;
+
+/// Members of this many values keep a warp busy with one row, however short that is.
+const WIDE_MEMBER: usize = 64;
 
 /// From here on, the other half of a member's cache line is nearly always wanted while it is cached.
 const LOCALITY_TO_SHARE_LINES: f64 = 0.75;
@@ -122,6 +125,7 @@ impl<'a> Rows<'a> {
         let is_faster = match values_per_member(plan) {
             ..=4 => true,
             5..=NARROW_MEMBER => plan.locality >= LOCALITY_TO_SHARE_LINES,
+            WIDE_MEMBER.. => true,
             _ => self.are_even(),
         };
         let members = self.room(rows, plan.by_row.members.len(), plan.survey.most_members);
@@ -164,7 +168,11 @@ impl<'a> Rows<'a> {
         let launch =
             |rows, entries| self.launch(plan.by_row.len() * plan.block, rows, bytes(entries));
 
-        let rows = if self.are_even() { COMPUTED_ROWS } else { COMPUTED_ROWS_IF_UNEVEN };
+        let rows = if self.are_even() && !plan.reorders_rows() {
+            COMPUTED_ROWS
+        } else {
+            COMPUTED_ROWS_IF_UNEVEN
+        };
         let suits_equal_teams = self.are_even() || plan.shape.usual.1 <= 4;
         if suits_equal_teams
             && plan.has_plain_rows()
@@ -173,16 +181,18 @@ impl<'a> Rows<'a> {
             let (grid, tiling) = launch(rows, rows * plan.survey.longest_row);
             return ("compute_regular_rows", grid, tiling, (WARP / rows) as u32);
         }
+        let mean_rows = (COMPUTED_ROWS * self.entries).div_ceil(self.count * plan.block);
         let (grid, tiling) = launch(
             COMPUTED_ROWS,
-            self.room(COMPUTED_ROWS, self.entries / plan.block, plan.survey.longest_row),
+            mean_rows.max(plan.survey.longest_row.min(LONGEST_ROW_IN_MEANS * mean_rows)),
         );
         ("compute_any_rows", grid, tiling, 1)
     }
 
     fn launch(&self, rows: usize, rows_per_warp: usize, bytes: usize) -> (Grid, Tiling) {
         let bytes = bytes.next_multiple_of(16).min(MOST_BYTES_PER_WARP);
-        let warps = (SHARED_BYTES / bytes.max(1)).min(MOST_WARPS);
+        // Blocks of three warps would leave registers unused.
+        let warps = 1 << (SHARED_BYTES / bytes.max(1)).min(MOST_WARPS).ilog2();
         let mut grid = Grid::new(rows.div_ceil(rows_per_warp * warps), warps * WARP)
             .with_shared_bytes(warps * bytes);
         if self.plan.reorders_rows() {
