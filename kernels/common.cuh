@@ -181,6 +181,9 @@ __device__ __forceinline__ double load_with_line(const double* place) {
 
 __device__ __forceinline__ void prefetch(const void* place) { asm volatile("prefetch.global.L1 [%0];" ::"l"(place)); }
 
+constexpr unsigned line_bytes = 128;
+__device__ __forceinline__ void prefetch_to_second_level(const void* place) { asm volatile("prefetch.global.L2 [%0];" ::"l"(place)); }
+
 // Raises `*highest` to `value`. Reading it first avoids nearly all of the atomics.
 template <class T>
 __device__ __forceinline__ void raise_to(T* highest, T value) {

@@ -75,6 +75,9 @@ extern "C" __global__ void count_slot_bytes(Plan plan, const LocalOrdinal* nodes
 
 constexpr int lanes_per_row = cell_width > 8 ? warp_size : 8;
 
+// The bounds on the columns of a row that are copied to shared memory.
+constexpr unsigned least_copied = 16, copied_per_lane = 16;
+
 // The block columns of a row, where its lanes can search them: in shared memory if there are at
 // most `capacity`, a power of two. The whole warp must make one.
 class SearchedRow {
@@ -84,9 +87,17 @@ class SearchedRow {
         extern __shared__ Four shared_memory[];
         // The odd distance spreads the rows over the banks.
         copy_ = reinterpret_cast<LocalOrdinal*>(shared_memory) + threadIdx.x / lanes_per_row * (capacity + 1);
-        padded_ = length > capacity ? 0 : length > 1 ? 2u << (31 - __clz(unsigned(length) - 1)) : 1;
-        for (unsigned k = threadIdx.x % lanes_per_row; k < padded_; k += lanes_per_row) {
-            copy_[k] = k < length ? columns[k * block] / block : local_skip;
+        padded_ = length > capacity ? 0 : 2u << (31 - __clz(greater(unsigned(length), least_copied) - 1));
+        constexpr unsigned ahead = lanes_per_row < warp_size ? 4 : 2;
+#pragma unroll 1
+        for (unsigned first = threadIdx.x % lanes_per_row; first < padded_; first += ahead * lanes_per_row) {
+            LocalOrdinal loaded[ahead];
+#pragma unroll
+            for (unsigned step = 0, k = first; step < ahead; ++step, k += lanes_per_row) loaded[step] = k < length ? columns[k * block] / block : local_skip;
+#pragma unroll
+            for (unsigned step = 0, k = first; step < ahead; ++step, k += lanes_per_row) {
+                if (k < padded_) copy_[k] = loaded[step];
+            }
         }
         __syncwarp();
     }
@@ -104,8 +115,10 @@ class SearchedRow {
         const LocalOrdinal* low[size];
 #pragma unroll
         for (int k = 0; k < size; ++k) low[k] = copy_;
-#pragma unroll 1
-        for (unsigned half = padded_ / 2; half > 0; half /= 2) {
+#pragma unroll
+        for (unsigned half = copied_per_lane * lanes_per_row / 2; half > 0; half /= 2) {
+            // No row is padded to less than the last steps need, so those ask nothing.
+            if (half >= least_copied && half >= padded_) continue;
 #pragma unroll
             for (int k = 0; k < size; ++k) {
                 if (low[k][half] <= wanted[k]) low[k] += half;

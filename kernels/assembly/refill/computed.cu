@@ -154,22 +154,20 @@ __device__ __forceinline__ void sum_row(const Plan& plan, const user::Arguments&
             }
             __syncwarp();
         };
-        // Regular teams have an even number of lanes.
-#pragma unroll 1
-        for (unsigned turn = 0; turn < team.turns; ++turn) {
-            take_turn(turn);
-            if (is_regular) take_turn(++turn);
-        }
+#pragma unroll(is_regular ? 4 : 1)
+        for (unsigned turn = 0; turn < team.turns; ++turn) take_turn(turn);
     }
 }
 
-// In a *regular* launch every team has `lanes` lanes, a power of two; all slots are narrow, no
-// column repeats, and a warp's rows always fit one tile. In any other, `lanes` is one.
-template <bool is_regular>
+// In a *regular* launch every team has `lanes` lanes; all slots are narrow, no column repeats, and a
+// warp's rows always fit one tile. In any other, `lanes` is one, and the lanes are dealt to the rows.
+template <unsigned lanes>
 __device__ __forceinline__ void compute_rows(const Plan& plan, const user::Arguments& arguments, const Failures& failures, Scalar* values,
-                                             Scalar* loads, Tiling tiling, unsigned lanes, bool adds) {
+                                             Scalar* loads, Tiling tiling, bool adds) {
+    constexpr bool is_regular = lanes > 1;
+    if (is_regular) tiling.rows_per_warp = warp_size / lanes;
     if (tiling.first_row() >= plan.rows * block) return;
-    const unsigned in_warp = lesser(lane_index() >> (31 - __clz(lanes)), tiling.rows_per_warp);
+    const unsigned in_warp = lesser(lane_index() / lanes, tiling.rows_per_warp);
     const Offset scalar_row = tiling.first_row() + in_warp;
     const bool exists = in_warp < tiling.rows_per_warp && scalar_row < plan.rows * block;
     unsigned first = 0;
@@ -191,17 +189,18 @@ __device__ __forceinline__ void compute_rows(const Plan& plan, const user::Argum
     } while (!is_regular && first < tiling.rows_per_warp);
 }
 
-extern "C" __global__ void compute_regular_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
-                                                Scalar* values, Scalar* loads, Tiling tiling, unsigned lanes, unsigned adds) {
-    compute_rows<true>(plan, arguments, failures, values, loads, tiling, lanes, adds);
+#define COMPUTING_KERNEL(name) name(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures, Scalar* values, Scalar* loads, Tiling tiling, unsigned adds)
+
+extern "C" __global__ void COMPUTING_KERNEL(compute_in_pairs) { compute_rows<2>(plan, arguments, failures, values, loads, tiling, adds); }
+
+// Only small cells are launched this way.
+extern "C" __global__ void COMPUTING_KERNEL(compute_in_fours) {
+    if constexpr (widest <= 4) compute_rows<4>(plan, arguments, failures, values, loads, tiling, adds);
 }
 
-#ifndef COMPUTE_BLOCKS
-#define COMPUTE_BLOCKS 1
-#endif
-extern "C" __global__ void __launch_bounds__(128, COMPUTE_BLOCKS) compute_any_rows(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures,
-                                            Scalar* values, Scalar* loads, Tiling tiling, unsigned, unsigned adds) {
-    compute_rows<false>(plan, arguments, failures, values, loads, tiling, 1, adds);
+// Left to itself, the compiler gives a large cell so many registers that too few warps fit.
+extern "C" __global__ void __launch_bounds__(4 * warp_size, widest * block * sizeof(Scalar) <= 128 ? 4 : 3) COMPUTING_KERNEL(compute_in_dealt_teams) {
+    compute_rows<1>(plan, arguments, failures, values, loads, tiling, adds);
 }
 
 // A thread owns a cell row that goes to the border.

@@ -23,10 +23,8 @@ constexpr bool can_load_ahead = 1 <= loads_per_member && loads_per_member <= 8;
 
 // The loads of a *round* are all made before the first is added. Their values and slots take about
 // this many registers.
-#ifndef ROUND_REGISTERS
-#define ROUND_REGISTERS 36
-#endif
-constexpr unsigned registers_per_round = ROUND_REGISTERS;
+constexpr bool is_wide_member = values_per_member >= 64;
+constexpr unsigned registers_per_round = is_wide_member ? 36 : 24;
 constexpr unsigned steps_per_round = lesser<unsigned>(
     greater<unsigned>(registers_per_round / (greater(loads_per_member, 1u) * (sizeof(Scalar) / 4 + 1)), 1), warp_size / members_per_load);
 constexpr unsigned members_per_round = steps_per_round * members_per_load;
@@ -139,9 +137,10 @@ __device__ __forceinline__ void sum_tile(const Plan& plan, const Source& source,
         const LocalOrdinal width = is_window && found == outside_window ? 0 : at.width * block;
         batch[lane] = {source.values + found, plan.slots + from_lane<warp_size>(row.first_slot, owner) + position * (is_wide ? sizeof(LocalOrdinal) : 1),
                        from_lane<warp_size>(tile.before(), owner), from_lane<warp_size>(row.length, owner), width};
-#ifdef PREFETCH
-        for (unsigned k = 0; lane >= members_per_round && k < width * block * sizeof(Scalar) && k < 1024; k += 128) asm volatile("prefetch.global.L2 [%0];" ::"l"((const char*)(source.values + found) + k));
-#endif
+        // The later rounds then wait only for the second-level cache.
+        for (unsigned k = 0; !is_wide_member && lane >= members_per_round && k < lesser<LocalOrdinal>(width, row_width) * block; k += line_bytes / sizeof(Scalar)) {
+            prefetch_to_second_level(source.values + found + k);
+        }
         __syncwarp();
         if (is_window && !__any_sync(whole_warp, width > 0)) continue;
 

@@ -6,12 +6,13 @@
 #include "assembly/refill/source.cuh"
 #include "assembly/refill/tile.cuh"
 
-constexpr unsigned lanes_per_row = PLAN_LANES;
-
-constexpr unsigned values_per_lane = (values_per_member + lanes_per_row - 1) / lanes_per_row;
+// What each of a row's lanes loads of a member.
+template <unsigned lanes>
+constexpr unsigned values_of_lane = (values_per_member + lanes - 1) / lanes;
 
 // The members to load before adding any, which the registers must hold.
-constexpr unsigned members_ahead = values_per_lane * sizeof(Scalar) <= 8 ? 8 : values_per_lane * sizeof(Scalar) <= 32 ? 4 : 2;
+template <unsigned lanes>
+constexpr unsigned members_in_flight = values_of_lane<lanes> * sizeof(Scalar) <= 8 ? 8 : values_of_lane<lanes> * sizeof(Scalar) <= 32 ? 4 : 2;
 
 // A member is staged as its cell row if that tells where its values are, and else as their offset,
 // with its width in the top bits. One outside the window has no width.
@@ -74,7 +75,10 @@ struct Stage {
 // The next few members of a row, and their slots. The rows of a tile lie a regular distance apart
 // in the stage, where reading them all at once meets the same banks. So if the slots come in whole
 // words, each lane reads one member's and passes them round.
+template <unsigned lanes_per_row>
 class Ahead {
+    static constexpr unsigned values_per_lane = values_of_lane<lanes_per_row>, members_ahead = members_in_flight<lanes_per_row>;
+
   public:
     __device__ __forceinline__ Ahead(const Staged* members, const unsigned char* slots, unsigned count)
         : members_(members), slots_(slots), count_(count) {
@@ -112,13 +116,15 @@ class Ahead {
 };
 
 // Adds the `count` staged members of each row. The whole warp must call it.
+template <unsigned lanes_per_row>
 __device__ __forceinline__ void add_staged(const Source& source, const Staged* members, unsigned count, const unsigned char* slots,
                                            Scalar* sums, unsigned length) {
+    constexpr unsigned values_per_lane = values_of_lane<lanes_per_row>, members_ahead = members_in_flight<lanes_per_row>;
     // Four lanes take two loads for eight values. The rest of the line is usually wanted soon too.
     constexpr bool fetches_lines = lanes_per_row == 4 && values_per_lane == 2;
     const unsigned lane = threadIdx.x % lanes_per_row;
     for (unsigned first = 0; __any_sync(whole_warp, first < count); first += members_ahead) {
-        const Ahead ahead(members + first, slots + first * cell_width, count - lesser(first, count));
+        const Ahead<lanes_per_row> ahead(members + first, slots + first * cell_width, count - lesser(first, count));
         Scalar value[members_ahead][values_per_lane];
         bool is_due[members_ahead];
 #pragma unroll
@@ -151,6 +157,7 @@ __device__ __forceinline__ void add_staged(const Source& source, const Staged* m
 }
 
 // Sums the calling warp's rows if they are all usual and fit its shared memory, and says whether it did.
+template <unsigned lanes_per_row>
 __device__ __forceinline__ bool sum_rows_side_by_side(const Plan& plan, const Source& source, Scalar* values, Tiling tiling,
                                                       unsigned most_members, bool adds, bool may_fail) {
     const Row row = plan.row(thread_index() / lanes_per_row);
@@ -169,7 +176,7 @@ __device__ __forceinline__ bool sum_rows_side_by_side(const Plan& plan, const So
     tile.assume_all_fit();
     tile.start(adds);
     const unsigned char* slots = reinterpret_cast<const unsigned char*>(stage.slot_words) + unsigned(row.first_slot - tile_slot);
-    add_staged(source, stage.members + (row.start - tile_start), count, slots, tile.shared_sums() + tile.before(), row.length);
+    add_staged<lanes_per_row>(source, stage.members + (row.start - tile_start), count, slots, tile.shared_sums() + tile.before(), row.length);
     tile.finish();
     return true;
 }

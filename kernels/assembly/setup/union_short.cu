@@ -55,7 +55,8 @@ __device__ __forceinline__ int sort_distinct(LocalOrdinal* columns) {
 
 // A few lanes own a row of up to `capacity` contributions, and list any other as medium. Only
 // every `stride`th block of rows is done, so that a sample can size the heap.
-extern "C" __global__ void unite_short(CellSet first, Sets sets, Heap heap, Offset stride) {
+extern "C" __global__ void __launch_bounds__(block_size, PLAN_SHORT_ROW * sizeof(LocalOrdinal) <= 256 ? 6 : 4)
+    unite_short(CellSet first, Sets sets, Heap heap, Offset stride) {
     constexpr int lanes = 8, capacity = PLAN_SHORT_ROW, keys = capacity / lanes;
     // The padding spreads the rows over the banks.
     __shared__ Four all_columns[block_size / lanes][(capacity + lanes) / 4];

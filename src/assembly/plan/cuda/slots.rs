@@ -18,6 +18,8 @@ const FEW_LANES: usize = 8;
 
 /// A row is searched in shared memory if it has no more blocks than this for each of its lanes.
 const COPIED_PER_LANE: usize = 16;
+/// The copy is padded to a power of two, and at least to this.
+const LEAST_COPIED: usize = 16;
 
 const MEASURING_THREADS: usize = 1 << 18;
 
@@ -76,7 +78,7 @@ impl Plan {
         }
 
         let lanes = if width > Some(WIDEST_CELL_OF_FEW_LANES) { WARP } else { FEW_LANES };
-        let copied = longest.next_power_of_two().min(COPIED_PER_LANE * lanes);
+        let copied = longest.next_power_of_two().clamp(LEAST_COPIED, COPIED_PER_LANE * lanes);
         let (listed, count) = nodes.map_or((0, self.by_row.len()), |nodes| {
             (nodes.first_rows.address(0), nodes.first_rows.len())
         });

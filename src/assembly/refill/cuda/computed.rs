@@ -104,7 +104,7 @@ impl<'a> Computed<'a> {
             parts,
             Some(arguments.parameter().len()),
         )?;
-        program.kernel("compute_any_rows", device)?;
+        program.kernel("compute_exports", device)?;
         let first_failure = Buffer::zeros(1, device)?;
         Ok(Self {
             program,
@@ -154,21 +154,12 @@ impl Plan {
         fill: Fill,
         function: &Computed<'_>,
     ) -> Result<()> {
-        let (kernel, grid, tiling, lanes) =
-            Rows::new::<S>(self, graph).computed(into.matrix.is_some());
+        let (kernel, grid, tiling) = Rows::new::<S>(self, graph).computed(into.matrix.is_some());
         let (plan, adds) = (self.view(graph), u32::from(fill == Fill::Add));
         let [values, loads] =
             [into.matrix, into.vector].map(|buffer| address_or_null(buffer.as_deref()));
-        let arguments: [&dyn KernelArg; _] = [
-            &plan,
-            &function.arguments,
-            &function.failures,
-            &values,
-            &loads,
-            &tiling,
-            &lanes,
-            &adds,
-        ];
+        let arguments: [&dyn KernelArg; _] =
+            [&plan, &function.arguments, &function.failures, &values, &loads, &tiling, &adds];
         // SAFETY: the plan is valid for the graph and the targets; the function is sound by `Computed::new`.
         unsafe { function.program.launch(graph.device(), kernel, grid, &arguments) }
     }

@@ -19,7 +19,7 @@ use crate::ordinal::LocalOrdinal;
 use crate::scalar::Scalar;
 
 /// The host sends a window in this many pieces, and fills each while the last is on the bus.
-const PIECES_PER_WINDOW: usize = 6;
+const PIECES_PER_WINDOW: usize = 14;
 
 /// `Source` in `source.cuh`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -152,7 +152,7 @@ impl Plan {
         };
         if let Some((values, source)) = parts.matrix {
             let rows = Rows::new::<S>(self, graph);
-            if let Some(SideBySide { grid, tiling, most_members, may_leave_rows }) =
+            if let Some(SideBySide { kernel, grid, tiling, most_members, may_leave_rows }) =
                 rows.side_by_side(is_window)
             {
                 let room = |len: usize| if may_leave_rows { len } else { 0 };
@@ -161,7 +161,7 @@ impl Plan {
                     Buffer::<LocalOrdinal>::for_overwrite(room(self.by_row.len()), device)?;
                 let odd = OddRows { count: count.address(0), rows: listed.address(0) };
                 launch(
-                    "sum_side_by_side",
+                    kernel,
                     grid,
                     &[&plan, &source, values, &tiling, &adds, &odd, &most_members],
                 )?;

@@ -17,6 +17,9 @@ const MOST_WARPS: usize = 4;
 /// More than this for one warp leaves too few warps to keep the memory busy.
 const MOST_BYTES_PER_WARP: usize = 16 << 10;
 
+/// Up to this costs no warps, so a tile may as well have room for the longest rows.
+const FREE_BYTES_PER_WARP: usize = 4 << 10;
+
 /// Every load in flight holds a line of the first-level cache, and those of reordered rows seldom
 /// share one. Left to itself, the driver would give nearly all of that memory to the tiles.
 const SHARED_PERCENT_IF_REORDERED: usize = 43;
@@ -31,7 +34,7 @@ const EVEN_PERCENT: usize = 150;
 const BATCH_BYTES: usize = WARP * (16 + 4 * size_of::<LocalOrdinal>());
 
 /// A warp that sums in sequence takes rows with about this many entries.
-const ENTRIES_IN_SEQUENCE: usize = 384;
+const ENTRIES_IN_SEQUENCE: usize = 576;
 /// Its tile has room for a row this many times as long as the mean, if there is one.
 const LONGEST_ROW_IN_MEANS: usize = 4;
 
@@ -47,9 +50,10 @@ const WIDE_MEMBER: usize = 64;
 /// From here on, the other half of a member's cache line is nearly always wanted while it is cached.
 const LOCALITY_TO_SHARE_LINES: f64 = 0.75;
 
-/// The scalar rows that a warp computes. With fewer, larger teams even out an unstructured mesh.
-const COMPUTED_ROWS: usize = 16;
-const COMPUTED_ROWS_IF_UNEVEN: usize = 8;
+/// The scalar rows that a warp computes in pairs of lanes, or in dealt teams.
+const COMPUTED_ROWS: usize = WARP / 2;
+/// As in `computed.cu`. Teams of four even out an unstructured mesh of such cells.
+const WIDEST_CELL_IN_FOURS: usize = 4;
 
 /// The warps that share the odd rows.
 const WARPS_FOR_ODD_ROWS: usize = 8 << 10;
@@ -79,6 +83,7 @@ fn values_per_member(plan: &Plan) -> usize {
 }
 
 pub(super) struct SideBySide {
+    pub kernel: &'static str,
     pub grid: Grid,
     pub tiling: Tiling,
     /// The members that a warp can stage.
@@ -118,28 +123,41 @@ impl<'a> Rows<'a> {
         self.plan.survey.longest_row * self.plan.block
     }
 
-    /// For `sum_side_by_side`, if that is the faster kernel.
+    /// A kernel that sums rows side by side, if that is faster than in sequence.
     pub fn side_by_side(&self, is_window: bool) -> Option<SideBySide> {
         let plan = self.plan;
-        let rows = WARP.checked_div(lanes_side_by_side(plan))?;
-        let is_faster = match values_per_member(plan) {
-            ..=4 => true,
-            5..=NARROW_MEMBER => plan.locality >= LOCALITY_TO_SHARE_LINES,
-            WIDE_MEMBER.. => true,
-            _ => self.are_even(),
+        let (kernel, lanes) = match values_per_member(plan) {
+            5..=NARROW_MEMBER if plan.locality < LOCALITY_TO_SHARE_LINES => {
+                ("sum_on_eight_lanes", 8)
+            }
+            values if values > NARROW_MEMBER && values < WIDE_MEMBER && !self.are_even() => {
+                return None;
+            }
+            _ => ("sum_side_by_side", lanes_side_by_side(plan)),
         };
-        let members = self.room(rows, plan.by_row.members.len(), plan.survey.most_members);
-        let entries = self.room(rows, self.entries, self.longest());
-        let bytes = stage_bytes(plan, members, is_window) + entries * self.scalar_bytes;
-        let (grid, tiling) = self.launch(plan.by_row.len(), rows, bytes);
-        let all_fit =
-            (members, entries) == (rows * plan.survey.most_members, rows * self.longest());
+        let rows = WARP.checked_div(lanes)?;
+        let bytes = |(members, entries): (usize, usize)| {
+            stage_bytes(plan, members, is_window) + entries * self.scalar_bytes
+        };
+        let for_all = (rows * plan.survey.most_members, rows * self.longest());
+        let for_most = (
+            self.room(rows, plan.by_row.members.len(), plan.survey.most_members),
+            self.room(rows, self.entries, self.longest()),
+        );
+        let room = if bytes(for_all) <= FREE_BYTES_PER_WARP && !plan.reorders_rows() {
+            for_all
+        } else {
+            for_most
+        };
+
+        let (grid, tiling) = self.launch(plan.by_row.len(), rows, bytes(room));
         let may_leave_rows =
-            !(all_fit && plan.has_plain_rows() && plan.shape.uniform_size().is_some());
-        (is_faster && bytes <= MOST_BYTES_PER_WARP).then_some(SideBySide {
+            !(room == for_all && plan.has_plain_rows() && plan.shape.uniform_size().is_some());
+        (bytes(room) <= MOST_BYTES_PER_WARP).then_some(SideBySide {
+            kernel,
             grid,
             tiling,
-            most_members: members as u32,
+            most_members: room.0 as u32,
             may_leave_rows,
         })
     }
@@ -161,32 +179,34 @@ impl<'a> Rows<'a> {
         )
     }
 
-    /// The kernel of `computed.cu` and its launch, with the lanes of each team.
-    pub fn computed(&self, has_matrix: bool) -> (&'static str, Grid, Tiling, u32) {
-        let plan = self.plan;
+    /// The kernel of `computed.cu`, and its launch.
+    pub fn computed(&self, has_matrix: bool) -> (&'static str, Grid, Tiling) {
+        let (plan, longest) = (self.plan, self.plan.survey.longest_row);
         let bytes = |entries: usize| if has_matrix { entries * self.scalar_bytes } else { 0 };
-        let launch =
-            |rows, entries| self.launch(plan.by_row.len() * plan.block, rows, bytes(entries));
-
-        let rows = if self.are_even() && !plan.reorders_rows() {
-            COMPUTED_ROWS
-        } else {
-            COMPUTED_ROWS_IF_UNEVEN
+        let is_small = plan.shape.largest.1 <= WIDEST_CELL_IN_FOURS;
+        let equal_teams = match (self.are_even() && !plan.reorders_rows(), is_small) {
+            (true, _) => Some(("compute_in_pairs", WARP / 2)),
+            (false, true) => Some(("compute_in_fours", WARP / 4)),
+            (false, false) => None,
         };
-        let suits_equal_teams = self.are_even() || plan.shape.usual.1 <= 4;
-        if suits_equal_teams
-            && plan.has_plain_rows()
-            && bytes(rows * plan.survey.longest_row) <= MOST_BYTES_PER_WARP
-        {
-            let (grid, tiling) = launch(rows, rows * plan.survey.longest_row);
-            return ("compute_regular_rows", grid, tiling, (WARP / rows) as u32);
-        }
-        let mean_rows = (COMPUTED_ROWS * self.entries).div_ceil(self.count * plan.block);
-        let (grid, tiling) = launch(
-            COMPUTED_ROWS,
-            mean_rows.max(plan.survey.longest_row.min(LONGEST_ROW_IN_MEANS * mean_rows)),
-        );
-        ("compute_any_rows", grid, tiling, 1)
+        let (kernel, rows, entries) = match equal_teams {
+            Some((kernel, rows))
+                if plan.has_plain_rows() && bytes(rows * longest) <= MOST_BYTES_PER_WARP =>
+            {
+                (kernel, rows, rows * longest)
+            }
+            _ => {
+                let mean = (COMPUTED_ROWS * self.entries).div_ceil(self.count * plan.block);
+                let free = (2 * mean).min(2 * FREE_BYTES_PER_WARP / self.scalar_bytes);
+                (
+                    "compute_in_dealt_teams",
+                    COMPUTED_ROWS,
+                    mean.max(free).max(longest.min(LONGEST_ROW_IN_MEANS * mean)),
+                )
+            }
+        };
+        let (grid, tiling) = self.launch(plan.by_row.len() * plan.block, rows, bytes(entries));
+        (kernel, grid, tiling)
     }
 
     fn launch(&self, rows: usize, rows_per_warp: usize, bytes: usize) -> (Grid, Tiling) {
