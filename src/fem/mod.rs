@@ -32,7 +32,7 @@ mod integral;
 mod lanes;
 mod mesh;
 mod mixed;
-mod null_space;
+mod multigrid;
 mod quadrature;
 mod space;
 mod stress;

@@ -37,7 +37,7 @@ pub struct System<'a, S: Scalar> {
     pub structure: Structure,
     /// The number of unknowns at a node.
     pub block_size: usize,
-    pub near_null_space: Option<&'a Vector<S>>,
+    pub multigrid: &'a dyn Fn(&CrsMatrix<S>) -> Result<Multigrid<S>>,
 }
 
 /// Solves from the `x` that is given. Collective.
@@ -122,10 +122,9 @@ impl<S: Scalar> System<'_, S> {
             PreconditionerChoice::BlockJacobi => Box::new(
                 BlockJacobi::new(self.a, self.block_size).map_err(|error| self.unsuited(error))?,
             ),
-            PreconditionerChoice::Amg => Box::new(
-                Multigrid::with_nodes(self.a, self.block_size, self.near_null_space)
-                    .map_err(|error| self.unsuited(error))?,
-            ),
+            PreconditionerChoice::Amg => {
+                Box::new((self.multigrid)(self.a).map_err(|error| self.unsuited(error))?)
+            }
             #[cfg(feature = "hypre")]
             PreconditionerChoice::Hypre => Box::new(
                 sparsemble::interop::BoomerAmg::with_components(self.a, self.block_size)

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use sparsemble::fem::{Constraints, Field, Form, Mesh, Space};
 use sparsemble::io::{self, Contents, FileKind, Format, Layout, MatrixMarket, Symmetry};
+use sparsemble::solve::Multigrid;
 use sparsemble::{
     AffineConstraints, Complex, Condenser, CrsMatrix, Error, ErrorKind, Result, Scalar, Vector,
 };
 
-use crate::args::{Materials, PreconditionerChoice, Problem, Solve};
+use crate::args::{Materials, Problem, Solve};
 use crate::krylov::{self, Structure, System};
 use crate::report::Report;
 use crate::{assemble, input, misuse};
@@ -60,14 +61,12 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
     let (mut u, ties) =
         report.phase("conditions", || constrain(&space, &constraints, &mut a, &mut b))?;
     report.set("entries", a.graph().global_entries());
-    let is_multigrid = options.solver.preconditioner == PreconditionerChoice::Amg;
-    let motions = is_multigrid.then(|| space.near_null_space()).transpose()?;
     let system = System {
         a: &a,
         b: &b,
         structure: Structure::Definite,
         block_size: space.components(),
-        near_null_space: motions.as_ref(),
+        multigrid: &|a| space.multigrid(a),
     };
     krylov::solve(&system, &mut u, &options.solver, report)?;
     ties.map_or(Ok(()), |ties| ties.distribute(&mut u))?;
@@ -182,7 +181,7 @@ fn solve_system<S: Scalar>(
     report.set("entries", a.graph().global_entries());
     let mut x = comm.agree(Vector::zeros(a.graph().domain_map(), device))?;
     krylov::solve(
-        &System { a: &a, b: &b, structure, block_size: 1, near_null_space: None },
+        &System { a: &a, b: &b, structure, block_size: 1, multigrid: &Multigrid::new },
         &mut x,
         &options.solver,
         report,

@@ -18,10 +18,9 @@ use smoother::Smoother;
 use transfer::Transfer;
 
 use super::Preconditioner;
-use super::operator::check_square;
 use crate::error::{ensure, error};
 use crate::map::Direction;
-use crate::{Comm, CrsMatrix, Result, Scalar, Vector};
+use crate::{Buffer, Comm, CrsMatrix, HostRows, LocalOrdinal, Result, Scalar, Vector};
 
 /// A level of at most this many rows is solved with its inverse.
 const COARSEST_ROWS: u64 = 256;
@@ -89,10 +88,7 @@ impl<S: Scalar> Multigrid<S> {
         block_size: usize,
         near_null_space: Option<&Vector<S>>,
     ) -> Result<Self> {
-        let comm = comm_of(a);
-        comm.agree(check_square("Multigrid", a))?;
-        a.graph().row_map().agree_on_map("Multigrid")?;
-        let mut nodes = Nodes::uniform(a.graph(), block_size)?;
+        let mut nodes = Nodes::uniform(a, block_size)?;
         let mut null_space = starting_space(a, block_size, near_null_space)?;
         let (mut levels, mut transfers) = (Vec::new(), Vec::new());
         let (mut a, mut threshold) = (checked_copy(a)?, THRESHOLDS[usize::from(block_size > 1)]);
@@ -110,13 +106,51 @@ impl<S: Scalar> Multigrid<S> {
                 levels.push(Level { a, nodes, solver });
                 return Ok(Self { levels, transfers });
             };
-            let transfer = Transfer::new(&a, smoother, &coarse.prolongator)?;
+            let transfer = Transfer::smoothed(&a, smoother, &coarse.prolongator)?;
             let next = transfer.coarsen(&a)?;
             levels.push(Level { a, nodes, solver });
             transfers.push(transfer);
             nodes = Nodes::new(next.graph(), coarse.starts)?;
             (a, null_space, threshold) = (next, coarse.null_space, threshold / 2.0);
         }
+    }
+
+    /// The same with a first coarse level of your own, such as the first-order part of a
+    /// second-order space. `prolongator` takes its vectors to `a`'s. Its nodes have `block_size`
+    /// rows too, and `coarse_null_space` is its near-null space. Collective.
+    pub fn with_first_level(
+        a: &CrsMatrix<S>,
+        block_size: usize,
+        prolongator: &CrsMatrix<S>,
+        coarse_null_space: Option<&Vector<S>>,
+    ) -> Result<Self> {
+        let (nodes, a) = (Nodes::uniform(a, block_size)?, checked_copy(a)?);
+        let without_fixed_rows = || {
+            let (map, device, rows) = (a.graph().row_map(), a.device(), a.host_rows()?);
+            map.check_is(
+                "Multigrid",
+                "the row map",
+                "the prolongator",
+                prolongator.graph().row_map(),
+            )?;
+            map.check_is(
+                "Multigrid",
+                "the row map",
+                "the prolongator's range",
+                prolongator.graph().range_map(),
+            )?;
+            device.check_holds("Multigrid", "the prolongator", prolongator.values())?;
+            let factor = |(_, row)| if is_fixed(&rows, row) { S::zero() } else { S::one() };
+            let factors = Buffer::from_vec(map.ids().zip(0..).map(factor).collect(), device)?;
+            let mut copy = prolongator.try_clone()?;
+            copy.left_scale(&Vector::from_buffer(map, 1, factors, device)?).map(|()| copy)
+        };
+        let transfer = Transfer::new(&a, comm_of(&a).agree(without_fixed_rows())?)?;
+        let solver = Solver::new(&a, &nodes)?;
+        let mut this = Self::with_nodes(&transfer.coarsen(&a)?, block_size, coarse_null_space)?;
+        this.levels.insert(0, Level { a, nodes, solver });
+        this.transfers.insert(0, transfer);
+        Ok(this)
     }
 
     /// Takes the values of a matrix on the same graph, such as the same one after a refill. It
@@ -241,13 +275,18 @@ fn starting_space<S: Scalar>(
                 columns.iter().all(|column| column[row as usize].modulus().is_finite()),
                 "Multigrid: the near-null space is not finite in row {id}"
             );
-            if rows.local_row(row).1.iter().filter(|value| !value.is_zero()).nth(1).is_none() {
+            if is_fixed(&rows, row) {
                 columns.iter_mut().for_each(|column| column[row as usize] = S::zero());
             }
         }
         Ok(columns)
     };
     map.comm().agree(columns())
+}
+
+/// Whether a row has nothing but its diagonal entry. Coarse levels leave it to the smoother.
+fn is_fixed<S: Scalar>(rows: &HostRows<'_, S>, row: LocalOrdinal) -> bool {
+    rows.local_row(row).1.iter().filter(|value| !value.is_zero()).nth(1).is_none()
 }
 
 /// A different number for each id, with no trace of their order: SplitMix64's first output.

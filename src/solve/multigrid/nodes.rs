@@ -6,6 +6,7 @@ use super::inverses::invert;
 use crate::error::ensure;
 use crate::graph::{ColumnSpace, Parts};
 use crate::rows::{Pattern, product};
+use crate::solve::operator::check_square;
 use crate::{Buffer, CrsGraph, CrsMatrix, LocalOrdinal, Offset, Result, Scalar};
 
 /// Runs of consecutive local rows whose ids ascend. On coarse levels their lengths may differ.
@@ -20,8 +21,10 @@ pub(super) struct Nodes {
 
 impl Nodes {
     /// Collective.
-    pub fn uniform(graph: &CrsGraph, size: usize) -> Result<Self> {
-        let map = graph.row_map();
+    pub fn uniform<S: Scalar>(a: &CrsMatrix<S>, size: usize) -> Result<Self> {
+        let (graph, map) = (a.graph(), a.graph().row_map());
+        map.comm().agree(check_square("Multigrid", a))?;
+        map.agree_on_map("Multigrid")?;
         let [least, most] = map.comm().extremes(size);
         let starts = || {
             ensure!(

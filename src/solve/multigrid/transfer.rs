@@ -17,7 +17,11 @@ pub(super) struct Transfer<S> {
 
 impl<S: Scalar> Transfer<S> {
     /// With the prolongator (I - ω D⁻¹ A) `tentative`. Collective.
-    pub fn new(a: &CrsMatrix<S>, smoother: &Smoother<S>, tentative: &CrsMatrix<S>) -> Result<Self> {
+    pub fn smoothed(
+        a: &CrsMatrix<S>,
+        smoother: &Smoother<S>,
+        tentative: &CrsMatrix<S>,
+    ) -> Result<Self> {
         let comm = comm_of(a);
         let mut prolongator = product(&smoother.inverse, &product(a, tentative)?)?;
         let tentative = tentative.copy_onto(prolongator.graph())?;
@@ -26,7 +30,11 @@ impl<S: Scalar> Transfer<S> {
             prolongator.scale(damping).and_then(|()| prolongator.axpy(S::one(), &tentative)),
         )?;
         drop(tentative);
+        Self::new(a, prolongator)
+    }
 
+    /// Collective.
+    pub fn new(a: &CrsMatrix<S>, prolongator: CrsMatrix<S>) -> Result<Self> {
         let graph = prolongator.graph();
         let (galerkin, transposed) = (GalerkinProduct::new(a.graph(), graph)?, graph.transposed()?);
         prepare(&prolongator)?;
@@ -37,7 +45,7 @@ impl<S: Scalar> Transfer<S> {
             let zeros = || Vector::zeros(graph.domain_map(), graph.device());
             Ok(Mutex::new([zeros()?, zeros()?]))
         };
-        let work = comm.agree(allocate())?;
+        let work = comm_of(a).agree(allocate())?;
         Ok(Self { prolongator, galerkin, work })
     }
 

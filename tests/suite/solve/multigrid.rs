@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
         named![
             elasticity_needs_the_rigid_motions,
             the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
+            second_order_coarsens_to_first_order,
             an_update_follows_the_values,
             unsuited_input_is_a_shared_error,
         ],
@@ -161,6 +162,22 @@ fn compare_cycles<S: Scalar>(
     let ids = nodes.into_iter().flat_map(|first| first..first + block as u64);
     let dealt = Map::from_ids(comm, ids.collect())?;
     assert_same_bits(&cycle(&dealt, device)?, &cycle(whole, serial.device())?);
+    Ok(())
+}
+
+fn second_order_coarsens_to_first_order(comm: &Comm, device: &Device) -> Result<()> {
+    let solve = |comm: &Comm, device: &Device| {
+        let mesh = Mesh::unit_box(comm, Shape::Triangle, &[12, 11], Order::Second)?;
+        let space = Space::displacement(&mesh, device)?;
+        let a = fixed(&space, &elasticity()?, "xmin".into())?;
+        let (multigrid, [_, b, mut x]) = (space.multigrid(&a)?, problem(&a)?);
+        let rows: Vec<_> = multigrid.matrices().map(|a| a.graph().row_map().global_len()).collect();
+        assert!(rows.len() == 3 && rows[1] == 2 * 13 * 12, "{rows:?}");
+        cg(&a, &multigrid, &b, &mut x, to(1e-8).max_iterations(20))?;
+        all_values(&x)
+    };
+    let alone = Comm::serial();
+    assert_same_bits(&solve(comm, device)?, &solve(&alone, &Device::host(&alone)?)?);
     Ok(())
 }
 
