@@ -13,6 +13,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert!(text.starts_with(name));
         }
     }
+    if let Ok(pair) = text.parse::<values::SidePair>() {
+        assert!(text.starts_with(&format!("{}={}", pair.side, pair.master)));
+        assert!(pair.rotation.matrix().is_special_orthogonal(1e-12));
+    }
     assert!(values::tolerance(text).iter().all(|&tolerance| 0.0 < tolerance && tolerance < 1.0));
     assert!(values::box_of_cells(text).iter().all(|&(_, divisions)| divisions > 0));
 });

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use nalgebra::{Rotation3, Vector3};
+use nalgebra::{Rotation3, Unit, Vector3};
 use sparsemble::fem::{Place, Shape};
 
 const BOX_CELLS: [(&str, Shape); 7] = [
@@ -68,7 +68,9 @@ impl FromStr for SidePair {
             [degrees, x, y, z] if [x, y, z] != [0.0; 3] => (degrees, Vector3::new(x, y, z)),
             _ => return Err("after `@`, give an angle, and then perhaps an axis X,Y,Z".to_owned()),
         };
-        let rotation = Rotation3::new(axis.normalize() * degrees.to_radians());
+        // The square of a very short or very long axis would leave the range of numbers.
+        let axis = Unit::new_normalize(axis / axis.amax());
+        let rotation = Rotation3::from_axis_angle(&axis, degrees.to_radians());
         Ok(Self { side: side.to_owned(), master: master.to_owned(), rotation })
     }
 }
