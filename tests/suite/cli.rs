@@ -270,12 +270,12 @@ fn hypre_needs_few_iterations_or_says_how_to_get_it(runner: Runner) {
 }
 
 fn only_the_default_tolerance_gives_way_to_rounding() {
-    // The condition number is about 1e7, and second-order elements are exact at the nodes.
-    let results = ALONE.json("solve", "box:line:3000", "--threads 1 --order 2");
+    // The condition number is about 1e6, and second-order elements are exact at the nodes.
+    let results = ALONE.json("solve", "box:line:1000", "--threads 1 --order 2");
     assert!((1e-10..1e-6).contains(&number(&results["residual"])), "{results}");
     assert_near(number(&results["solution_max"]), 0.125, 1e-7, "the maximum");
     ALONE
-        .run("solve", "box:line:3000", "--threads 1 --order 2 --tolerance 1e-10")
+        .run("solve", "box:line:1000", "--threads 1 --order 2 --tolerance 1e-10")
         .expect_failure(&["stalled"]);
 }
 

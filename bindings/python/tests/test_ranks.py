@@ -18,6 +18,8 @@ def mpirun(ranks: int, *arguments: str) -> subprocess.CompletedProcess[str]:
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     }
     command = ["mpirun", "-n", str(ranks), sys.executable, str(Path(__file__).with_name("ranks.py")), *arguments]
