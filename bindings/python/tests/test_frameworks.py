@@ -161,6 +161,7 @@ def test_the_gradient_passes_through_a_sparse_tensor(device: str) -> None:
 
 def test_the_manual_runs() -> None:
     module("torch")
-    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/python.md").read_text(), re.DOTALL)
-    assert len(blocks) == 2
+    pages = "".join((Path(__file__).parents[3] / page).read_text() for page in ["README.md", "docs/python.md"])
+    blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
+    assert len(blocks) == 3
     exec("".join(blocks), {})  # noqa: S102
