@@ -30,16 +30,16 @@ const LOOSEST_RESIDUAL: f64 = 0.01;
 /// The room that the test for an eigenvalue of zero leaves for its rough estimates.
 const ZERO_MARGIN: f64 = 8.0;
 
-/// The result of [`lanczos`].
+/// The result of [`lanczos`] and of [`lobpcg`](super::lobpcg()).
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Eigenpairs<S> {
     /// In ascending order.
     pub values: Vec<f64>,
-    /// Orthonormal, and in the order of the values.
+    /// Orthonormal, in the mass matrix if there is one, and in the order of the values.
     pub vectors: Vec<Vector<S>>,
-    /// The products with the operator, and the largest true `|A x - λ x| / |λ|`. For an eigenvalue
-    /// of zero, `|A|` takes the place of `|λ|`.
+    /// The iterations, which for Lanczos are products with the operator, and the largest true
+    /// residual relative to its eigenvalue. For an eigenvalue of zero it is relative to the matrix.
     pub progress: Progress,
 }
 

@@ -1,4 +1,4 @@
-//! Krylov solvers and preconditioners. Vectors stay on their device throughout.
+//! Krylov solvers, whose vectors stay on their device, preconditioners, and a direct solver.
 //!
 //! | method | operator | preconditioner |
 //! |---|---|---|
@@ -6,7 +6,7 @@
 //! | [`minres`] | Hermitian | Hermitian positive definite |
 //! | [`gmres`] | any | any |
 //!
-//! [`lanczos()`] finds eigenpairs of the same operators.
+//! [`lanczos()`] finds eigenpairs of the same operators, and [`lobpcg()`] those of `K x = λ M x`.
 //!
 //! Each of the three starts from the `x` it is given. It succeeds only if the true residual
 //! `b - A x` is small against `b`, and also small in every row against the softest rows of `A`. So
@@ -36,20 +36,27 @@
 mod block_jacobi;
 mod cg;
 mod convergence;
+#[cfg(feature = "direct")]
+mod direct;
 mod gmres;
 mod jacobi;
 mod krylov;
 mod lanczos;
+mod lobpcg;
 mod methods;
 mod minres;
 mod multigrid;
 mod operator;
 mod options;
+mod rotations;
 mod row_sizes;
 
 pub use block_jacobi::BlockJacobi;
+#[cfg(feature = "direct")]
+pub use direct::Factorization;
 pub use jacobi::Jacobi;
 pub use lanczos::{Eigenpairs, lanczos};
+pub use lobpcg::lobpcg;
 pub use methods::{Method, cg, gmres, minres};
 pub use multigrid::Multigrid;
 #[cfg(feature = "hypre")]

@@ -111,11 +111,12 @@ pub(super) fn product<S: Scalar>(operator: &dyn Operator<S>, x: &Vector<S>) -> R
 /// Values between -1 and 1 that depend on the ids alone, not on the ranks that hold them.
 /// Collective.
 pub(super) fn random_vector<S: Scalar>(map: &Map, device: &Device, seed: u64) -> Result<Vector<S>> {
-    let value = |id: u64| {
-        let bits = xxh3_64_with_seed(&id.to_le_bytes(), seed);
-        let [real, imaginary] =
-            [bits >> 32, bits].map(|half| f64::from(half as i32) / f64::from(i32::MAX));
-        S::from_parts(real, imaginary)
-    };
-    map.comm().agree(Vector::from_fn(map, device, value))
+    map.comm().agree(Vector::from_fn(map, device, |id| random_value(id, seed)))
+}
+
+pub(super) fn random_value<S: Scalar>(id: u64, seed: u64) -> S {
+    let bits = xxh3_64_with_seed(&id.to_le_bytes(), seed);
+    let [real, imaginary] =
+        [bits >> 32, bits].map(|half| f64::from(half as i32) / f64::from(i32::MAX));
+    S::from_parts(real, imaginary)
 }

@@ -133,7 +133,8 @@ fn matrices_give_their_reference_values(runner: Runner) {
         if expected["spd"] == true {
             let solved = runner.json("solve", &path, "");
             assert!(
-                solved["method"] == "cg" && number(&solved["residual"]) <= 1e-8,
+                ["cg", "direct"].map(Value::from).contains(&solved["method"])
+                    && number(&solved["residual"]) <= 1e-8,
                 "{path}: {solved}"
             );
         }

@@ -756,8 +756,8 @@ void sparsemble_affine_lifting_destroy(sparsemble_affine_lifting lifting);
 // A solver for the matrix `a`. The preconditioner is built in the first solve, and again after a
 // call has changed the matrix.
 //
-//     method          "cg", "minres" or "gmres"
-//     preconditioner  "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre"
+//     method          "cg", "minres", "gmres", or "direct", which ignores `preconditioner`
+//     preconditioner  "none", "jacobi", "block-jacobi", "amg", "direct", or with that feature "hypre"
 sparsemble_status sparsemble_solver_create(sparsemble_matrix a,
                                            const char *method,
                                            const char *preconditioner,
@@ -769,6 +769,7 @@ sparsemble_status sparsemble_solver_create(sparsemble_matrix a,
 //     "max_iterations"       10,000 by default
 //     "restart"              the vectors that GMRES keeps; 30 by default
 //     "block_size"           the consecutive unknowns of one node; 1 by default
+//     "max_factor_bytes"     a larger factorization is refused; by default the free memory
 //     "keep_preconditioner"  unless zero, it is not built again when the matrix changes
 sparsemble_status sparsemble_solver_set(sparsemble_solver solver, const char *name, double value);
 

@@ -5,10 +5,10 @@ use std::any::Any;
 use std::ffi::{c_char, c_void};
 
 use sparsemble::solve::{
-    BlockJacobi, Identity, Jacobi, Method, Multigrid, Options, Preconditioner, Progress, Wording,
-    cg, gmres, minres,
+    BlockJacobi, Factorization, Identity, Jacobi, Method, Multigrid, Options, Preconditioner,
+    Progress, Wording, cg, gmres, minres,
 };
-use sparsemble::{CrsMatrix, Result};
+use sparsemble::{Comm, CrsMatrix, ErrorKind, Result, Vector};
 
 use crate::handle::{Content, Handle, Kept, MatrixHandle, SolverHandle, VectorHandle};
 use crate::scalar::{Value, with_scalar};
@@ -24,11 +24,20 @@ const WORDING: Wording = Wording {
     gmres: "\"gmres\"",
 };
 
-type Built<S> = Box<dyn Preconditioner<S>>;
+const DIRECT: &str = "direct";
+
+/// A preconditioner whose own type can be asked for.
+trait AnyPreconditioner<S: Value>: Preconditioner<S> + Any {}
+
+impl<S: Value, P: Preconditioner<S> + Any> AnyPreconditioner<S> for P {}
+
+type Built<S> = Box<dyn AnyPreconditioner<S>>;
 type Build<S> = fn(&CrsMatrix<S>, &Solver) -> Result<Built<S>>;
 
 fn method<S: Value>(name: &str) -> Result<Method<S>> {
-    find("method", name, &[("cg", cg as Method<S>), ("minres", minres), ("gmres", gmres)])
+    // GMRES refines a factorization's solution, and tests it as any other.
+    let known = [("cg", cg as Method<S>), ("minres", minres), ("gmres", gmres), (DIRECT, gmres)];
+    find("method", name, &known)
 }
 
 fn preconditioner<S: Value>(name: &str) -> Result<Build<S>> {
@@ -40,6 +49,7 @@ fn preconditioner<S: Value>(name: &str) -> Result<Build<S>> {
         }),
         ("block-jacobi", |a, solver| Ok(Box::new(BlockJacobi::new(a, solver.block_size)?))),
         ("amg", |a, solver| Ok(Box::new(Multigrid::with_nodes(a, solver.block_size, None)?))),
+        (DIRECT, |a, solver| Ok(Box::new(Factorization::within(a, solver.max_factor_bytes)?))),
         #[cfg(feature = "hypre")]
         ("hypre", |a, solver| {
             Ok(Box::new(sparsemble::interop::BoomerAmg::with_components(a, solver.block_size)?))
@@ -67,6 +77,7 @@ struct Solver {
     max_iterations: Option<usize>,
     restart: Option<usize>,
     block_size: usize,
+    max_factor_bytes: u64,
     keeps_preconditioner: bool,
     monitor: (Monitor, *mut c_void),
     /// A `Built`, and the matrix's count of changes when it was made.
@@ -88,11 +99,12 @@ impl Solver {
             "max_iterations" => self.max_iterations = Some(whole()?),
             "restart" => self.restart = Some(whole()?),
             "block_size" => (self.block_size, self.built) = (whole()?, None),
+            "max_factor_bytes" => (self.max_factor_bytes, self.built) = (whole()? as u64, None),
             "keep_preconditioner" => self.keeps_preconditioner = value != 0.0,
             _ => {
                 return Err(invalid!(
                     "there is no setting \"{name}\"; there are tolerance, max_iterations, restart, \
-                     block_size and keep_preconditioner"
+                     block_size, max_factor_bytes and keep_preconditioner"
                 ));
             }
         }
@@ -113,8 +125,8 @@ impl Solver {
 /// A solver for the matrix `a`. The preconditioner is built in the first solve, and again after a
 /// call has changed the matrix.
 ///
-///     method          "cg", "minres" or "gmres"
-///     preconditioner  "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre"
+///     method          "cg", "minres", "gmres", or "direct", which ignores `preconditioner`
+///     preconditioner  "none", "jacobi", "block-jacobi", "amg", "direct", or with that feature "hypre"
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sparsemble_solver_create(
     a: MatrixHandle,
@@ -131,6 +143,7 @@ pub unsafe extern "C" fn sparsemble_solver_create(
             self::method::<S>(names[0])?;
             self::preconditioner::<S>(names[1])?;
         });
+        let names = if names[0] == DIRECT { [DIRECT; 2] } else { names };
         let [method, preconditioner] = names.map(str::to_owned);
         let solver = Solver {
             a: a.keep("a")?,
@@ -140,6 +153,7 @@ pub unsafe extern "C" fn sparsemble_solver_create(
             max_iterations: None,
             restart: None,
             block_size: 1,
+            max_factor_bytes: u64::MAX,
             keeps_preconditioner: false,
             monitor: (None, std::ptr::null_mut()),
             built: None,
@@ -155,6 +169,7 @@ pub unsafe extern "C" fn sparsemble_solver_create(
 ///     "max_iterations"       10,000 by default
 ///     "restart"              the vectors that GMRES keeps; 30 by default
 ///     "block_size"           the consecutive unknowns of one node; 1 by default
+///     "max_factor_bytes"     a larger factorization is refused; by default the free memory
 ///     "keep_preconditioner"  unless zero, it is not built again when the matrix changes
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sparsemble_solver_set(
@@ -209,20 +224,61 @@ fn solve<S: Value>(
     let comm = solver.comm("solver")?;
     let (mut solver, a, b, mut x) = solver.agree("solver", || {
         let a = a.as_ref().map_err(Clone::clone)?.0.matrix::<S>("the solver's matrix")?;
-        Ok((solver.write::<Solver>("solver")?, a, b.read("b")?, x.write("x")?))
+        Ok((
+            solver.write::<Solver>("solver")?,
+            a,
+            b.read::<Vector<S>>("b")?,
+            x.write::<Vector<S>>("x")?,
+        ))
     })?;
     comm.assert_same((&solver.method, &solver.preconditioner));
     let made_at = solver.built.as_ref().map(|(_, changes)| *changes);
     let is_stale = made_at.is_none_or(|then| then != a.changes && !solver.keeps_preconditioner);
     if comm.all_reduce(u8::from(is_stale), u8::max) == 1 {
-        // The old one's memory is free for the new.
-        solver.built = None;
-        let built = preconditioner::<S>(&solver.preconditioner)?(&a, &solver)?;
+        let built = match refactored(solver.built.take(), &a, comm)? {
+            Some(built) => built,
+            None => preconditioner::<S>(&solver.preconditioner)?(&a, &solver)?,
+        };
         solver.built = Some((Box::new(built), a.changes));
     }
     let built = solver.built.as_ref().and_then(|(built, _)| built.downcast_ref::<Built<S>>());
     let built = built.expect("it was built for this matrix");
-    method::<S>(&solver.method)?(&**a, &**built, &b, &mut x, solver.options())
+    let method = method::<S>(&solver.method)?;
+    let run = |b: &Vector<S>, x: &mut Vector<S>| method(&**a, &**built, b, x, solver.options());
+    let columns = b.columns();
+    let is_alike =
+        |columns| comm.all_reduce(columns, usize::max) == comm.all_reduce(columns, usize::min);
+    if solver.method != DIRECT || !is_alike(columns) || columns == 1 {
+        return run(&b, &mut x);
+    }
+    let found = x.columns();
+    let mismatch = || invalid!("x has {found} columns, but b has {columns}");
+    comm.agree((found == columns).then_some(()).ok_or_else(mismatch))?;
+    let ends = (0..columns).map(|k| {
+        let (load, mut u) = (comm.agree(b.column(k))?, comm.agree(x.column(k))?);
+        let end = run(&load, &mut u)?;
+        comm.agree(x.set_column(k, &u)).map(|()| end)
+    });
+    let ends: Vec<_> = ends.collect::<Result<_>>()?;
+    Ok(ends.into_iter().max_by(|a, b| a.residual.total_cmp(&b.residual)).expect("it has columns"))
+}
+
+/// An old factorization with new values, if the graph is the same. Any other preconditioner is
+/// dropped, which frees its memory for the next. Collective.
+fn refactored<S: Value>(
+    old: Option<(Box<dyn Any>, u64)>,
+    a: &CrsMatrix<S>,
+    comm: &Comm,
+) -> Result<Option<Built<S>>> {
+    let old = old.and_then(|(built, _)| built.downcast::<Built<S>>().ok());
+    let old = old.and_then(|built| (*built as Box<dyn Any>).downcast::<Factorization<S>>().ok());
+    let all_have_one = comm.all_reduce(u8::from(old.is_some()), u8::min) == 1;
+    let Some(mut factors) = old.filter(|_| all_have_one) else { return Ok(None) };
+    match factors.refactor(a) {
+        Ok(()) => Ok(Some(factors)),
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 #[unsafe(no_mangle)]

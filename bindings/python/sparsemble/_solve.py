@@ -1,6 +1,7 @@
 """Solvers."""
 
 import ctypes
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -10,21 +11,28 @@ from ._c import Handle, Monitor, lib
 from ._call import Call, host_ids
 from ._comm import collective
 from ._constraints import Condenser, Constraints, Dirichlet
-from ._errors import ConvergenceError
+from ._errors import ConvergenceError, OutOfMemoryError
 from ._map import expect
 from ._matrix import Matrix
 from ._vector import Vector, as_vector, result_like
+
+_LOG = logging.getLogger("sparsemble")
+
+# With no method given, a factorization is tried after this many iterations, up to these sizes.
+_PATIENCE = 1000
+_MOST_ENTRIES = 20_000_000
+_MOST_FACTOR_BYTES = 2 << 30
 
 
 class Solver:
     """A method and a preconditioner for one matrix. The latter is built again after a refill.
 
     Args:
-        method: "cg", "minres" or "gmres".
-        preconditioner: "none", "jacobi", "block-jacobi", "amg", or with that feature "hypre".
+        method: "cg", "minres", "gmres", or "direct", which ignores `preconditioner` and takes many columns.
+        preconditioner: "none", "jacobi", "block-jacobi", "amg", "direct", or with that feature "hypre".
         monitor: gets the iterations and the running relative residual after each iteration.
         settings: `tolerance`, by default the root of epsilon; `max_iterations`, 10,000; `restart`,
-            30; `block_size`, the unknowns of a node; and `keep_preconditioner` through refills.
+            30; `block_size`, the unknowns of a node; `max_factor_bytes`; and `keep_preconditioner` through refills.
 
     Attributes:
         iterations, residual: those of the last solve, with |b - A x| / |b| as the residual.
@@ -105,7 +113,8 @@ def solve(
         constraints: affine constraints, in place of `fixed`.
         guess: where the iterations start; by default at zero.
         method: by default "cg" for a Hermitian matrix, then "minres" if that proves indefinite,
-            and "gmres" for any other.
+            and "gmres" for any other. Unless a preconditioner is given, "direct" takes over where
+            those fail or are slow. The logger "sparsemble" says which it was, at level INFO.
         options: the other arguments of `Solver`.
     """
     expect("a", a, Matrix)
@@ -133,7 +142,7 @@ def solve(
             a, dirichlet, values = a.copy(), Dirichlet(a.row_map, ids, device=a.device), values.copy()
             dirichlet.eliminate(a).apply(values, load)
             dirichlet.impose(x, values)
-        _iterate(a, load, x, method, options)
+        _LOG.info("solved by %s", _solve(a, load, x, method, options))
         if fixed is not None:
             dirichlet.impose(x, values)
         if constraints is not None:
@@ -163,18 +172,42 @@ def _with_unused_rows_fixed(a: Matrix, load: Vector, values: Vector) -> Matrix:
     return a
 
 
-def _iterate(a: Matrix, b: Vector, x: Vector, method: str | None, options: dict[str, Any]) -> None:
-    if method or not _is_hermitian(a):
-        Solver(a, method or "gmres", **options).solve(b, x)
-        return
+def _solve(a: Matrix, b: Vector, x: Vector, method: str | None, options: dict[str, Any]) -> str:
+    """Returns the method. Iteration counts are the same on any ranks and device, and so is the choice."""
+    if method:
+        Solver(a, method, **options).solve(b, x)
+        return method
+    if "preconditioner" in options or options.get("max_iterations", np.inf) <= _PATIENCE or _is_large(a):
+        return _iterate(a, b, x, options)
     start = x.copy()
     try:
-        Solver(a, "cg", **options).solve(b, x)
+        return _iterate(a, b, x, options | {"max_iterations": _PATIENCE})
+    except ConvergenceError:
+        x.axpby(1, start, 0)
+    try:
+        return _solve(a, b, x, "direct", {"max_factor_bytes": _MOST_FACTOR_BYTES} | options)
+    except (ConvergenceError, OutOfMemoryError):
+        x.axpby(1, start, 0)
+    # Iterating may still solve a large system, or a singular one that has a solution.
+    return _iterate(a, b, x, options)
+
+
+def _iterate(a: Matrix, b: Vector, x: Vector, options: dict[str, Any]) -> str:
+    if not _is_hermitian(a):
+        return _solve(a, b, x, "gmres", options)
+    start = x.copy()
+    try:
+        return _solve(a, b, x, "cg", options)
     except ConvergenceError as error:
         if not error.is_breakdown:
             raise
         x.axpby(1, start, 0)
-        Solver(a, "minres", **options).solve(b, x)
+        return _solve(a, b, x, "minres", options)
+
+
+def _is_large(a: Matrix) -> bool:
+    lengths = np.diff(a.csr()[0].to_numpy()).astype(float)
+    return bool(Vector(a.row_map, lengths, device=a.device).norm(1) > _MOST_ENTRIES)
 
 
 def _is_hermitian(a: Matrix) -> bool:

@@ -104,6 +104,27 @@ def test_a_solver_follows_refills_and_reports(device: str) -> None:
         sparsemble.solve(a, b, max_iterations=1)
 
 
+def test_a_factorization_follows_refills_and_takes_many_columns(device: str) -> None:
+    cells, ke = bars(8)
+    assembler = Assembler(cells, device=device)
+    a, b = assembler.matrix(), random_values((9, 3))
+    solver = Solver(a, "direct")
+    for shift in (1, -0.3):
+        assembler.assemble(a, ke + shift * np.eye(2))
+        np.testing.assert_allclose(solver.solve(b), spsolve(a.to_scipy(), b), rtol=1e-10)
+    assembler.assemble(a, ke)
+    with pytest.raises(sparsemble.ConvergenceError, match="singular"):
+        solver.solve(b)
+
+
+def test_a_factorization_takes_over_from_a_failed_iteration(device: str, caplog: pytest.LogCaptureFixture) -> None:
+    shift = np.roll(np.eye(40), 1, axis=1)
+    a = Assembler([range(40)], device=device).matrix([shift])
+    with caplog.at_level("INFO", "sparsemble"):
+        np.testing.assert_allclose(sparsemble.solve(a, shift[0]), shift[1], atol=1e-14)
+    assert caplog.messages == ["solved by direct"]
+
+
 def test_blocks_lose_fixed_rows_and_columns(device: str) -> None:
     a = Assembler([[0, 1]], columns=[[0, 1, 2]], device=device).matrix([[[1, 2, 3], [4, 5, 6]]])
     b = Vector(a.row_map, device=device)

@@ -43,6 +43,8 @@ pub enum Command {
     Assemble(Assemble),
     /// Solve a problem on a mesh, or a Matrix Market system
     Solve(Box<Solve>),
+    /// Find the lowest eigenvalues and modes of a problem on a mesh
+    Modes(Box<Modes>),
     /// Describe a mesh or a Matrix Market file
     Inspect(Inspect),
 }
@@ -82,6 +84,35 @@ pub struct Solve {
     pub materials: Materials,
     #[command(flatten)]
     pub solver: Solver,
+}
+
+#[derive(Args)]
+pub struct Modes {
+    /// A Gmsh file, or box:CELL:N with CELL one of line, tri, quad, tet, hex, wedge and pyramid
+    pub mesh: PathBuf,
+    /// The number of modes
+    #[arg(long, value_name = "N", default_value = "6")]
+    pub count: NonZeroUsize,
+    /// The mass for each unit of volume [default: 1 if none is given]
+    #[arg(long, value_name = "[GROUP=]RHO", allow_hyphen_values = true)]
+    pub density: Vec<Setting>,
+    /// Write the modes
+    #[arg(short, long, value_name = "modes.vtu")]
+    pub output: Option<PathBuf>,
+    /// The residual to reach, relative to each eigenvalue [default: 1.5e-8, or the least that
+    /// rounding allows]
+    #[arg(long, value_name = "T", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// Give up after this many iterations
+    #[arg(long, value_name = "N", default_value = "5000")]
+    pub max_iterations: usize,
+    /// The preconditioner [default: direct, or jacobi for a large problem]
+    #[arg(long)]
+    pub preconditioner: Option<PreconditionerChoice>,
+    #[command(flatten)]
+    pub problem: Problem,
+    #[command(flatten)]
+    pub materials: Materials,
 }
 
 #[derive(Args)]
@@ -174,12 +205,13 @@ pub struct Solver {
     /// Give up after this many iterations
     #[arg(long, value_name = "N", default_value = "100000")]
     pub max_iterations: usize,
-    /// The Krylov method [default: the first of these that suits the matrix]
+    /// The method [default: the first of these that suits the matrix, and `direct` if that is slow]
     #[arg(long)]
     pub method: Option<Method>,
-    /// The preconditioner; `amg` is algebraic multigrid, and `hypre` is BoomerAMG, in a build with `--features hypre`
-    #[arg(long, default_value = "jacobi")]
-    pub preconditioner: PreconditionerChoice,
+    /// The preconditioner; `amg` is algebraic multigrid, and `hypre` is BoomerAMG, in a build with
+    /// `--features hypre` [default: jacobi]
+    #[arg(long)]
+    pub preconditioner: Option<PreconditionerChoice>,
     /// The number of vectors that GMRES keeps
     #[arg(long, value_name = "N", default_value = "100")]
     pub restart: NonZeroUsize,
@@ -232,6 +264,7 @@ pub enum Method {
     Cg,
     Minres,
     Gmres,
+    Direct,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -241,6 +274,7 @@ pub enum PreconditionerChoice {
     BlockJacobi,
     Amg,
     Hypre,
+    Direct,
 }
 
 /// The word for a choice, as the user would type it.

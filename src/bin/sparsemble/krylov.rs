@@ -1,7 +1,9 @@
 //! Choosing a method and a preconditioner for a system, and running them.
 
+use sparsemble::ErrorKind::{Breakdown, NotConverged};
 use sparsemble::solve::{
-    self, BlockJacobi, Identity, Jacobi, Multigrid, Options, Preconditioner, Progress, Wording,
+    self, BlockJacobi, Factorization, Identity, Jacobi, Multigrid, Options, Preconditioner,
+    Progress, Wording,
 };
 use sparsemble::{CrsMatrix, Error, ErrorKind, Result, Scalar, Vector};
 
@@ -12,7 +14,15 @@ use crate::status::StatusLine;
 /// Without `--tolerance`, a solve reaches this or the least that rounding allows.
 const DEFAULT_TOLERANCE: f64 = 1e-10;
 
-const WORDING: Wording = Wording {
+/// With neither a method nor a preconditioner given, a factorization is tried after this many
+/// iterations.
+const PATIENCE: usize = 1000;
+
+/// Unless it is asked for, a factorization is for matrices and factors up to these sizes.
+const MOST_ENTRIES: u64 = 20_000_000;
+const MOST_FACTOR_BYTES: u64 = 2 << 30;
+
+pub const WORDING: Wording = Wording {
     tolerance: "--tolerance",
     max_iterations: "--max-iterations",
     restart: "--restart",
@@ -20,6 +30,10 @@ const WORDING: Wording = Wording {
     minres: "--method minres --preconditioner jacobi",
     gmres: "--method gmres",
 };
+
+type Plan = (Method, PreconditionerChoice);
+
+const DIRECT: Plan = (Method::Direct, PreconditionerChoice::Direct);
 
 /// What is known of a matrix.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,46 +61,116 @@ pub fn solve<S: Scalar>(
     options: &Solver,
     report: &mut Report,
 ) -> Result<()> {
-    let (method, end) = report.phase("solve", || {
-        // MINRES needs a positive definite preconditioner. For an indefinite matrix, only these
-        // qualify.
-        let for_indefinite = match options.preconditioner {
-            PreconditionerChoice::None | PreconditionerChoice::Jacobi => Method::Minres,
-            _ => Method::Gmres,
-        };
-        let method = match (options.method, system.structure) {
-            (Some(method), _) => method,
-            (None, Structure::Definite) => Method::Cg,
-            (None, Structure::Hermitian) if system.diagonal_is(|d| d.parts()[0] > 0.0)? => {
-                Method::Cg
-            }
-            (None, Structure::Hermitian) => for_indefinite,
-            (None, Structure::General) => Method::Gmres,
-        };
-        let may_be_indefinite =
-            (options.method, system.structure, method) == (None, Structure::Hermitian, Method::Cg);
-        match system.iterate(method, x, options) {
-            Err(error) if may_be_indefinite && error.kind() == ErrorKind::Breakdown => {
-                x.fill(S::zero())?;
-                Ok((for_indefinite, system.iterate(for_indefinite, x, options)?))
-            }
-            outcome => Ok((method, outcome?)),
+    let (plan, end) = report.phase("solve", || match (options.method, options.preconditioner) {
+        (None, None) => system.iterate_or_factor(x, options),
+        (Some(Method::Direct), Some(choice)) if choice != PreconditionerChoice::Direct => {
+            x.map().comm().agree(Err(crate::misuse("--method direct takes no --preconditioner")))
         }
+        (Some(Method::Direct), _) | (None, Some(PreconditionerChoice::Direct)) => {
+            system.refine(&Factorization::new(system.a)?, x, options)
+        }
+        _ => system.iterate(x, options, options.max_iterations),
     })?;
-    report.set("method", name_of(method));
-    report.set("preconditioner", name_of(options.preconditioner));
+    if plan == DIRECT && options.method.is_none() && options.preconditioner.is_none() {
+        report
+            .note("factored the matrix, since iterating was slow; --method direct does so at once");
+    }
+    report.set("method", name_of(plan.0));
+    report.set("preconditioner", name_of(plan.1));
     report.set("iterations", end.iterations);
     report.set("residual", end.residual);
     Ok(())
 }
 
+/// A factorization, or `None` if the matrix or its factor is large. Collective.
+pub fn affordable_factors<S: Scalar>(a: &CrsMatrix<S>) -> Result<Option<Factorization<S>>> {
+    if a.graph().global_entries() > MOST_ENTRIES {
+        return Ok(None);
+    }
+    match Factorization::within(a, MOST_FACTOR_BYTES) {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 impl<S: Scalar> System<'_, S> {
-    fn iterate(&self, method: Method, x: &mut Vector<S>, options: &Solver) -> Result<Progress> {
-        let preconditioner = self.preconditioner(options.preconditioner, method)?;
+    /// Iteration counts are the same on any ranks and device, and so is this choice.
+    fn iterate_or_factor(&self, x: &mut Vector<S>, options: &Solver) -> Result<(Plan, Progress)> {
+        if options.max_iterations <= PATIENCE || self.a.graph().global_entries() > MOST_ENTRIES {
+            return self.iterate(x, options, options.max_iterations);
+        }
+        let start = x.map().comm().agree(x.try_clone())?;
+        let failure = match self.iterate(x, options, PATIENCE) {
+            Err(error) if matches!(error.kind(), NotConverged | Breakdown) => error,
+            outcome => return outcome,
+        };
+        x.copy_from(&start)?;
+        match affordable_factors(self.a) {
+            Ok(Some(factors)) => self.refine(&factors, x, options),
+            Err(error) if error.kind() != Breakdown => Err(error),
+            // Iterating may still solve a large system, or a singular one that has a solution.
+            _ if failure.kind() == NotConverged => self.iterate(x, options, options.max_iterations),
+            _ => Err(failure),
+        }
+    }
+
+    /// GMRES refines the factorization's solution, and tests it as any other.
+    fn refine(
+        &self,
+        factors: &Factorization<S>,
+        x: &mut Vector<S>,
+        options: &Solver,
+    ) -> Result<(Plan, Progress)> {
+        Ok((DIRECT, self.run(Method::Direct, factors, x, options, options.max_iterations)?))
+    }
+
+    fn iterate(
+        &self,
+        x: &mut Vector<S>,
+        options: &Solver,
+        limit: usize,
+    ) -> Result<(Plan, Progress)> {
+        let choice = options.preconditioner.unwrap_or(PreconditionerChoice::Jacobi);
+        // MINRES needs a positive definite preconditioner. For an indefinite matrix, only these
+        // qualify.
+        let for_indefinite = match choice {
+            PreconditionerChoice::None | PreconditionerChoice::Jacobi => Method::Minres,
+            _ => Method::Gmres,
+        };
+        let method = match (options.method, self.structure) {
+            (Some(method), _) => method,
+            (None, Structure::Definite) => Method::Cg,
+            (None, Structure::Hermitian) if self.diagonal_is(|d| d.parts()[0] > 0.0)? => Method::Cg,
+            (None, Structure::Hermitian) => for_indefinite,
+            (None, Structure::General) => Method::Gmres,
+        };
+        let may_be_indefinite =
+            (options.method, self.structure, method) == (None, Structure::Hermitian, Method::Cg);
+        let run = |method, x: &mut Vector<S>| -> Result<_> {
+            let preconditioner = self.preconditioner(choice, method)?;
+            Ok(((method, choice), self.run(method, &*preconditioner, x, options, limit)?))
+        };
+        match run(method, x) {
+            Err(error) if may_be_indefinite && error.kind() == Breakdown => {
+                x.fill(S::zero())?;
+                run(for_indefinite, x)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run(
+        &self,
+        method: Method,
+        preconditioner: &dyn Preconditioner<S>,
+        x: &mut Vector<S>,
+        options: &Solver,
+        limit: usize,
+    ) -> Result<Progress> {
         let method = match method {
             Method::Cg => solve::cg,
             Method::Minres => solve::minres,
-            Method::Gmres => solve::gmres,
+            Method::Gmres | Method::Direct => solve::gmres,
         };
         let status = StatusLine::new(self.b.map().comm());
         let settings = match options.tolerance {
@@ -94,25 +178,21 @@ impl<S: Scalar> System<'_, S> {
             None => Options::default().tolerance_or_rounding(DEFAULT_TOLERANCE),
         };
         let settings = settings
-            .max_iterations(options.max_iterations)
+            .max_iterations(limit)
             .restart(options.restart.get())
             .wording(WORDING)
-            .monitor(|now| {
-                status.show(format_args!(
-                    "iteration {}, residual {:.1e}",
-                    now.iterations, now.residual
-                ));
-            });
-        method(self.a, &*preconditioner, self.b, x, settings)
+            .monitor(|now| status.show_progress(now));
+        method(self.a, preconditioner, self.b, x, settings)
     }
 
-    fn preconditioner(
+    pub fn preconditioner(
         &self,
         choice: PreconditionerChoice,
         method: Method,
     ) -> Result<Box<dyn Preconditioner<S>>> {
         Ok(match choice {
             PreconditionerChoice::None => Box::new(Identity),
+            PreconditionerChoice::Direct => Box::new(Factorization::new(self.a)?),
             PreconditionerChoice::Jacobi
                 if method == Method::Minres || !self.diagonal_is(|d| !d.is_zero())? =>
             {

@@ -5,6 +5,7 @@ mod assemble;
 mod input;
 mod inspect;
 mod krylov;
+mod modes;
 mod problem;
 mod report;
 mod solve;
@@ -77,6 +78,7 @@ fn execute(comm: &Comm, arguments: &Arguments) -> Result<()> {
     match &arguments.command {
         Command::Assemble(options) => assemble::run(options, &mut report)?,
         Command::Solve(options) => solve::run(options, &mut report)?,
+        Command::Modes(options) => modes::run(options, &mut report)?,
         Command::Inspect(options) => inspect::run(options, &mut report)?,
     }
     comm.agree(report.print(arguments.json))

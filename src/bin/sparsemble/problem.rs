@@ -41,6 +41,15 @@ pub fn form(choice: FormChoice, options: &Materials) -> Result<Form<'_>> {
     Ok(Form::Elasticity(coefficient(&options.material, default, given)?))
 }
 
+/// The mass form. As with materials, there is no default once any density is given.
+pub fn mass(densities: &[Setting]) -> Result<Form<'_>> {
+    let density = |setting: &Setting| match numbers("--density", setting)? {
+        [density] if density > 0.0 => Ok(density),
+        _ => Err(misuse("--density must be positive")),
+    };
+    Ok(Form::Mass(coefficient(densities, densities.is_empty().then_some(1.0), density)?))
+}
+
 impl Materials {
     /// Checks that the options apply to this mesh. Collective.
     pub fn check_suit(&self, mesh: &Mesh) -> Result<()> {
@@ -129,6 +138,18 @@ impl Problem {
         }
     }
 
+    pub fn check_has_no_loads(&self) -> Result<()> {
+        let loads = [
+            ("--source", &self.source),
+            ("--flux", &self.flux),
+            ("--body-force", &self.body_force),
+            ("--traction", &self.traction),
+            ("--pressure", &self.pressure),
+        ];
+        let given = loads.map(|(option, settings)| (option, !settings.is_empty()));
+        refuse(&given, "`solve`; modes do not depend on loads")
+    }
+
     fn is_elastic(&self) -> bool {
         self.equation == Some(Equation::Elasticity)
     }
@@ -137,7 +158,7 @@ impl Problem {
         [("--fix-x", &self.fix_x), ("--fix-y", &self.fix_y), ("--fix-z", &self.fix_z)]
     }
 
-    /// The fixed values and the ties, checked to leave nothing free to drift. Collective.
+    /// The fixed values and the ties. Collective.
     pub fn constraints(&self, space: &Space) -> Result<Constraints> {
         let (comm, components) = (space.mesh().comm(), space.components());
         let mut constraints = Constraints::new(space);
@@ -164,7 +185,6 @@ impl Problem {
             }
         }
         self.tie_periodic_sides(space, &mut constraints)?;
-        constraints.check_holds_every_body()?;
         Ok(constraints)
     }
 

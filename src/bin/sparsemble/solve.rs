@@ -40,12 +40,17 @@ pub fn run(options: &Solve, report: &mut Report) -> Result<()> {
     }
 }
 
-fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()> {
-    let problem = &options.problem;
-    let form = report.comm.agree(problem.form(&options.materials))?;
-    options.materials.check_suit(&mesh)?;
+/// The space and the matrix of a problem, before its constraints. Collective.
+pub fn stiffness(
+    mesh: Mesh,
+    problem: &Problem,
+    materials: &Materials,
+    form: &Form,
+    report: &mut Report,
+) -> Result<(Space, CrsMatrix<f64>)> {
+    materials.check_suit(&mesh)?;
     let mesh = problem.settle_seams(mesh)?;
-    if options.materials.may_lock(&mesh) {
+    if materials.may_lock(&mesh) {
         report.note(
             "first-order cells lock as Poisson's ratio nears 0.5, and come out too stiff; \
              use --order 2",
@@ -54,9 +59,19 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
     if problem.no_periodic && !mesh.periodic_links().is_empty() {
         report.note("left the periodic sides untied, as --no-periodic asks");
     }
-    let (space, mut a) = assemble::matrix(&mesh, &form, report)?;
-    let (constraints, mut b) = report
-        .phase("conditions", || Ok((problem.constraints(&space)?, problem.loads(&space)?)))?;
+    assemble::matrix(&mesh, form, report)
+}
+
+fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()> {
+    let problem = &options.problem;
+    let form = report.comm.agree(problem.form(&options.materials))?;
+    let (space, mut a) = stiffness(mesh, problem, &options.materials, &form, report)?;
+    let mesh = space.mesh();
+    let (constraints, mut b) = report.phase("conditions", || {
+        let constraints = problem.constraints(&space)?;
+        constraints.check_holds_every_body()?;
+        Ok((constraints, problem.loads(&space)?))
+    })?;
     constraints.notes().into_iter().for_each(|note| report.note(note));
     let (mut u, ties) =
         report.phase("conditions", || constrain(&space, &constraints, &mut a, &mut b))?;
@@ -87,7 +102,7 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
     }
     let fields: Vec<(&str, &Field)> = fields.iter().map(|(name, field)| (*name, field)).collect();
     options.output.as_ref().map_or(Ok(()), |path| {
-        report.phase("write", || io::write_vtu(path, &mesh, &fields, space.device()))
+        report.phase("write", || io::write_vtu(path, mesh, &fields, space.device()))
     })
 }
 
@@ -114,15 +129,19 @@ fn constrain(
 fn fields(space: &Space, form: &Form, u: &Vector<f64>) -> Result<Vec<(&'static str, Field)>> {
     let at_nodes = space.field(u)?;
     let Form::Elasticity(materials) = form else { return Ok(vec![("u", at_nodes)]) };
-    // ParaView warps a mesh only by vectors of three components.
-    let padded = |node| [0, 1, 2].map(|axis| at_nodes.at(node).get(axis).copied().unwrap_or(0.0));
     let stress = space.stress(materials, u)?;
     let von_mises = stress.von_mises()?;
     Ok(vec![
-        ("displacement", Field::from_fn(space.mesh(), padded)),
+        ("displacement", padded(space, &at_nodes)),
         ("stress", stress),
         ("von_mises", von_mises),
     ])
+}
+
+/// ParaView warps a mesh only by vectors of three components.
+pub fn padded(space: &Space, field: &Field) -> Field {
+    let at = |node| [0, 1, 2].map(|axis| field.at(node).get(axis).copied().unwrap_or(0.0));
+    Field::from_fn(space.mesh(), at)
 }
 
 fn solve_file(matrix: MatrixMarket, options: &Solve, report: &mut Report) -> Result<()> {

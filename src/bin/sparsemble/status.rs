@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
 use sparsemble::Comm;
+use sparsemble::solve::Progress;
 
 /// A line on rank 0's terminal that is rewritten as the work goes on, and wiped at the end.
 pub struct StatusLine {
@@ -18,6 +19,10 @@ impl StatusLine {
 
     pub fn new(comm: &Comm) -> Self {
         Self { is_visible: comm.rank() == 0 && stderr().is_terminal(), last_shown: Cell::new(None) }
+    }
+
+    pub fn show_progress(&self, now: Progress) {
+        self.show(format_args!("iteration {}, residual {:.1e}", now.iterations, now.residual));
     }
 
     pub fn show(&self, status: impl Display) {

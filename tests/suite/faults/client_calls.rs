@@ -6,7 +6,7 @@ use sparsemble::fem::{
 };
 use sparsemble::interop::SplitCsr;
 use sparsemble::io::{self, Format, MatrixMarket, Symmetry};
-use sparsemble::solve::{self, BlockJacobi, Identity, Jacobi, Multigrid, Options};
+use sparsemble::solve::{self, BlockJacobi, Factorization, Identity, Jacobi, Multigrid, Options};
 use sparsemble::{CrsMatrix, Error, ErrorKind, Result, Vector};
 
 use super::scene::{Role, Scene};
@@ -48,6 +48,12 @@ fn solvers() -> Vec<Call> {
         })
         .runs_user_code()
         .rejects("lanczos"),
+        call("lobpcg", |s| {
+            let options = options(s).tolerance(1e-1);
+            solve::lobpcg(&s.a, &s.a, None, &Identity, s.role.pick(1, 0), options)
+        })
+        .runs_user_code()
+        .rejects("lobpcg"),
         call("Jacobi::new", |s| Jacobi::new(s.some_a())).rejects("diagonal"),
         call("Jacobi::absolute", |s| Jacobi::absolute(&s.a)),
         call("Jacobi::from_diagonal", |s| {
@@ -55,6 +61,19 @@ fn solvers() -> Vec<Call> {
             Jacobi::from_diagonal(&s.y)
         })
         .rejects("diagonal"),
+        call("Factorization::new", |s| Factorization::new(&s.a)),
+        call("Factorization::within", |s| {
+            Factorization::within(&s.a, s.role.pick_on_first(u64::MAX, 0))
+        })
+        .rejects("room for"),
+        call("Factorization::refactor", |s| {
+            Factorization::new(&s.a)?.refactor(s.role.pick(&s.a, &s.other_a))
+        })
+        .rejects("another graph"),
+        call("Factorization::solve", |s| {
+            Factorization::new(&s.a)?.solve(s.role.pick(&s.x, &s.other_x), &mut s.y)
+        })
+        .rejects("is not on"),
         call("BlockJacobi::new", |s| BlockJacobi::new(&s.a, s.role.pick(2, 0))).rejects("size"),
         call("Multigrid::new", |s| Multigrid::new(s.some_a())).rejects("different maps"),
         call("Multigrid::with_nodes", |s| Multigrid::with_nodes(&s.a, 1, Some(s.some_x())))

@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
             metal_hides_no_insulator,
             every_method_sees_past_a_penalty,
             a_slender_beam_is_solved_to_rounding,
+            a_factorization_takes_over_from_a_failed_iteration,
             the_method_suits_the_preconditioner,
             the_output_has_the_same_bytes_everywhere,
         ],
@@ -55,7 +56,7 @@ fn metal_hides_no_insulator(runner: Runner) {
 }
 
 fn every_method_sees_past_a_penalty(runner: Runner) {
-    for method in ["cg", "minres", "gmres"] {
+    for method in ["cg", "minres", "gmres", "direct"] {
         let options = format!("--rhs {} --method {method}", case("penalty_b.mtx"));
         check_solution(runner, "penalty.mtx", &options, &[1.0, 0.75, 0.5, 0.25, 0.0]);
     }
@@ -63,10 +64,27 @@ fn every_method_sees_past_a_penalty(runner: Runner) {
 
 fn a_slender_beam_is_solved_to_rounding(runner: Runner) {
     let options = "--order 2 --problem elasticity --material 1,0 --fix wall --traction tip=0,1";
-    let results = runner.json("solve", &case("slender_beam.msh"), options);
-    assert_near(number(&results["solution_max"]), 1.063e8, 5e-4, "the deflection");
     // One pass of CG takes over 500 iterations here, and the limit is 100,000.
-    assert!(number(&results["iterations"]) < 2500.0, "{results}");
+    for (method, most) in [("cg", 2500.0), ("direct", 10.0)] {
+        let options = format!("{options} --method {method}");
+        let results = runner.json("solve", &case("slender_beam.msh"), &options);
+        assert_near(number(&results["solution_max"]), 1.063e8, 5e-4, "the deflection");
+        assert!(number(&results["iterations"]) < most, "{results}");
+    }
+}
+
+/// Restarted GMRES makes no progress on a cyclic shift that is longer than its basis.
+fn a_factorization_takes_over_from_a_failed_iteration(runner: Runner) {
+    let scratch = Scratch::new();
+    let entries: String = (1..=9).map(|row| format!("{row} {} 2\n", row % 9 + 1)).collect();
+    let header = "%%MatrixMarket matrix coordinate real general";
+    let a = scratch.file("a.mtx", format!("{header}\n9 9 9\n{entries}"));
+    let b = scratch.file("b.mtx", format!("{header}\n9 1 1\n1 1 6\n"));
+    let options = format!("--rhs {b} --restart 3");
+    let results = runner.json("solve", &a, &options);
+    assert_eq!(results["method"], "direct");
+    assert_near(number(&results["solution_max"]), 3.0, 1e-12, "the solution");
+    runner.run("solve", &a, &format!("{options} --method gmres")).expect_failure(&["stalled"]);
 }
 
 fn the_method_suits_the_preconditioner(runner: Runner) {

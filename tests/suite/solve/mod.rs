@@ -3,7 +3,9 @@
 mod command_line;
 mod contrast;
 mod convergence;
+mod direct;
 mod failures;
+mod modes;
 mod multigrid;
 
 use std::cell::Cell;
@@ -43,6 +45,8 @@ pub fn register(suite: &mut Suite) {
     );
     contrast::register(suite);
     multigrid::register(suite);
+    direct::register(suite);
+    modes::register(suite);
     command_line::register(suite);
     suite.tests("solve", named![cg_notices_a_singular_matrix_with_rough_coefficients]);
     suite.test("solve::nvrtc_compiles_the_newton_example", &[Need::Nvrtc], || {
