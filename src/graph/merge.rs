@@ -126,7 +126,7 @@ impl<'a, V: Payload> Sources<'a, V> {
             said.sort_by_key(|said| said.0);
             let start = piece.columns.len();
             for of_column in said.chunk_by(|a, b| a.0 == b.0) {
-                let (column, first, giver, id) = of_column[0];
+                let (column, first, sender, id) = of_column[0];
                 let entry = of_column[1..].iter().fold(first, |entry, said| entry.then(said.1));
                 if !entry.action.has(Action::INSERT) {
                     let (place, owner) =
@@ -134,7 +134,7 @@ impl<'a, V: Payload> Sources<'a, V> {
                     return Err(missing_entry(
                         operation,
                         place,
-                        giver,
+                        sender,
                         owner,
                         "some rank must insert it",
                     ));
