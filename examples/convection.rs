@@ -7,7 +7,8 @@ use sparsemble::fem::{Integral, Order, Place, Point, Space, dot};
 use sparsemble::solve::{Jacobi, Options, gmres};
 use sparsemble::{CrsMatrix, Device, Result, io};
 
-const MESH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/meshes/bracket.msh");
+/// From the root of the project, where cargo runs the example.
+const MESH: &str = "examples/meshes/bracket.msh";
 const WIND: Point = [0.1, 0.0, 0.2];
 const ALPHA: f64 = 0.5;
 
