@@ -26,7 +26,7 @@ impl Comm {
     /// [`all_reduce`](Self::all_reduce) for each position of a slice, whose length must be the
     /// same on all ranks. Collective.
     pub fn all_reduce_each<T: Pod>(&self, values: &mut [T], combine: impl Fn(T, T) -> T) {
-        self.reduce(self.next_step(("all_reduce", size_of_val(values))), values, combine);
+        self.reduce(self.next_step(("all_reduce", size_of_val(values))), values, &combine);
     }
 
     /// Whether every rank says yes. Collective.
@@ -39,7 +39,7 @@ impl Comm {
         self.all_reduce([value; 2], |a, b| [a[0].min(b[0]), a[1].max(b[1])])
     }
 
-    fn reduce<T: Pod>(&self, step: Step, values: &mut [T], combine: impl Fn(T, T) -> T) {
+    fn reduce<T: Pod>(&self, step: Step, values: &mut [T], combine: &dyn Fn(T, T) -> T) {
         let (rank, size) = (self.rank(), self.size());
         if size == 1 {
             return;
@@ -135,7 +135,11 @@ impl Comm {
     /// Turns a failure on any rank into the same error on every rank: that of the lowest failing
     /// cell id if cells failed, else that of the lowest rank. Collective.
     pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
-        let (error, rank) = (result.as_ref().err(), self.rank() as u64);
+        self.shared_error(result.as_ref().err()).map_or(result, Err)
+    }
+
+    fn shared_error(&self, error: Option<&Error>) -> Option<Error> {
+        let rank = self.rank() as u64;
         let mut bytes = error.map(Error::to_bytes).unwrap_or_default();
         let (claim, digest) = (
             error.map_or([u64::MAX; 2], |error| [error.cell_id().unwrap_or(0), rank]),
@@ -148,18 +152,18 @@ impl Comm {
         // aborted, and the journal supplies the error for the message.
         let (step, mut summary) = (self.next_step("agree"), [[claim, [digest; 2]]]);
         self.0.transport.journal().note(error);
-        self.reduce(step, &mut summary, join);
+        self.reduce(step, &mut summary, &join);
         self.0.transport.journal().note(None);
         let [[[_, root], [least_digest, greatest_digest]]] = summary;
         if root == u64::MAX {
-            return result;
+            return None;
         }
         // The rank is worth naming unless all had the same error.
         let root = root as usize;
         if least_digest != greatest_digest {
             bytes.extend(format!(" (raised on rank {root})").bytes());
         }
-        Err(Error::from_bytes(&self.broadcast(root, bytes), root))
+        Some(Error::from_bytes(&self.broadcast(root, bytes), root))
     }
 
     /// Turns (destination, count) into (source, count), by source, leaving out zero counts.

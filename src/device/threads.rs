@@ -49,31 +49,40 @@ impl Threads {
         parts: impl IntoIterator<Item = P>,
         work: impl Fn(P) -> R + Sync,
     ) -> Vec<R> {
-        self.each_beside(parts, &work, &work)
+        self.each_beside(parts.into_iter().collect(), &mut &work, &work)
     }
 
     /// As [`each`](Self::each), but the first part goes to `own`, on the calling thread.
+    ///
+    /// A part is long beside an indirect call, and `dyn` compiles each caller's work only once.
     pub fn each_beside<P: Send, R: Send>(
         &self,
-        parts: impl IntoIterator<Item = P>,
-        own: impl FnOnce(P) -> R,
-        others: impl Fn(P) -> R + Sync,
+        parts: Vec<P>,
+        own: &mut dyn FnMut(P) -> R,
+        others: &(dyn Fn(P) -> R + Sync),
     ) -> Vec<R> {
-        let mut parts = parts.into_iter();
-        let Some(first) = parts.next() else { return Vec::new() };
-        let rest: Vec<P> = parts.collect();
-        if self.count == 1 || rest.is_empty() {
-            return [own(first)].into_iter().chain(rest.into_iter().map(others)).collect();
+        let mut jobs: Vec<_> = parts.into_iter().map(|part| (Some(part), None)).collect();
+        let (count, shared) = (jobs.len(), Disjoint::new(&mut jobs));
+        let run = |k: usize, work: &mut dyn FnMut(P) -> R| {
+            // SAFETY: `fork` gives out each number once.
+            let (part, result) = unsafe { &mut shared.slice(k..k + 1)[0] };
+            *result = part.take().map(work);
+        };
+        self.fork(count, &mut || run(0, own), &|k| run(k, &mut &others));
+        jobs.into_iter().map(|job| job.1.expect("every job has run")).collect()
+    }
+
+    /// Runs `count` jobs: the first on the calling thread, and the others by their numbers.
+    fn fork(&self, count: usize, first: &mut dyn FnMut(), other: &(dyn Fn(usize) + Sync)) {
+        if count > 1 && self.count > 1 {
+            self.pool().in_place_scope(|scope| {
+                (1..count).for_each(|k| scope.spawn(move |_| other(k)));
+                first();
+            });
+        } else if count > 0 {
+            first();
+            (1..count).for_each(other);
         }
-        let mut results: Vec<Option<R>> = (0..=rest.len()).map(|_| None).collect();
-        let (own_result, other_results) = results.split_at_mut(1);
-        self.pool().in_place_scope(|scope| {
-            for (part, result) in rest.into_iter().zip(other_results) {
-                scope.spawn(|_| *result = Some(others(part)));
-            }
-            own_result[0] = Some(own(first));
-        });
-        results.into_iter().flatten().collect()
     }
 
     /// Cuts `0..len` into equal ranges, one for each thread that is worth waking.

@@ -1,11 +1,11 @@
 //! The refill from values that the host computes, for a target on either device.
 
-use super::caller::Caller;
+use super::caller::{Call, Caller};
 use super::source::{Evaluate, Source, evaluate_together};
 use super::steps::outgoing;
 use crate::assembly::Assembler;
 use crate::assembly::pair::Pair;
-use crate::assembly::target::{Cell, Fill, Target};
+use crate::assembly::target::{Fill, Target};
 use crate::device::{Buffer, Lease, zeroed_vec};
 use crate::error::Result;
 use crate::scalar::Scalar;
@@ -19,16 +19,13 @@ struct BorderValues<S> {
 impl Assembler {
     /// `new_call` makes each thread's way to call the user. `checked` is this rank's verdict on
     /// the arguments so far.
-    pub(super) fn refill_from_host<S: Scalar, T: Target<Scalar = S>, F>(
+    pub(super) fn refill_from_host<'a, S: Scalar, T: Target<Scalar = S>>(
         &self,
         target: T,
         fill: Fill,
         checked: Result<()>,
-        new_call: impl Fn() -> F,
-    ) -> Result<()>
-    where
-        F: FnMut(Cell, &mut [S], &mut [S]) -> Option<String> + Send,
-    {
+        new_call: &dyn Fn() -> Box<dyn Call<S> + 'a>,
+    ) -> Result<()> {
         let (device, order) = (self.graph.device(), &*self.order);
         let prepared = checked
             .and_then(|()| Ok((self.prepare(&target)?, self.lease_border_values::<S>(T::PARTS)?)));
@@ -40,8 +37,7 @@ impl Assembler {
         let mut packed = Ok(());
         if let Some(exports) = self.border.as_ref().map(|border| &border.exports) {
             let BorderValues { values, packed: on_host } = &mut *border_values;
-            let (shape, position) =
-                (exports.border_shape(), |k: usize| exports.border_cells[k] as usize);
+            let (shape, positions) = (exports.border_shape(), Some(&exports.border_cells[..]));
             let into = values.as_mut().map(Vec::as_mut_slice);
             evaluate_together(
                 device,
@@ -49,7 +45,7 @@ impl Assembler {
                 shape,
                 0..shape.cells(),
                 into,
-                |caller, cells, into| caller.call_for(shape, cells, position, into),
+                |caller, cells, into| caller.call_for(shape, cells, positions, into),
             );
             let values = values.as_ref().map(Vec::as_slice);
             callers.iter_mut().for_each(|caller| caller.border = Some((exports, values)));

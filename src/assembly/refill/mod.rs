@@ -78,13 +78,13 @@ impl Assembler {
             Ok(())
         };
         let (states, cell) = (&Disjoint::new(states), &cell);
-        self.refill_from_host(target, fill, checked(), || {
+        self.refill_from_host(target, fill, checked(), &|| {
             let mut scratch = scratch();
-            move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
+            Box::new(move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
                 // SAFETY: each cell is evaluated once.
                 let state = unsafe { &mut states.slice(at.index..at.index + 1)[0] };
                 cell(at, state, &mut scratch, T::local(matrix, vector)).failure()
-            }
+            })
         })
     }
 
@@ -138,13 +138,13 @@ impl Assembler {
             target,
             fill,
             on_host.as_ref().map(drop).map_err(Error::clone),
-            || {
-                move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
+            &|| {
+                Box::new(move |at: Cell, matrix: &mut [T::Scalar], vector: &mut [T::Scalar]| {
                     let cell = shape.extent(at.index);
                     matrix.copy_from_slice(all.matrix.map_or(&[], |all| &all[cell.values()]));
                     vector.copy_from_slice(all.vector.map_or(&[], |all| &all[cell.rows()]));
                     None
-                }
+                })
             },
         )
     }

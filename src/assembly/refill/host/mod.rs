@@ -67,11 +67,9 @@ impl Plan {
                 sums.add_chunk(schedule.positions(chunk), input, scratch, poll)
             };
             let chunks = scratch.iter_mut().zip(&mut inputs).zip(first_chunk..);
-            threads.each_beside(
-                chunks,
-                |own| add_chunk(own, poll),
-                |other| add_chunk(other, &mut || {}),
-            );
+            threads.each_beside(chunks.collect(), &mut |own| add_chunk(own, poll), &|other| {
+                add_chunk(other, &mut || {})
+            });
             threads.each(0..schedule.threads, |thread| {
                 for (scratch, chunk) in scratch.iter().zip(first_chunk..) {
                     for deferred in schedule.deferred(chunk, thread) {
