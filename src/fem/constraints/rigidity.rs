@@ -52,6 +52,12 @@ pub(super) fn check(
         one_node_each.entry(run[0]).or_insert((node, NOT_FIXED));
         node += run.len();
     }
+    // A scalar can only shift, and any one fixed node of a body prevents that.
+    let mut last_body = None;
+    let fixed = fixed.filter(|&(node, _)| {
+        let body = Some(mesh.bodies()[node]);
+        components > 1 || std::mem::replace(&mut last_body, body) != body
+    });
     let mut supports = mesh.gather(fixed.chain(one_node_each.into_values()).map(support).collect());
     supports.sort_by_key(|support| (support.body, support.component, support.node));
     let tied_nodes = ties.map_or_else(FxHashMap::default, |ties| {
