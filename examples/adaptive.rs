@@ -123,7 +123,6 @@ fn solve(comm: &Comm, device: &Device, size: impl Fn(f64) -> f64) -> Result<[f64
     condenser.condense(&mut a)?.apply(&constraints, &mut b)?;
     let mut u = Vector::zeros(map, device)?;
     cg(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default())?;
-    constraints.distribute(&mut u)?;
 
     let mut by_cell = CellValues::new(&cells, map, device)?;
     by_cell.gather(&u)?;

@@ -113,7 +113,6 @@ fn main() -> Result<()> {
             let lifting = condenser.condense(&mut a)?;
             lifting.apply(&constraints, &mut b)?;
             cg(&a, &Jacobi::new(&a)?, &b, &mut u, Options::default().tolerance(1e-10))?;
-            constraints.distribute(&mut u)?;
 
             let (moved, forces) = (look_at(&u)?, look_at(&lifting.reactions(&u, &no_load)?)?);
             let stays_or_enters = |&i: &u64| {

@@ -112,6 +112,31 @@ extern "C" __global__ void take(const Offset* __restrict__ positions, Offset cou
     }
 }
 
+struct Census {
+    unsigned long long taken, present, other_diagonals;
+};
+static_assert(sizeof(Census) == 24, "`Census` must match `Census` in Rust");
+
+// A thread owns listed entries a grid apart. Any number of threads will do.
+extern "C" __global__ void census(const Offset* positions, Offset count, const Scalar* values, const Scalar* taken,
+                                  Census* total) {
+    Census own{};
+    for (Offset k = thread_index(); k < count; k += Offset(gridDim.x) * blockDim.x) {
+        const Scalar value = values[positions[k] & ~on_diagonal];
+        if (positions[k] & on_diagonal) {
+            own.other_diagonals += !(value == kept(taken[k]));
+        } else {
+            own.taken += !(taken[k] == Scalar(0));
+            own.present += !(value == Scalar(0));
+        }
+    }
+    own = {sum_lanes(own.taken), sum_lanes(own.present), sum_lanes(own.other_diagonals)};
+    if (lane_index() > 0) return;
+    atomicAdd(&total->taken, own.taken);
+    atomicAdd(&total->present, own.present);
+    atomicAdd(&total->other_diagonals, own.other_diagonals);
+}
+
 // A thread owns one listed row, in all columns of the vectors, which have `length` values in all.
 extern "C" __global__ void scale_by_diagonal(Pattern pattern, const LocalOrdinal* diagonal, const Scalar* values,
                                              const LocalOrdinal* rows, Offset count, const Scalar* x, Scalar* y,

@@ -79,7 +79,7 @@ pub trait Target: sealed::Sealed {
     fn check_on(&self, operation: &str, graph: &CrsGraph) -> error::Result<()>;
 
     #[doc(hidden)]
-    fn buffers(&mut self) -> Pair<&mut Buffer<Self::Scalar>>;
+    fn parts(&mut self) -> Parts<'_, Self::Scalar>;
 
     #[doc(hidden)]
     fn local<'c>(matrix: &'c mut [Self::Scalar], vector: &'c mut [Self::Scalar])
@@ -92,6 +92,8 @@ pub trait Target: sealed::Sealed {
     #[doc(hidden)]
     fn stored<'b>(stored: Self::Stored<'b>) -> Pair<&'b Buffer<Self::Scalar>>;
 }
+
+type Parts<'a, S> = (Option<&'a mut CrsMatrix<S>>, Option<&'a mut Vector<S>>);
 
 mod sealed {
     pub trait Sealed {}
@@ -109,8 +111,8 @@ impl<S: Scalar> Target for &mut CrsMatrix<S> {
         graph.check_is(operation, "the matrix", self.graph())
     }
 
-    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
-        Pair::of_matrix(&mut self.values)
+    fn parts(&mut self) -> Parts<'_, S> {
+        (Some(self), None)
     }
 
     fn local<'c>(matrix: &'c mut [S], _: &'c mut [S]) -> Self::Local<'c> {
@@ -144,8 +146,8 @@ impl<S: Scalar> Target for &mut Vector<S> {
         )
     }
 
-    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
-        Pair::of_vector(&mut self.values)
+    fn parts(&mut self) -> Parts<'_, S> {
+        (None, Some(self))
     }
 
     fn local<'c>(_: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {
@@ -173,8 +175,8 @@ impl<S: Scalar> Target for (&mut CrsMatrix<S>, &mut Vector<S>) {
         Target::check_on(&self.0, operation, graph).and(Target::check_on(&self.1, operation, graph))
     }
 
-    fn buffers(&mut self) -> Pair<&mut Buffer<S>> {
-        Pair::both(&mut self.0.values, &mut self.1.values)
+    fn parts(&mut self) -> Parts<'_, S> {
+        (Some(self.0), Some(self.1))
     }
 
     fn local<'c>(matrix: &'c mut [S], vector: &'c mut [S]) -> Self::Local<'c> {

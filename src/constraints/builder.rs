@@ -57,7 +57,7 @@ impl<S: Scalar> AffineConstraintsBuilder<S> {
             has_masters: !comm.all(masters.items().is_empty()),
             from_masters: from_masters(&set, &masters, Among::Free, device)?,
             to_masters: to_masters(&set, &masters, Among::Free)?,
-            set,
+            set: Arc::new(set),
             masters,
             statements,
             chains,

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::contributions::contributions;
+use super::lifted::{Lift, Lifts, loads_in};
+use super::removal::{Earlier, Origin, Removal, Taken, constrained_twice, earlier};
 use super::set::ConstrainedSet;
 use super::sums::Sums;
 use super::taken::{Sides, TakenEntries, comm_of, set_constrained_rows};
 use super::{AffineConstraints, Closed, each_column};
-use crate::device::{Lease, Spares};
+use crate::device::Spares;
 use crate::error::{Result, ensure, error};
 use crate::graph::CrsGraph;
 use crate::matrix::{CrsMatrix, Op};
@@ -30,16 +32,17 @@ struct Plan<S> {
     rows: Option<Arc<Closed<S>>>,
     columns: Option<Arc<Closed<S>>>,
     is_square: bool,
-    taken: TakenEntries,
+    taken: Arc<TakenEntries>,
     /// From the taken entries to the masters'. `None` if there is nothing to add on any rank.
     to_masters: Option<Sums<S>>,
     spares: Spares,
 }
 
 /// What condensing took out of one matrix, for any number of right-hand sides and solutions.
-pub struct AffineLifting<S: Scalar> {
+pub struct AffineLifting<S> {
     plan: Arc<Plan<S>>,
-    taken: Lease<CrsMatrix<S>>,
+    origin: Origin,
+    taken: Taken<S>,
 }
 
 impl<S: Scalar> Condenser<S> {
@@ -67,7 +70,7 @@ impl<S: Scalar> Condenser<S> {
     ) -> Result<Self> {
         let comm = comm_of(graph);
         let [rows, columns] = constraints.map(|side| side.map(|side| &*side.closed));
-        let [row_set, column_set] = [rows, columns].map(|side| side.map(|side| &side.set));
+        let [row_set, column_set] = [rows, columns].map(|side| side.map(|side| &*side.set));
         let sides = Sides { rows: row_set, columns: column_set, has_diagonal: is_square };
         comm.assert_same((is_square, rows.is_some(), columns.is_some()));
         comm.agree(sides.check(operation, graph))?;
@@ -79,7 +82,7 @@ impl<S: Scalar> Condenser<S> {
 
         if [rows, columns].iter().flatten().any(|side| side.has_masters) {
             let [rows, columns] =
-                [rows, columns].map(|side| side.map(|side| (&side.set, &side.masters)));
+                [rows, columns].map(|side| side.map(|side| (&*side.set, &side.masters)));
             let pieces = contributions(operation, &taken.graph, rows, columns)?;
             let entries: Vec<_> = pieces.iter().flat_map(|piece| &piece.entries).copied().collect();
             let (larger, targets) = graph.with_entries(operation, &entries)?;
@@ -91,7 +94,7 @@ impl<S: Scalar> Condenser<S> {
             }
         }
         let [rows, columns] = constraints.map(|side| side.map(|side| side.closed.clone()));
-        let spares = Spares::default();
+        let (taken, spares) = (Arc::new(taken), Spares::default());
         Ok(Self(Arc::new(Plan { graph, rows, columns, is_square, taken, to_masters, spares })))
     }
 
@@ -103,21 +106,68 @@ impl<S: Scalar> Condenser<S> {
 
     /// Condenses a matrix on [`graph`](Self::graph). Collective.
     ///
-    /// Call it once after each refill: a second call would add the constrained unknowns' diagonal
-    /// entries to their masters again, without an error.
-    ///
     /// The constrained rows and columns become zero. In a square matrix their diagonal keeps its
-    /// value, and with it the matrix's scale, or becomes one if it was zero.
+    /// value, and with it the matrix's scale, or becomes one if it was zero. A second call without a
+    /// refill changes nothing, and returns the same lifting.
+    ///
+    /// # Errors
+    /// If the matrix was condensed before, and was scaled or added to since; or if other constraints
+    /// have eliminated some of these unknowns or their masters from it.
     pub fn condense(&self, a: &mut CrsMatrix<S>) -> Result<AffineLifting<S>> {
-        let (plan, comm) = (&self.0, comm_of(self.graph()));
-        let checked = plan.graph.check_is("Condenser::condense", "the matrix", a.graph());
-        let room = checked.and_then(|()| plan.spares.lease(|_| true, || plan.taken.matrix()));
-        let mut taken = comm.agree(room)?;
+        const OPERATION: &str = "Condenser::condense";
+        let (plan, comm) = (self.0.clone(), comm_of(self.graph()));
+        comm.agree(plan.graph.check_is(OPERATION, "the matrix", a.graph()))?;
+        let (origin, all) = earlier(a)?;
+        for Earlier { removal, is_current, took_couplings } in &all {
+            // Without couplings, a refill by edits would not show.
+            if Arc::ptr_eq(&removal.entries, &plan.taken) && *is_current && *took_couplings {
+                return Ok(AffineLifting { plan, origin, taken: removal.taken.clone() });
+            }
+        }
+        if let Some(columns) = &plan.columns {
+            let mut sets = all.iter().filter(|old| old.matters()).map(|old| &old.removal.set);
+            sets.try_for_each(|set| columns.check_apart_from(OPERATION, set))?;
+        }
+
+        let mut taken = comm.agree(plan.spares.lease(|_| true, || plan.taken.matrix()))?;
         comm.agree(plan.taken.take(a, Diagonal::Keep, &mut taken))?;
+        let taken: Taken<S> = Arc::new(taken);
+        if let Some(columns) = &plan.columns {
+            a.history.0.retain(|(record, _)| {
+                record
+                    .downcast_ref()
+                    .is_none_or(|old: &Removal<S>| !Arc::ptr_eq(&old.entries, &plan.taken))
+            });
+            let removal = Removal {
+                origin: origin.clone(),
+                set: columns.set.clone(),
+                is_square: plan.is_square,
+                has_masters: [&plan.rows, &plan.columns]
+                    .into_iter()
+                    .flatten()
+                    .any(|side| side.has_masters),
+                entries: plan.taken.clone(),
+                taken: taken.clone(),
+            };
+            Arc::new(removal).record_in(a);
+        }
         if let Some(to_masters) = &plan.to_masters {
             to_masters.add(&taken.values, &mut a.values)?;
         }
-        Ok(AffineLifting { plan: plan.clone(), taken })
+        Ok(AffineLifting { plan, origin, taken })
+    }
+}
+
+impl<S> Closed<S> {
+    /// Fails if `eliminated` has one of the constrained unknowns or of their masters. Collective.
+    fn check_apart_from(&self, operation: &str, eliminated: &ConstrainedSet) -> Result<()> {
+        let own = (0..self.set.locals.len()).map(|slot| self.set.id_in(slot));
+        let masters = self.masters.items().iter().map(|master| master.unknown.id);
+        let unknowns = eliminated.locate(operation, &own.chain(masters).collect::<Vec<_>>())?;
+        let shared = unknowns.iter().find(|unknown| unknown.is_constrained());
+        let outcome =
+            shared.map_or(Ok(()), |unknown| Err(constrained_twice(operation, unknown.id)));
+        self.set.map.comm().agree(outcome)
     }
 }
 
@@ -144,6 +194,9 @@ impl<S: Scalar> AffineLifting<S> {
     ///
     /// For a block `B` they are its columns' constraints, and the call only subtracts `Cᴴ B g` from
     /// `b`. The block on the diagonal condenses `b` itself, before or after.
+    ///
+    /// # Errors
+    /// If values other than zero were moved into `b` for these unknowns before.
     pub fn apply(&self, constraints: &AffineConstraints<S>, b: &mut Vector<S>) -> Result<()> {
         const OPERATION: &str = "AffineLifting::apply";
         let (plan, graph, comm) = (&self.plan, &self.plan.graph, comm_of(&self.plan.graph));
@@ -160,6 +213,29 @@ impl<S: Scalar> AffineLifting<S> {
         };
         comm.agree(check())?;
         comm.assert_same(constraints.values.is_some());
+        let (set, lifts) = (&constraints.closed.set, Lifts::of(b)?);
+        let is_repeat =
+            |lift: &Lift<S>| lift.origin == self.origin || plan.is_square && lift.is_square;
+        lifts.check_lacks(OPERATION, set, is_repeat)?;
+        let describe = || {
+            let needs_masters = plan.is_square && constraints.closed.has_masters;
+            Ok(Lift {
+                origin: self.origin.clone(),
+                set: set.clone(),
+                is_square: plan.is_square,
+                values: constraints.values_by_slot(b.columns())?,
+                to_distribute: needs_masters.then(|| constraints.clone()),
+                loads: loads_in(b, &plan.taken)?,
+            })
+        };
+        let lift = comm.agree(describe())?;
+        self.move_values(constraints, b)?;
+        lifts.record_in(b, lift)
+    }
+
+    /// Collective.
+    fn move_values(&self, constraints: &AffineConstraints<S>, b: &mut Vector<S>) -> Result<()> {
+        let (plan, comm) = (&self.plan, comm_of(&self.plan.graph));
         each_column(b, |b| match (&constraints.values, plan.rows.as_deref()) {
             (None, Some(rows)) if plan.is_square => {
                 rows.add_to_masters(b)?;
@@ -187,6 +263,9 @@ impl<S: Scalar> AffineLifting<S> {
     ///
     /// It is the constraint's Lagrange multiplier: `(A x - b)` at the unknown, plus what the
     /// unknowns that follow it pass on. So a fixed master bears the force on its whole group.
+    ///
+    /// # Errors
+    /// If `apply` has changed `b`.
     pub fn reactions(&self, x: &Vector<S>, b: &Vector<S>) -> Result<Vector<S>> {
         const OPERATION: &str = "AffineLifting::reactions";
         let comm = comm_of(&self.plan.graph);
@@ -204,6 +283,15 @@ impl<S: Scalar> AffineLifting<S> {
             Ok((rows, b.try_clone()?))
         };
         let (Closed { set, chains, .. }, mut forces) = comm.agree(prepare())?;
+        for lift in Lifts::of(b)?.0.iter().filter(|lift| lift.is_square) {
+            comm.agree(b.has_values(&lift.loads.0, &lift.loads.1).and_then(|has_loads| {
+                ensure!(
+                    has_loads || set.first_in(&lift.set).is_none(),
+                    "{OPERATION}: `b` has been through `apply`; give a copy that holds the loads alone"
+                );
+                Ok(())
+            }))?;
+        }
         comm.agree(self.taken.apply_general(Op::Plain, S::one(), x, -S::one(), &mut forces))?;
         each_column(&mut forces, |forces| {
             let mut by_slot = comm.agree(set.pack(forces))?;
@@ -226,7 +314,7 @@ impl<S> fmt::Debug for Condenser<S> {
     }
 }
 
-impl<S: Scalar> fmt::Debug for AffineLifting<S> {
+impl<S> fmt::Debug for AffineLifting<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "AffineLifting of {:?}", self.plan.graph)
     }

@@ -5,14 +5,19 @@
 //! to a matrix of their own (`taken`), and adds their `contributions` to the masters' entries.
 //! Every weighted sum, of entries or of vectors, is planned once by `sums`. Fixed values have no
 //! masters, so `dirichlet` needs only the first half.
+//!
+//! A matrix remembers each `removal`, and a right-hand side that it was `lifted`, so that doing
+//! either twice is right or an error.
 
 mod builder;
 mod chains;
 mod condenser;
 mod contributions;
 mod dirichlet;
+mod lifted;
 mod lists;
 mod masters;
+mod removal;
 mod set;
 mod statements;
 mod sums;
@@ -25,6 +30,7 @@ pub use builder::AffineConstraintsBuilder;
 use chains::Chains;
 pub use condenser::{AffineLifting, Condenser};
 pub use dirichlet::{Dirichlet, Lifting};
+pub(crate) use lifted::complete_solution;
 use masters::{Master, Masters};
 use num_complex::Complex;
 use set::ConstrainedSet;
@@ -77,7 +83,6 @@ fn rounded<S: Scalar>(weight: Weight) -> S {
 ///
 /// let mut x = Vector::zeros(map, &device)?;
 /// cg(&a, &Jacobi::new(&a)?, &b, &mut x, Options::default())?;
-/// constraints.distribute(&mut x)?;
 /// let expected: [f64; 4] = [0.0, 1.0, 1.5, 2.5];
 /// assert!(x.to_vec()?.iter().zip(expected).all(|(x, expected)| (x - expected).abs() < 1e-6));
 /// # Ok(()) }).unwrap();
@@ -91,7 +96,7 @@ pub struct AffineConstraints<S> {
 
 /// All that does not depend on the values.
 struct Closed<S> {
-    set: ConstrainedSet,
+    set: Arc<ConstrainedSet>,
     /// The free masters of each slot, and whether any rank has one.
     masters: Masters,
     has_masters: bool,
@@ -107,7 +112,8 @@ impl<S: Scalar> AffineConstraints<S> {
     fn new(operation: &str, closed: Arc<Closed<S>>, values: &[S]) -> Result<Self> {
         let Closed { set, statements, chains, .. } = &*closed;
         let by_slot = statements.resolve_values(operation, set, chains, values)?;
-        let values = Buffer::from_vec(by_slot, &set.device).and_then(|values| set.spread(&values));
+        let values =
+            Buffer::from_vec(by_slot, &set.device).and_then(|values| set.spread(&values, 1));
         let values = Some(Arc::new(set.map.comm().agree(values)?));
         Ok(Self { closed, values })
     }
@@ -166,14 +172,14 @@ impl<S: Scalar> AffineConstraints<S> {
         Some(masters.map(|master| (master.unknown.id, rounded(master.weight))))
     }
 
-    /// `x = C x + g`: fills in the constrained unknowns of a solution. Collective.
+    /// `x = C x + g`: fills in the constrained unknowns of a solution or a guess. Collective.
+    ///
+    /// The solvers of [`solve`](crate::solve) call it themselves if their right-hand side comes from
+    /// [`AffineLifting::apply`]. A second call changes nothing.
     pub fn distribute(&self, x: &mut Vector<S>) -> Result<()> {
         let Closed { set, from_masters, .. } = &*self.closed;
         self.each_column("AffineConstraints::distribute", x, |x| {
-            let mut by_slot = self.comm().agree(match &self.values {
-                Some(values) => set.pack(values),
-                None => Buffer::zeros(set.locals.len(), &set.device),
-            })?;
+            let mut by_slot = self.comm().agree(self.values_by_slot(1))?;
             from_masters.add(&x.values, &mut by_slot)?;
             self.comm().agree(set.unpack(&by_slot, x))
         })
@@ -186,6 +192,21 @@ impl<S: Scalar> AffineConstraints<S> {
             self.closed.add_to_masters(r)?;
             self.comm().agree(self.closed.set.zero(r))
         })
+    }
+
+    /// `g` at this rank's constrained unknowns, as [`ConstrainedSet::pack`] gives it for a vector
+    /// that has it in each of its columns.
+    fn values_by_slot(&self, columns: usize) -> Result<Buffer<S>> {
+        let set = &self.closed.set;
+        match &self.values {
+            None => Buffer::zeros(set.locals.len() * columns, &set.device),
+            Some(values) if columns == 1 => set.pack(values),
+            Some(values) => {
+                let mut all = Vector::with_columns(&set.map, columns, &set.device)?;
+                (0..columns).try_for_each(|k| all.set_column(k, values))?;
+                set.pack(&all)
+            }
+        }
     }
 
     /// Checks `x`, and runs collective `work` on each of its columns. Collective.

@@ -58,6 +58,36 @@ impl ConstrainedSet {
         self.map.local_to_global(self.locals[slot])
     }
 
+    /// Whether it has the unknown in a slot of `other`, which may be on another map.
+    fn has_slot_of(&self, other: &Self, slot: usize) -> bool {
+        self.map.is_same_as(&other.map) && self.slot(other.locals[slot]).is_some()
+    }
+
+    /// This rank's first unknown that `other` has too.
+    pub fn first_in(&self, other: &Self) -> Option<GlobalOrdinal> {
+        self.first(|slot| other.has_slot_of(self, slot))
+    }
+
+    /// This rank's first unknown that none of the `others` has.
+    pub fn first_outside(&self, others: &[&Self]) -> Option<GlobalOrdinal> {
+        self.first(|slot| !others.iter().any(|other| other.has_slot_of(self, slot)))
+    }
+
+    /// As [`first_in`](Self::first_in), among those whose `packed` values are not all zero.
+    pub fn first_nonzero_in<S: Scalar>(
+        &self,
+        other: &Self,
+        packed: &Buffer<S>,
+    ) -> Result<Option<GlobalOrdinal>> {
+        let (values, width) = (packed.host()?, packed.len() / self.locals.len().max(1));
+        let is_zero = |slot| values[slot * width..][..width].iter().all(S::is_zero);
+        Ok(self.first(|slot| !is_zero(slot) && other.has_slot_of(self, slot)))
+    }
+
+    fn first(&self, is_wanted: impl Fn(usize) -> bool) -> Option<GlobalOrdinal> {
+        (0..self.locals.len()).find(|&slot| is_wanted(slot)).map(|slot| self.id_in(slot))
+    }
+
     /// One for each constrained local ordinal, and zero for the others.
     pub fn marks(&self) -> Vec<u8> {
         let mut marks = vec![0; self.map.len()];
@@ -95,9 +125,7 @@ impl ConstrainedSet {
 
     /// The constrained entries of `x`, by slot and then by column.
     pub fn pack<S: Scalar>(&self, x: &Vector<S>) -> Result<Buffer<S>> {
-        let mut packed = Buffer::for_overwrite(self.locals.len() * x.columns(), &self.device)?;
-        indexed::pack(&self.device, &x.values, x.columns(), &self.positions, &mut packed)?;
-        Ok(packed)
+        x.pack(&self.positions)
     }
 
     /// Overwrites the constrained entries of `x`.
@@ -111,8 +139,8 @@ impl ConstrainedSet {
     }
 
     /// The vector that is `packed` at the constrained unknowns, and zero elsewhere.
-    pub fn spread<S: Scalar>(&self, packed: &Buffer<S>) -> Result<Vector<S>> {
-        let mut x = Vector::zeros(&self.map, &self.device)?;
+    pub fn spread<S: Scalar>(&self, packed: &Buffer<S>, columns: usize) -> Result<Vector<S>> {
+        let mut x = Vector::with_columns(&self.map, columns, &self.device)?;
         self.unpack(packed, &mut x).map(|()| x)
     }
 }

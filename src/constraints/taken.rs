@@ -12,9 +12,9 @@ use crate::error::Result;
 use crate::graph::{CrsGraph, Parts};
 use crate::local::counts_to_starts;
 use crate::matrix::CrsMatrix;
-use crate::ordinal::Offset;
+use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
-use crate::rows::entries::{self, Diagonal, Marks, ScaledRows};
+use crate::rows::entries::{self, Census, Diagonal, Marks, ScaledRows};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
 
@@ -53,6 +53,8 @@ pub(super) struct TakenEntries {
     pub graph: CrsGraph,
     /// Where each is in the whole graph; see [`entries::list_marked`].
     positions: Buffer<Offset>,
+    /// The rows of a right-hand side that the entries can change.
+    pub touched_rows: Arc<Buffer<LocalOrdinal>>,
 }
 
 impl TakenEntries {
@@ -78,11 +80,15 @@ impl TakenEntries {
             let columns = Buffer::for_overwrite(count, device)?;
             let mut taken = Pattern { offsets, columns, width: pattern.width };
             let positions = entries::list_marked(device, pattern, marks, &mut taken)?;
-            Ok((taken, positions))
+            let touched_rows = match whole.parts().from_range {
+                None => entries::rows_reaching(device, &taken, 0)?,
+                Some(_) => (0..whole.range_map().len() as LocalOrdinal).collect(),
+            };
+            Ok((taken, positions, Arc::new(Buffer::from_vec(touched_rows, device)?)))
         };
-        let (taken, positions) = comm.agree(list())?;
+        let (taken, positions, touched_rows) = comm.agree(list())?;
         let graph = CrsGraph::new(Parts { pattern: Arc::new(taken), ..whole.parts().clone() })?;
-        Ok(Self { graph, positions })
+        Ok(Self { graph, positions, touched_rows })
     }
 
     /// Room for the values.
@@ -100,6 +106,11 @@ impl TakenEntries {
     ) -> Result<()> {
         let device = self.graph.device();
         entries::take(device, &self.positions, diagonal, &mut a.values, &mut taken.values)
+    }
+
+    /// Compares `a`, which must be on the whole graph, with what was `taken` from it.
+    pub fn census<S: Scalar>(&self, a: &CrsMatrix<S>, taken: &CrsMatrix<S>) -> Result<Census> {
+        entries::census(self.graph.device(), &self.positions, &a.values, &taken.values)
     }
 }
 

@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::constraints::Eliminations;
 use super::element::MAX_NODES;
 use super::forms::{Integrand, Integrator, Parameters, Target, add_force, locate};
 use super::geometry::{Frame, gather_offsets};
@@ -26,7 +25,6 @@ pub struct Space {
     device: Device,
     components: usize,
     integrators: Arc<Integrators>,
-    eliminations: Arc<Eliminations>,
 }
 
 struct Integrators {
@@ -63,7 +61,7 @@ impl Space {
         let cells = Integrator::over_cells(mesh, components, device)?;
         let integrators = Arc::new(Integrators { cells, sides: Default::default() });
         let (mesh, device) = (mesh.clone(), device.clone());
-        Ok(Self { mesh, device, components, integrators, eliminations: Arc::default() })
+        Ok(Self { mesh, device, components, integrators })
     }
 
     /// The same space, whose matrices are on a larger graph with the same maps, such as that of a
@@ -313,10 +311,6 @@ impl Space {
 
     pub(super) fn over_cells(&self) -> &Integrator {
         &self.integrators.cells
-    }
-
-    pub(super) fn eliminations(&self) -> &Eliminations {
-        &self.eliminations
     }
 
     /// Collective, the first time that a dimension is asked for.

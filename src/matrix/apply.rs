@@ -49,6 +49,9 @@ impl<S: Scalar> CrsMatrix<S> {
         y.check_fits(OPERATION, "y", of_y, columns, device)?;
 
         self.comm().assert_same(op as u8);
+        if beta.is_zero() {
+            y.stamp = None;
+        }
         let conjugate = op == Op::ConjugateTranspose;
         let Some(from_range) = &graph.parts().from_range else {
             return match op {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::CrsMatrix;
+use super::{Change, CrsMatrix};
 use crate::device::{Buffer, Channel};
 use crate::error::{Result, error};
 use crate::map::Direction;
@@ -19,23 +19,31 @@ use crate::vector::{Vector, euclidean_norm, largest_over_ranks};
 impl<S: Scalar> CrsMatrix<S> {
     /// Sets every stored entry.
     pub fn fill(&mut self, value: S) -> Result<()> {
+        self.history.clear();
         self.update(Update::Fill(value))
     }
 
     /// `self = alpha * self`
     pub fn scale(&mut self, alpha: S) -> Result<()> {
+        if alpha.is_zero() {
+            self.history.clear()
+        } else {
+            self.history.note(Change::Scaled)
+        }
         self.update(Update::Scale(alpha))
     }
 
     /// `self = x`, for a matrix on the same graph.
     pub fn copy_from(&mut self, x: &Self) -> Result<()> {
         self.graph.check_is("CrsMatrix::copy_from", "the other matrix", &x.graph)?;
+        self.history = x.history.clone();
         self.update(Update::Copy(&x.values))
     }
 
     /// `self = alpha * x + self`, for a matrix on the same graph.
     pub fn axpy(&mut self, alpha: S, x: &Self) -> Result<()> {
         self.graph.check_is("CrsMatrix::axpy", "the other matrix", &x.graph)?;
+        self.history.add(&x.history);
         self.update(Update::Axpby(alpha, &x.values, S::one()))
     }
 
@@ -49,6 +57,7 @@ impl<S: Scalar> CrsMatrix<S> {
             1,
             graph.device(),
         )?;
+        self.history.note(Change::Scaled);
         entries::scale(
             graph.device(),
             graph.pattern(),
@@ -69,6 +78,7 @@ impl<S: Scalar> CrsMatrix<S> {
             graph.device(),
         ))?;
         let ghosts = self.ghosts_of(factors)?;
+        self.history.note(Change::Scaled);
         let factors = Factors::Columns(&factors.values, &ghosts.incoming);
         comm.agree(entries::scale(graph.device(), graph.pattern(), &mut self.values, factors))
     }

@@ -54,7 +54,7 @@ impl<S: Scalar> CrsMatrixBuilder<S> {
     pub(super) fn finish(&self, operation: &str, device: &Device) -> Result<CrsMatrix<S>> {
         let (graph, values) = self.0.finish(operation, device)?;
         let values = graph.row_map().comm().agree(Buffer::from_vec(values, device))?;
-        Ok(CrsMatrix { graph, values })
+        CrsMatrix::from_buffer(&graph, values)
     }
 
     fn call(

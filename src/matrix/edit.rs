@@ -1,6 +1,6 @@
 //! Sum-into and replace after `fill_complete`.
 
-use super::CrsMatrix;
+use super::{Change, CrsMatrix};
 use crate::error::{Error, Result, ensure, error};
 use crate::graph::{CrsGraph, check_lengths, missing_entry, send_to_owners};
 use crate::map::Map;
@@ -38,6 +38,7 @@ pub struct RowEditor<'a, S> {
     writer: Writer<'a, S>,
     /// Calls for other ranks' rows, if those are allowed.
     foreign: Option<&'a mut Batch<S>>,
+    change: Change,
 }
 
 impl<S: Scalar> RowEditor<'_, S> {
@@ -60,6 +61,7 @@ impl<S: Scalar> RowEditor<'_, S> {
         columns: &[LocalOrdinal],
         values: &[S],
     ) -> Result<()> {
+        self.change = Change::Edited;
         self.local_call("replace_local_values", Action::REPLACE, row, columns, values)
     }
 
@@ -123,6 +125,7 @@ impl<S: Scalar> RowEdit<S> for RowEditor<'_, S> {
         columns: &[GlobalOrdinal],
         values: &[S],
     ) -> Result<()> {
+        self.change = Change::Edited;
         self.global_call("replace_global_values", Action::REPLACE, row, columns, values)
     }
 }
@@ -163,8 +166,11 @@ impl<S: Scalar> CrsMatrix<S> {
     ) -> Result<T> {
         let graph = &self.graph;
         let writer = Writer::new(graph.device(), graph.rows(), &mut self.values)?;
-        let mut editor = RowEditor { row_map: graph.row_map(), writer, foreign };
-        let (result, misses) = (calls(&mut editor), editor.writer.finish()?);
+        let mut editor =
+            RowEditor { row_map: graph.row_map(), writer, foreign, change: Change::AddedTo };
+        let result = calls(&mut editor);
+        self.history.note(editor.change);
+        let misses = editor.writer.finish()?;
         result.and_then(|value| {
             report_misses(operation, graph, graph.row_map().comm().rank(), misses).map(|()| value)
         })

@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::CrsMatrix;
 use super::edit::report_misses;
+use super::{Change, CrsMatrix};
 use crate::device::Buffer;
 use crate::device::cuda::KernelArg;
 use crate::error::{Result, ensure};
@@ -63,6 +63,7 @@ impl<S: Scalar> CrsMatrix<S> {
             result.and_then(|value| all_found.map(|()| value))
         };
         let own = edit_own();
+        self.history.note(Change::Edited);
         self.finish_edit(OPERATION, own, foreign)
     }
 }

@@ -5,6 +5,7 @@ mod arithmetic;
 mod builder;
 mod edit;
 mod edit_on_device;
+mod history;
 mod host_rows;
 mod product;
 mod restructure;
@@ -17,6 +18,7 @@ pub use apply::Op;
 pub use builder::CrsMatrixBuilder;
 pub use edit::{RowEdit, RowEditor};
 pub use edit_on_device::MatrixView;
+pub(crate) use history::{Change, Changes, History};
 pub use host_rows::HostRows;
 pub use product::{GalerkinProduct, MatrixProduct};
 
@@ -47,6 +49,7 @@ use crate::scalar::Scalar;
 pub struct CrsMatrix<S> {
     graph: CrsGraph,
     pub(crate) values: Buffer<S>,
+    pub(crate) history: History,
 }
 
 impl<S: Scalar> CrsMatrix<S> {
@@ -65,7 +68,7 @@ impl<S: Scalar> CrsMatrix<S> {
             graph.columns().len(),
             graph.row_map().comm().rank()
         );
-        Ok(Self { graph: graph.clone(), values })
+        Ok(Self { graph: graph.clone(), values, history: History::default() })
     }
 
     /// The entries, the maps and the device.
@@ -80,12 +83,19 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// A copy on the same graph.
     pub fn try_clone(&self) -> Result<Self> {
-        Self::from_buffer(&self.graph, self.values.to_device(self.device())?)
+        let copy = Self::from_buffer(&self.graph, self.values.to_device(self.device())?)?;
+        Ok(Self { history: self.history.clone(), ..copy })
     }
 
     /// A copy on `device`. The graph is copied too, unless it is there already.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        Self::from_buffer(&self.graph.to_device(device)?, self.values.to_device(device)?)
+        let mut copy =
+            Self::from_buffer(&self.graph.to_device(device)?, self.values.to_device(device)?)?;
+        copy.history = self.history.clone();
+        if !self.values.is_on(device) {
+            copy.history.note(Change::Moved);
+        }
+        Ok(copy)
     }
 
     /// Where the values live.

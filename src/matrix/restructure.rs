@@ -99,6 +99,7 @@ impl<S: Scalar> CrsMatrix<S> {
             )?;
             self.device().check_holds(OPERATION, "the graph", graph.offsets())?;
             let mut copy = Self::zeros(graph)?;
+            copy.history.add(&self.history);
             let misses = edit::copy_entries(
                 self.device(),
                 graph.rows(),

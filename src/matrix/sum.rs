@@ -41,6 +41,8 @@ impl<S: Scalar> CrsMatrix<S> {
     /// Collective.
     pub fn assign_sum(&mut self, alpha: S, a: &Self, beta: S, b: &Self) -> Result<()> {
         let (a, b) = (a.copy_onto(&self.graph)?, b.copy_onto(&self.graph)?);
+        self.history = a.history.clone();
+        self.history.add(&b.history);
         let (device, values) = (self.graph.device(), &mut self.values);
         let sum = dense::update(device, values, Update::Copy(&b.values))
             .and_then(|()| dense::update(device, values, Update::Axpby(alpha, &a.values, beta)));

@@ -1,7 +1,7 @@
 //! Sum-into and replace from arrays of triplets on the matrix's device.
 
-use super::CrsMatrix;
 use super::edit::report_misses;
+use super::{Change, CrsMatrix};
 use crate::device::Buffer;
 use crate::error::{Result, ensure};
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal};
@@ -81,6 +81,7 @@ impl<S: Scalar> CrsMatrix<S> {
             report_misses(operation, graph, graph.row_map().comm().rank(), misses)
         };
         let own = apply_own();
+        self.history.note(if action == Action::SUM { Change::AddedTo } else { Change::Edited });
         self.finish_edit(operation, own, foreign)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::krylov::Krylov;
 use super::{Operator, Options, Preconditioner, Progress};
+use crate::constraints::complete_solution;
 use crate::{Result, Scalar, Vector};
 
 /// The type of [`cg`], [`minres`] and [`gmres`], for choosing one at run time or storing it.
@@ -46,7 +47,9 @@ macro_rules! methods {
             x: &mut Vector<S>,
             options: Options<'_>,
         ) -> Result<Progress> {
-            Krylov::new(stringify!($name), a, preconditioner, b, options).solve(x, &mut $cycle)
+            let krylov = Krylov::new(stringify!($name), a, preconditioner, b, options);
+            let progress = krylov.solve(x, &mut $cycle)?;
+            complete_solution(b, x).map(|()| progress)
         }
     )*};
 }

@@ -13,6 +13,7 @@ use crate::scalar::Scalar;
 impl<S: Scalar> Vector<S> {
     /// Sets every value.
     pub fn fill(&mut self, value: S) -> Result<()> {
+        self.stamp = None;
         self.update(Update::Fill(value))
     }
 
@@ -33,7 +34,9 @@ impl<S: Scalar> Vector<S> {
 
     /// `self = x`
     pub fn copy_from(&mut self, x: &Self) -> Result<()> {
-        self.update(Update::Copy(self.operand("Vector::copy_from", x)?))
+        self.update(Update::Copy(self.operand("Vector::copy_from", x)?))?;
+        self.stamp.clone_from(&x.stamp);
+        Ok(())
     }
 
     /// `self = alpha * x + self`

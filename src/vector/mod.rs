@@ -2,10 +2,12 @@
 
 mod arithmetic;
 mod edit;
+mod stamp;
 mod totals;
 mod transfer;
 
 use std::fmt;
+use std::sync::Arc;
 
 pub use edit::VectorView;
 pub(crate) use totals::{euclidean_norm, largest_over_ranks};
@@ -39,6 +41,8 @@ pub struct Vector<S> {
     device: Device,
     columns: usize,
     pub(crate) values: Buffer<S>,
+    /// A call that overwrites the values removes it, which saves checking it.
+    pub(crate) stamp: Option<Arc<stamp::Stamp<S>>>,
 }
 
 impl<S: Scalar> Vector<S> {
@@ -84,7 +88,7 @@ impl<S: Scalar> Vector<S> {
             map.len(),
             map.comm().rank()
         );
-        Ok(Self { map: map.clone(), device: device.clone(), columns, values })
+        Ok(Self { map: map.clone(), device: device.clone(), columns, values, stamp: None })
     }
 
     /// The ids.
@@ -147,7 +151,9 @@ impl<S: Scalar> Vector<S> {
 
     /// A copy on `device`.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        Self::from_buffer(&self.map, self.columns, self.values.to_device(device)?, device)
+        let copy =
+            Self::from_buffer(&self.map, self.columns, self.values.to_device(device)?, device)?;
+        Ok(Self { stamp: self.stamp.clone().filter(|_| self.values.is_on(device)), ..copy })
     }
 
     /// Checks this vector's map, columns and device. `name` is the vector's name in the message.

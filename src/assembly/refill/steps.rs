@@ -11,6 +11,7 @@ use crate::assembly::pair::Pair;
 use crate::assembly::target::{Fill, Target};
 use crate::device::{Buffer, Channel, Lease};
 use crate::error::{Result, error};
+use crate::matrix::Change;
 use crate::scalar::Scalar;
 
 /// The buffers of a refill's messages. There are none if no rank has a border.
@@ -33,7 +34,31 @@ impl Assembler {
         source: Source<'_, '_, T::Scalar>,
     ) -> Result<()> {
         self.comm().assert_same((fill as u8, T::PARTS));
-        let (graph, mut into) = (&self.graph, target.buffers());
+        let (mut matrix, mut vector) = target.parts();
+        // Constraints must know whether what they did to the old values is still in the new ones.
+        match (&mut matrix, fill) {
+            (Some(matrix), Fill::Overwrite) => matrix.history.clear(),
+            (Some(matrix), Fill::Add) => matrix.history.note(Change::AddedTo),
+            (None, _) => {}
+        }
+        let added_to = vector.as_ref().filter(|_| fill == Fill::Add);
+        let stamp = added_to.map_or(Ok(None), |vector| vector.valid_stamp());
+        let into = Pair {
+            matrix: matrix.map(|matrix| &mut matrix.values),
+            vector: vector.as_mut().map(|vector| &mut vector.values),
+        };
+        self.sum_into(into, fill, channels, source)?;
+        vector.map_or(Ok(()), |vector| vector.renew_stamp(stamp?))
+    }
+
+    fn sum_into<S: Scalar>(
+        &self,
+        mut into: Pair<&mut Buffer<S>>,
+        fill: Fill,
+        channels: Channels<S>,
+        source: Source<'_, '_, S>,
+    ) -> Result<()> {
+        let graph = &self.graph;
         let Some(border) = &self.border else {
             return self.interior.refill(graph, into, fill, source, &mut || {});
         };

@@ -136,8 +136,8 @@ pub struct Problem {
     /// The order of the elements [default: the mesh's own]
     #[arg(long)]
     pub order: Option<OrderChoice>,
-    /// Hold a group at zero, at one value, or at X,Y,Z [default for poisson without --flux: the
-    /// whole boundary]
+    /// Hold a group at zero, at one value, or at X,Y,Z [default for poisson without --flux,
+    /// --periodic or --tie: the whole boundary]
     #[arg(long, value_name = "GROUP[=VALUE]", value_parser = held)]
     pub fix: Vec<Setting>,
     /// Hold only the x displacement

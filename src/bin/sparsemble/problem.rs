@@ -162,7 +162,9 @@ impl Problem {
     pub fn constraints(&self, space: &Space) -> Result<Constraints> {
         let (comm, components) = (space.mesh().comm(), space.components());
         let mut constraints = Constraints::new(space);
-        if !self.is_elastic() && self.fix.is_empty() && self.flux.is_empty() {
+        // Holding the whole boundary would cancel the ties that an option asks for.
+        let asks_for_ties = self.periodic || !self.tie.is_empty();
+        if !self.is_elastic() && self.fix.is_empty() && self.flux.is_empty() && !asks_for_ties {
             constraints.fix(Place::Boundary, 0, |_| 0.0)?;
         }
         for setting in &self.fix {

@@ -1,7 +1,5 @@
 //! Fixed values at nodes, and ties between nodes.
 
-mod elimination;
-mod fingerprint;
 mod linkage;
 mod rigidity;
 mod ties;
@@ -9,14 +7,19 @@ mod ties;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-pub(super) use elimination::Eliminations;
-use elimination::FixedValues;
+use rustc_hash::FxHashMap;
 pub use ties::ReferencePoint;
 use ties::{Echelon, Tie};
 
 use super::{Place, Point, Space};
 use crate::error::ensure;
-use crate::{AffineConstraints, AffineConstraintsBuilder, CrsMatrix, Result, Vector};
+use crate::{
+    AffineConstraints, AffineConstraintsBuilder, CrsMatrix, Dirichlet, GlobalOrdinal, Result,
+    Vector,
+};
+
+/// The values of some fixed unknowns.
+type FixedValues = FxHashMap<GlobalOrdinal, f64>;
 
 /// Values to hold a space's unknowns at, and *ties* between them: periodic sides, glued seams,
 /// sliding and rigid groups. Where two calls fix the same unknown, the later one counts. A call that
@@ -121,9 +124,8 @@ impl Constraints {
 
     /// The fixed values and the ties, for a [`Condenser`](crate::Condenser). Collective.
     ///
-    /// Ties that follow from others count once. A periodic, glued or sliding tie whose unknowns
-    /// are all fixed is left out. If only values have changed since an earlier call, the result
-    /// fits the condenser that was planned then.
+    /// Ties that follow from others count once. If only values have changed since an earlier call,
+    /// the result fits the condenser that was planned then.
     ///
     /// # Errors
     /// If an unknown is tied to values that differ.
@@ -145,11 +147,11 @@ impl Constraints {
     /// Eliminates the fixed unknowns from `a` and `b`, keeping symmetry. Returns a vector with the
     /// fixed values and zeros elsewhere, to start an iteration from. Collective.
     ///
-    /// To solve for another load or other values, call it again with the same `a` and a new `b`.
-    /// That `b` must hold the loads alone, so do not add them to one that has been through this call.
+    /// To solve for another load or other values, call it again with the same `a`.
     ///
     /// # Errors
-    /// If there are ties. They change the matrix's graph, and need [`close`](Self::close).
+    /// If there are ties. They change the matrix's graph, and need [`close`](Self::close). Else as
+    /// [`Dirichlet::apply`].
     pub fn apply(&self, a: &mut CrsMatrix<f64>, b: &mut Vector<f64>) -> Result<Vector<f64>> {
         let mesh = self.space.mesh();
         mesh.comm().agree(mesh.check_seams().and_then(|()| {
@@ -160,7 +162,11 @@ impl Constraints {
             );
             Ok(())
         }))?;
-        elimination::eliminate(&self.space, self.owned_values(), a, b)
+        let (ids, values): (Vec<_>, Vec<_>) = self.owned_values().into_iter().unzip();
+        let mut start = self.space.vector()?;
+        start.replace_global_values(&ids, &values)?;
+        Dirichlet::new(self.space.map(), &ids, self.space.device())?.apply(a, &start, b)?;
+        Ok(start)
     }
 
     /// Every rank calls it, and only rank 0 with any.

@@ -120,6 +120,7 @@ impl MatrixProduct {
                 conjugates_left: self.op == Op::ConjugateTranspose,
                 right: Factor { pattern: &self.right, own: &b.values, received: &from_b.incoming },
             };
+            c.history.clear();
             product::multiply(device, &factors, graph.pattern(), &mut c.values)
         };
         comm.agree(multiply())

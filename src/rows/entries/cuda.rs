@@ -1,6 +1,6 @@
 use bytemuck::{Pod, Zeroable};
 
-use super::{Diagonal, Factors, Marks, ScaledRows};
+use super::{Census, Diagonal, Factors, Marks, ScaledRows};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -167,6 +167,21 @@ pub fn take<S: Scalar>(
     let grid = Grid::covering(count.div_ceil(TAKEN_PER_THREAD));
     // SAFETY: the positions were listed for the pattern of `values`.
     unsafe { program::<S>().launch(device, "take", grid, &arguments) }
+}
+
+pub fn census<S: Scalar>(
+    device: &Device,
+    positions: &Buffer<Offset>,
+    values: &Buffer<S>,
+    taken: &Buffer<S>,
+) -> Result<Census> {
+    const MOST_THREADS: usize = 1 << 17;
+    let (count, census) = (positions.len(), Buffer::<Census>::zeros(1, device)?);
+    let arguments: [&dyn KernelArg; _] = [positions, &count, values, taken.of_len(count), &census];
+    let grid = Grid::covering(count.min(MOST_THREADS));
+    // SAFETY: the positions were listed for the pattern of `values`.
+    unsafe { program::<S>().launch(device, "census", grid, &arguments) }?;
+    census.get(0)
 }
 
 pub fn scale_by_diagonal<S: Scalar>(

@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::{Diagonal, Factors, Marks, NO_DIAGONAL, ON_DIAGONAL, ScaledRows};
+use super::{Census, Diagonal, Factors, Marks, NO_DIAGONAL, ON_DIAGONAL, ScaledRows};
 use crate::device::{Buffer, Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -160,6 +160,25 @@ pub fn take<S: Scalar>(
         }
     });
     Ok(())
+}
+
+pub fn census<S: Scalar>(
+    _: &Device,
+    positions: &Buffer<Offset>,
+    values: &Buffer<S>,
+    taken: &Buffer<S>,
+) -> Result<Census> {
+    let (values, mut census) = (values.on_host(), Census::default());
+    for (&position, &old) in positions.on_host().iter().zip(taken.on_host()) {
+        let value = values[(position & !ON_DIAGONAL) as usize];
+        if position & ON_DIAGONAL == 0 {
+            census.taken += u64::from(!old.is_zero());
+            census.present += u64::from(!value.is_zero());
+        } else {
+            census.other_diagonals += u64::from(value != kept(old));
+        }
+    }
+    Ok(census)
 }
 
 pub fn scale_by_diagonal<S: Scalar>(

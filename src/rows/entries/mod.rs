@@ -3,6 +3,8 @@
 mod cuda;
 mod host;
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::device::Buffer;
 use crate::device::back_ends;
 use crate::error::Result;
@@ -50,6 +52,27 @@ pub(crate) struct ScaledRows<'a, S> {
     pub values: &'a Buffer<S>,
 }
 
+/// How the entries that [`take`] has listed compare with what it took and left.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Census {
+    /// The entries off the diagonal that were not zero, and those that are not zero now.
+    pub taken: u64,
+    pub present: u64,
+    /// The diagonal entries that are not what [`Diagonal::Keep`] left.
+    pub other_diagonals: u64,
+}
+
+impl Census {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            taken: self.taken + other.taken,
+            present: self.present + other.present,
+            other_diagonals: self.other_diagonals + other.other_diagonals,
+        }
+    }
+}
+
 back_ends! {
     /// For each row, the position in it of the column with the same id, or [`NO_DIAGONAL`].
     fn find_diagonal(device, pattern: &Pattern, row_ids: &IdList, column_ids: &IdList) -> Result<Buffer<LocalOrdinal>>;
@@ -78,6 +101,9 @@ back_ends! {
     fn take<S: Scalar>(
         device, positions: &Buffer<Offset>, diagonal: Diagonal<S>, values: &mut Buffer<S>, taken: &mut Buffer<S>,
     ) -> Result<()>;
+
+    /// Waits for the GPU.
+    fn census<S: Scalar>(device, positions: &Buffer<Offset>, values: &Buffer<S>, taken: &Buffer<S>) -> Result<Census>;
 
     /// `y = d x` in the listed rows of each column, where `d` is what [`Diagonal::Keep`] leaves.
     fn scale_by_diagonal<S: Scalar>(

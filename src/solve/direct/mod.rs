@@ -98,6 +98,12 @@ impl<S: Scalar> Factorization<S> {
 
     /// Overwrites each column of `x` with the solution for that column of `b`. Collective.
     pub fn solve(&self, b: &Vector<S>, x: &mut Vector<S>) -> Result<()> {
+        self.substitute(b, x)?;
+        crate::constraints::complete_solution(b, x)
+    }
+
+    /// Collective.
+    fn substitute(&self, b: &Vector<S>, x: &mut Vector<S>) -> Result<()> {
         const OPERATION: &str = "Factorization::solve";
         let (map, device, columns) = (self.graph.row_map(), self.graph.device(), b.columns());
         let comm = map.comm();
@@ -125,7 +131,7 @@ impl<S: Scalar> Factorization<S> {
 
 impl<S: Scalar> Preconditioner<S> for Factorization<S> {
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
-        self.solve(r, z)
+        self.substitute(r, z)
     }
 }
 

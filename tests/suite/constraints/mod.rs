@@ -5,6 +5,7 @@ mod changing_pattern;
 mod costs;
 mod dirichlet;
 mod problem;
+mod repeats;
 mod statements;
 
 use crate::harness::{Case, Suite, named};
@@ -14,6 +15,7 @@ pub fn register(suite: &mut Suite) {
     use against_dense::*;
     use changing_pattern::*;
     use dirichlet::*;
+    use repeats::*;
     use statements::*;
 
     let generic: &[(_, Case)] = all_scalars![
@@ -32,6 +34,12 @@ pub fn register(suite: &mut Suite) {
         conflicts_name_their_unknown,
         cycles_name_their_unknowns,
         misuse_is_an_error,
+        eliminating_and_lifting_twice_is_right,
+        sets_may_be_eliminated_in_turn,
+        condensing_twice_is_right,
+        a_changed_matrix_is_refused_until_it_is_refilled,
+        a_lifted_right_hand_side_is_refused,
+        constraints_that_meet_must_be_applied_together,
         new_assemblers_keep_the_old_maps,
         stock_forms_fill_a_larger_graph,
     ];

@@ -236,6 +236,10 @@ fn boundaries() -> Vec<Call> {
             .rejects("no rank owns"),
         call("Dirichlet::eliminate", |s| s.fixed.eliminate(s.role.pick(&mut s.a, &mut s.other_a)))
             .rejects("is not on"),
+        call("Dirichlet::apply", |s| {
+            s.fixed.apply(&mut s.a, s.role.pick(&s.x, &s.other_x), &mut s.y)
+        })
+        .rejects("is not on"),
         call("Dirichlet::eliminate_rows", |s| {
             s.fixed.eliminate_rows(s.role.pick(&mut s.a, &mut s.other_a))
         })
@@ -272,9 +276,13 @@ fn boundaries() -> Vec<Call> {
             Condenser::for_block(None, Some(&s.ties), s.some_a().graph())
         })
         .rejects("is not on"),
-        call("Condenser::condense", |s| s.condenser.condense(s.role.pick(&mut s.tied, &mut s.a)))
-            .rejects("another graph"),
+        call("Condenser::condense", |s| {
+            s.comm.agree(s.tied.fill(1.0))?;
+            s.condenser.condense(s.role.pick(&mut s.tied, &mut s.a))
+        })
+        .rejects("another graph"),
         call("AffineLifting::apply", |s| {
+            s.comm.agree(s.y.fill(1.0))?;
             s.tied_lifting.apply(&s.ties, s.role.pick(&mut s.y, &mut s.other_x))
         })
         .rejects("is not on"),

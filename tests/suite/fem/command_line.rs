@@ -112,6 +112,11 @@ fn a_condition_on_one_periodic_side_needs_an_option() {
         ALONE.run("solve", &ring, options).expect_failure(&["--periodic", "--no-periodic"]);
     }
     ALONE.run("solve", "box:line:2", "--periodic").expect_failure(&["$Periodic"]);
+    // Options that ask for ties take the place of the default, which would cancel them.
+    ALONE.run("solve", &ring, "--periodic").expect_failure(&["singular"]);
+    ALONE.run("solve", "box:line:4", "--tie xmax=xmin").expect_failure(&["singular"]);
+    let torn = "--fix xmin --fix xmax=1 --tie xmax=xmin";
+    ALONE.run("solve", "box:line:4", torn).expect_failure(&["contradict"]);
     let pulled = "--problem elasticity --material 1,0 --seams glue --fix left --traction right=1,0";
     let cases = [
         (&*ring, "--fix b --periodic", 2.0),

@@ -15,7 +15,7 @@ pub(super) use resolve::Echelon;
 pub use rigid::ReferencePoint;
 pub(super) use sliding::with_walls_joined;
 
-use super::elimination::FixedValues;
+use super::FixedValues;
 use crate::GlobalOrdinal;
 use crate::fem::{Mesh, Point};
 
@@ -37,7 +37,10 @@ pub(super) struct Tie {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Glued,
-    Periodic,
+    /// A file pairs sides to say that they are meshed alike, so fixed values may part them.
+    Periodic {
+        is_from_file: bool,
+    },
     Sliding {
         wall: u64,
     },
@@ -74,11 +77,19 @@ impl Tie {
         Self { kind, place, terms, value: value / largest }
     }
 
-    /// Whether fixed values take its place. A rigid group has to agree with them instead.
+    /// Whether fixed values take its place, as at a hanging node on a boundary with curved data. The
+    /// other kinds have to agree with them.
     pub fn is_overruled(&self, fixed: &FixedValues) -> bool {
-        let is_settled =
-            |(id, weight): &(_, f64)| weight.abs() <= NEGLIGIBLE || fixed.contains_key(id);
-        !matches!(self.kind, Kind::Rigid | Kind::Driven { .. }) && self.terms.iter().all(is_settled)
+        let may_yield = matches!(
+            self.kind,
+            Kind::Glued | Kind::Periodic { is_from_file: true } | Kind::Sliding { .. }
+        );
+        may_yield && self.is_settled(fixed)
+    }
+
+    /// Whether all its unknowns are fixed.
+    fn is_settled(&self, fixed: &FixedValues) -> bool {
+        self.terms.iter().all(|(id, weight)| weight.abs() <= NEGLIGIBLE || fixed.contains_key(id))
     }
 }
 
@@ -98,20 +109,28 @@ pub(super) fn glue(mesh: &Mesh, components: usize) -> Vec<Tie> {
 
 /// A sentence for each kind of tie that there is.
 pub(super) fn notes(ties: &[Tie], fixed: &FixedValues, components: usize) -> Vec<String> {
-    let count = |kind: Kind, is_overruled: bool| {
+    let count = |kind: Kind, is_counted: &dyn Fn(&Tie) -> bool| {
         let of_kind = ties.iter().filter(|tie| discriminant(&tie.kind) == discriminant(&kind));
-        let chosen = of_kind.filter(|tie| tie.is_overruled(fixed) == is_overruled);
+        let chosen = of_kind.filter(|tie| is_counted(tie));
         let nodes = chosen.filter_map(|tie| Some(tie.terms.first()?.0 / components as u64));
         nodes.collect::<BTreeSet<_>>().len()
     };
-    let tied = count(Kind::Periodic, false);
-    let untied = if tied == 0 { count(Kind::Periodic, true) } else { 0 };
+    let largest = fixed.values().copied().map(f64::abs).fold(0.0, f64::max);
+    let is_torn = |tie: &Tie| {
+        let terms = tie.terms.iter().filter_map(|(id, weight)| Some(weight * fixed.get(id)?));
+        terms.sum::<f64>().abs() > NEGLIGIBLE * largest
+    };
+    let (periodic, is_open) =
+        (Kind::Periodic { is_from_file: true }, |tie: &Tie| !tie.is_settled(fixed));
+    let tied = count(periodic, &is_open);
+    // Corners that are fixed alike are not worth a word.
+    let untied = count(periodic, &|tie| !is_open(tie) && (tied == 0 || is_torn(tie)));
     let sentences = [
-        ("glued", count(Kind::Glued, false), "to the other side of a seam"),
+        ("glued", count(Kind::Glued, &is_open), "to the other side of a seam"),
         ("tied", tied, "to their periodic partners"),
         ("left", untied, "untied, since they and their periodic partners are fixed"),
-        ("let", count(Kind::Sliding { wall: 0 }, false), "slide along a wall"),
-        ("tied", count(Kind::Rigid, false), "rigidly to others"),
+        ("let", count(Kind::Sliding { wall: 0 }, &is_open), "slide along a wall"),
+        ("tied", count(Kind::Rigid, &|_| true), "rigidly to others"),
     ];
     let said = sentences.into_iter().filter(|&(_, count, _)| count > 0);
     said.map(|(verb, count, rest)| format!("{verb} {count} node(s) {rest}")).collect()

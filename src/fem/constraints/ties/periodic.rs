@@ -20,7 +20,8 @@ type Pair = [GatheredNode; 2];
 
 impl Constraints {
     /// Ties each node of the mesh's [periodic sides](Mesh::periodic_links) to its master.
-    /// Displacements turn with the side. Collective.
+    /// Displacements turn with the side. A node and its partner that are both fixed keep their
+    /// values, and get no tie. Collective.
     pub fn tie_periodic_sides(&mut self) -> Result<()> {
         let (mesh, components) = (self.space.mesh(), self.space.components());
         let links = mesh.periodic_links();
@@ -42,7 +43,11 @@ impl Constraints {
                 }
             }
             add_inferred(mesh, others, &mut turned)?;
-            Ok(turned.iter().flat_map(|(pairs, turn)| ties(pairs, turn, components)).collect())
+            let kind = Kind::Periodic { is_from_file: true };
+            Ok(turned
+                .iter()
+                .flat_map(|(pairs, turn)| ties(kind, pairs, turn, components))
+                .collect())
         };
         let ties = mesh.comm().agree(link_ties())?;
         self.add_ties(ties);
@@ -53,7 +58,8 @@ impl Constraints {
     /// Displacements turn with the map. Collective.
     ///
     /// # Errors
-    /// If a node of either place has no partner.
+    /// If a node of either place has no partner. If partners are fixed to values that differ,
+    /// [`close`](Self::close) fails.
     pub fn tie_sides<'a>(
         &mut self,
         side: impl Into<Place<'a>>,
@@ -95,7 +101,7 @@ impl Constraints {
                 components == 1 || fits(mesh, &turn, &pairs),
                 "the map from {master} to {side} is not affine, so it cannot turn displacements"
             );
-            Ok(ties(&pairs, &turn, components).collect())
+            Ok(ties(Kind::Periodic { is_from_file: false }, &pairs, &turn, components).collect())
         };
         let ties = mesh.comm().agree(side_ties())?;
         self.add_ties(ties);
@@ -104,18 +110,18 @@ impl Constraints {
 }
 
 /// `u(node) = turn u(master)`. A scalar does not turn.
-fn ties(pairs: &[Pair], turn: &Matrix3<f64>, components: usize) -> impl Iterator<Item = Tie> {
+fn ties(
+    kind: Kind,
+    pairs: &[Pair],
+    turn: &Matrix3<f64>,
+    components: usize,
+) -> impl Iterator<Item = Tie> {
     let turn = if components == 1 { Matrix3::identity() } else { *turn };
     let unknown = move |node: GatheredNode, axis: usize| components as u64 * node.id + axis as u64;
     pairs.iter().flat_map(move |&[node, master]| {
         (0..components).map(move |i| {
             let masters = (0..components).map(|j| (unknown(master, j), -turn[(i, j)]));
-            Tie::new(
-                Kind::Periodic,
-                node.point,
-                [(unknown(node, i), 1.0)].into_iter().chain(masters),
-                0.0,
-            )
+            Tie::new(kind, node.point, [(unknown(node, i), 1.0)].into_iter().chain(masters), 0.0)
         })
     })
 }

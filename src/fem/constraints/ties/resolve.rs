@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{NEGLIGIBLE, Tie};
 use crate::error::ensure;
-use crate::fem::constraints::elimination::FixedValues;
+use crate::fem::constraints::FixedValues;
 use crate::{GlobalOrdinal, Result};
 
 /// A coefficient below this share of the largest is zero.

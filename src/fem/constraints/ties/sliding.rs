@@ -8,7 +8,7 @@ use nalgebra::Vector3;
 
 use super::{Echelon, Kind, Tie};
 use crate::error::ensure;
-use crate::fem::constraints::elimination::FixedValues;
+use crate::fem::constraints::FixedValues;
 use crate::fem::element::MAX_NODES;
 use crate::fem::geometry::{Frame, gather_offsets};
 use crate::fem::mesh::Selection;
@@ -95,7 +95,7 @@ pub(in crate::fem::constraints) fn with_walls_joined(
     components: usize,
 ) -> Result<Cow<'_, [Tie]>> {
     let is_sliding = |tie: &&Tie| matches!(tie.kind, Kind::Sliding { .. });
-    let joints = ties.iter().filter(|tie| matches!(tie.kind, Kind::Glued | Kind::Periodic));
+    let joints = ties.iter().filter(|tie| matches!(tie.kind, Kind::Glued | Kind::Periodic { .. }));
     if !ties.iter().any(|tie| is_sliding(&tie)) || joints.clone().next().is_none() {
         return Ok(ties.into());
     }
