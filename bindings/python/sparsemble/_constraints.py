@@ -181,7 +181,7 @@ class Condenser:
 
     @collective
     def condense(self, a: Matrix) -> "AffineLifting":
-        """Condenses such a matrix in place. Call it once after each refill. Collective."""
+        """Condenses such a matrix in place. A second call changes nothing. Collective."""
         expect("a", a, Matrix)
         with Call(self._device):
             return AffineLifting(Handle("affine_lifting", lib.condenser_condense, self._handle, a._handle), a.row_map)
