@@ -190,30 +190,39 @@ __device__ __forceinline__ void raise_to(T* highest, T value) {
     if (*const_cast<volatile T*>(highest) < value) atomicMax(highest, value);
 }
 
-// One comparison of a bitonic network. Returns false for this and all later pairs past the end.
-template <class T, class Less>
-__device__ __forceinline__ bool exchange_pair(T* items, Offset count, Offset run, Offset distance, Offset pair, Less less) {
+// One comparison of a bitonic network: `order(low, high)` must move the lesser item of two places
+// down. Returns false for this and all later pairs past the end.
+template <class Order>
+__device__ __forceinline__ bool order_pair(Offset count, Offset run, Offset distance, Offset pair, Order order) {
     const Offset low = 2 * pair - (pair & (distance - 1));
-    // Every exchange moves the lesser item down, so the missing items past the end act as if they
-    // were the greatest.
-    if (const Offset high = low ^ (distance == run ? 2 * run - 1 : distance); high < count) {
-        const T a = items[low], b = items[high];
-        if (less(b, a)) items[low] = b, items[high] = a;
-    }
+    // The missing items past the end act as if they were the greatest.
+    if (const Offset high = low ^ (distance == run ? 2 * run - 1 : distance); high < count) order(low, high);
     return low < count;
 }
 
-// Sorts any number of items in place with a bitonic network. The whole block must call it.
+// That `order`, for an array.
 template <class T, class Less>
-__device__ void sort_in_block(T* items, Offset count, Less less) {
+__device__ __forceinline__ auto exchanging(T* items, Less less) {
+    return [=](Offset low, Offset high) {
+        const T a = items[low], b = items[high];
+        if (less(b, a)) items[low] = b, items[high] = a;
+    };
+}
+
+// Sorts any number of places with a bitonic network. The whole block must call it.
+template <class Order>
+__device__ void sort_places_in_block(Offset count, Order order) {
     for (Offset run = 1; run < count; run *= 2) {
         for (Offset distance = run; distance > 0; distance /= 2) {
             __syncthreads();
-            for (Offset pair = threadIdx.x; exchange_pair(items, count, run, distance, pair, less);) pair += blockDim.x;
+            for (Offset pair = threadIdx.x; order_pair(count, run, distance, pair, order);) pair += blockDim.x;
         }
     }
     __syncthreads();
 }
+
+template <class T, class Less>
+__device__ void sort_in_block(T* items, Offset count, Less less) { sort_places_in_block(count, exchanging(items, less)); }
 
 // Calls `use(position, item)` for this thread's share of `items`: `count` of them, a block apart.
 // All are loaded first, since one load in flight per thread does not saturate the memory.

@@ -3,7 +3,9 @@
 use crate::device::Device;
 use crate::error::{Result, error};
 use crate::map::{Import, Map};
-use crate::ordinal::{GlobalOrdinal, LocalOrdinal, check_local_count};
+use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset, SKIP, check_local_count};
+use crate::primitives::ids::IdList;
+use crate::rows::Pattern;
 
 pub(crate) struct ColumnSpace {
     /// From the domain map to the ghosts alone, which arrive in the order of the column map.
@@ -46,6 +48,25 @@ impl ColumnSpace {
                 device,
             ))?,
         })
+    }
+
+    /// For a `pattern` on the row map whose columns have these `ids`, of which the `named` ones are
+    /// to be kept. Collective.
+    pub fn of_rows(
+        operation: &str,
+        [row_map, domain_map]: [&Map; 2],
+        pattern: &Pattern,
+        ids: &IdList,
+        named: impl Iterator<Item = GlobalOrdinal>,
+        device: &Device,
+    ) -> Result<Self> {
+        let ghosts = named.filter(|&id| domain_map.global_to_local(id).is_none()).collect();
+        let row_with = |id| {
+            let (offsets, columns) = (pattern.offsets.host().ok()?, pattern.columns.host().ok()?);
+            let entry = columns.iter().position(|&column| column == ids.find(id))? as Offset;
+            Some(row_map.id_list().id(offsets.partition_point(|&start| start <= entry) - 1))
+        };
+        Self::new(operation, domain_map, ghosts, |id| row_with(id).unwrap_or(SKIP), device)
     }
 
     pub fn domain_map(&self) -> &Map {

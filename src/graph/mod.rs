@@ -4,10 +4,12 @@ mod builder;
 mod columns;
 mod enlarge;
 mod merge;
+mod nodes;
 mod open;
 mod open_row;
 mod routing;
 mod shared_rows;
+mod stack;
 mod transposed;
 
 use std::fmt;
@@ -15,10 +17,12 @@ use std::sync::{Arc, OnceLock};
 
 pub use builder::{CrsGraphBuilder, Rejected};
 pub(crate) use columns::ColumnSpace;
+pub(crate) use nodes::{NodeGraph, largest_block};
 pub(crate) use open::{OpenRows, check_lengths};
 pub(crate) use routing::{missing_entry, send_to_owners};
 pub(crate) use shared_rows::SharedRows;
-pub(crate) use transposed::{Transposed, send_ghost_columns};
+pub(crate) use stack::{Arrivals, Excerpt, Shipment};
+pub(crate) use transposed::Transposed;
 
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};

@@ -270,6 +270,13 @@ impl Map {
         Ok(())
     }
 
+    /// Checks that this map can be a graph's row map, with that domain map.
+    pub(crate) fn check_as_maps_of_graph(&self, operation: &str, domain_map: &Map) -> Result<()> {
+        self.check_one_to_one(operation, "row")?;
+        domain_map.check_one_to_one(operation, "domain")?;
+        self.check_same_comm(operation, domain_map)
+    }
+
     pub(crate) fn check_same_comm(&self, operation: &str, other: &Map) -> Result<()> {
         ensure!(
             self.comm().is_same_as(other.comm()),

@@ -3,6 +3,7 @@
 mod apply;
 mod arithmetic;
 mod builder;
+mod compressed;
 mod edit;
 mod edit_on_device;
 mod history;

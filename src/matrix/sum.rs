@@ -2,50 +2,72 @@
 
 use super::CrsMatrix;
 use crate::error::{Result, ensure};
-use crate::graph::{CrsGraph, CrsGraphBuilder};
-use crate::primitives::dense::{self, Update};
+use crate::graph::{ColumnSpace, CrsGraph, NodeGraph, Parts};
+use crate::ordinal::Offset;
+use crate::rows::sum::{self, Addend};
 use crate::scalar::Scalar;
 
 impl CrsGraph {
-    /// The graph with the entries of both, which must have the same row and domain maps. It is
-    /// built on the host, and has this graph's range map and device. Collective.
+    /// The graph with the entries of both, which must have the same row and domain maps. It has
+    /// this graph's range map and device. Collective.
     pub fn union(&self, other: &Self) -> Result<Self> {
-        let (rows, domain) = (self.row_map(), self.domain_map());
-        let mut open = CrsGraphBuilder::rectangular(rows, domain);
-        let mut insert = || {
+        const OPERATION: &str = "CrsGraph::union";
+        let (rows, domain, device) = (self.row_map(), self.domain_map(), self.device());
+        let check = || {
             ensure!(
                 rows.is_same_as(other.row_map()) && domain.is_same_as(other.domain_map()),
-                "CrsGraph::union: {self:?} and {other:?} differ in their row or domain maps; if \
-                 those have the same ids, use `CrsMatrix::redistribute`"
+                "{OPERATION}: {self:?} and {other:?} differ in their row or domain maps; if those \
+                 have the same ids, use `CrsMatrix::redistribute`"
             );
-            let mut ids = Vec::new();
-            for graph in [self, other] {
-                let (offsets, columns) = (graph.offsets().host()?, graph.columns().host()?);
-                for (row, ends) in rows.ids().zip(offsets.windows(2)) {
-                    let columns = columns[ends[0] as usize..ends[1] as usize].iter();
-                    ids.clear();
-                    ids.extend(columns.map(|&column| graph.column_map().local_to_global(column)));
-                    open.insert_global_indices(row, &ids);
-                }
-            }
-            Ok(())
+            Ok([NodeGraph::new(self, [1, 1])?, NodeGraph::new(&other.to_device(device)?, [1, 1])?])
         };
-        rows.comm().agree(insert())?;
-        open.fill_complete(self.device())?.with_range_map(self.range_map())
+        let [a, b] = rows.comm().agree(check())?;
+        let no_row = |_| unreachable!("the domain map has all columns of its graph");
+        let columns =
+            ColumnSpace::new(OPERATION, domain, [a.ghosts(), b.ghosts()].concat(), no_row, device)?;
+        let merge = || {
+            // Ghosts are in order of owner and id in all three, so the rows still ascend.
+            let ids = columns.column_map().id_list();
+            let widened =
+                |graph: &NodeGraph| graph.stacked(&[], &[], ids.len(), &|id| ids.find(id));
+            sum::merge(device, &*widened(&a)?, &*widened(&b)?)
+        };
+        let pattern = rows.comm().agree(merge())?;
+        let from_range = self.parts().from_range.clone();
+        Self::new(Parts {
+            from_range,
+            ..Parts::new(device, rows, columns, pattern, std::iter::empty())
+        })
     }
 }
 
 impl<S: Scalar> CrsMatrix<S> {
     /// `self = alpha * a + beta * b`, on the device. This matrix's graph must have the entries of
-    /// both, as their [`union`](CrsGraph::union) does. It needs room for two copies of the values.
-    /// Collective.
+    /// both, as their [`union`](CrsGraph::union) does. Collective.
     pub fn assign_sum(&mut self, alpha: S, a: &Self, beta: S, b: &Self) -> Result<()> {
-        let (a, b) = (a.copy_onto(&self.graph)?, b.copy_onto(&self.graph)?);
+        const OPERATION: &str = "CrsMatrix::assign_sum";
+        let (graph, device) = (&self.graph, self.graph.device());
+        let check = |addend: &Self| {
+            let rows = addend.graph.row_map();
+            graph.row_map().check_is(OPERATION, "the sum's row map", "an addend", rows)?;
+            device.check_holds(OPERATION, "an addend", &addend.values)?;
+            if sum::count_shared(device, graph.rows(), addend.graph.rows())?
+                < addend.values.len() as Offset
+            {
+                // This finds an entry that is missing, and names it.
+                addend.copied_onto(OPERATION, graph)?;
+            }
+            Ok(())
+        };
+        self.comm().agree(check(a).and_then(|()| check(b)))?;
+        let addends = [(alpha, a), (beta, b)].map(|(factor, of)| Addend {
+            factor,
+            rows: of.graph.rows(),
+            values: &of.values,
+        });
         self.history = a.history.clone();
         self.history.add(&b.history);
-        let (device, values) = (self.graph.device(), &mut self.values);
-        let sum = dense::update(device, values, Update::Copy(&b.values))
-            .and_then(|()| dense::update(device, values, Update::Axpby(alpha, &a.values, beta)));
-        self.comm().agree(sum)
+        let added = sum::add(device, graph.rows(), &mut self.values, addends);
+        self.comm().agree(added)
     }
 }

@@ -1,13 +1,16 @@
 //! One rank's compressed rows, and the operations on them that need no other rank.
 
+pub(crate) mod blocks;
 pub(crate) mod edit;
 pub(crate) mod entries;
 mod nodes;
 pub(crate) mod order;
 mod pattern;
 pub(crate) mod product;
+pub(crate) mod reorder;
 mod search;
 pub(crate) mod spmv;
+pub(crate) mod sum;
 
 pub(crate) use pattern::Pattern;
 pub use search::find_rel_offset;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::device::{Buffer, Device, Threads, zeroed_vec};
+use crate::device::{Buffer, Device, Threads};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
 
@@ -33,6 +33,11 @@ impl Pattern {
 
     pub fn entries(&self) -> usize {
         self.columns.len()
+    }
+
+    /// Rounded up.
+    pub fn mean_length(&self) -> usize {
+        self.entries().div_ceil(self.rows().max(1))
     }
 
     /// The entries of a row of a pattern on the host.
@@ -79,25 +84,5 @@ impl Pattern {
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         let (offsets, columns) = (self.offsets.to_device(device)?, self.columns.to_device(device)?);
         Ok(Self { offsets, columns, width: self.width })
-    }
-
-    /// The transpose on the host, with each of its entries' position in the original.
-    pub fn transposed(&self) -> Result<(Self, Vec<Offset>)> {
-        let (offsets, columns) = (self.offsets.host()?, self.columns.host()?);
-        // The counts are shifted by one, so that after filling the cursors are the row offsets.
-        let mut cursors = zeroed_vec::<Offset>(self.width + 2)?;
-        columns.iter().for_each(|&column| cursors[column as usize + 2] += 1);
-        (2..cursors.len()).for_each(|column| cursors[column] += cursors[column - 1]);
-
-        let (mut rows, mut entries) = (zeroed_vec(columns.len())?, zeroed_vec(columns.len())?);
-        for (row, span) in offsets.windows(2).enumerate() {
-            for entry in span[0]..span[1] {
-                let cursor = &mut cursors[columns[entry as usize] as usize + 1];
-                (rows[*cursor as usize], entries[*cursor as usize]) = (row as LocalOrdinal, entry);
-                *cursor += 1;
-            }
-        }
-        cursors.pop();
-        Ok((Self { offsets: cursors.into(), columns: rows.into(), width: self.rows() }, entries))
     }
 }

@@ -131,5 +131,5 @@ extern "C" __global__ void sort_long(const Range* long_buckets, Offset longest, 
 
 // One step of the network of `sort_in_block`, by the whole GPU. A thread owns a pair.
 extern "C" __global__ void sort_step(Key* keys, Offset length, Offset run, Offset distance) {
-    exchange_pair(keys, length, run, distance, thread_index(), [](Key a, Key b) { return a < b; });
+    order_pair(length, run, distance, thread_index(), exchanging(keys, [](Key a, Key b) { return a < b; }));
 }

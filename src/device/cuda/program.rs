@@ -40,6 +40,7 @@ const HEADERS: &[File<'static>] = &[
     kernel_source!("local/numbers.cuh"),
     kernel_source!("local/scan/fold.cuh"),
     kernel_source!("local/scan/terms.cuh"),
+    kernel_source!("rows/product/terms.cuh"),
 ];
 
 /// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.

@@ -1,25 +1,28 @@
 //! Products of matrices, planned once for their graphs and refilled for any values.
 
-mod factors;
+mod galerkin;
+mod plan;
 
 use std::fmt;
 
-use factors::{Left, Right, Shipment};
+pub use galerkin::GalerkinProduct;
+use plan::Plan;
 
 use super::{CrsMatrix, Op};
-use crate::device::{Buffer, Device};
+use crate::device::Buffer;
 use crate::error::{Result, ensure};
-use crate::graph::{CrsGraph, Parts};
+use crate::graph::{CrsGraph, NodeGraph, Parts, largest_block};
 use crate::map::Map;
-use crate::rows::Pattern;
-use crate::rows::product::{self, Factor, Factors};
+use crate::rows::product::{self, Refill, SHAPES, Stretch};
+use crate::rows::reorder::Values;
 use crate::scalar::Scalar;
 
 /// The plan of `C = op(A) B`, for any matrices on two graphs.
 ///
 /// Each entry is summed in order of the global id that `op(A)`'s column and `B`'s row share, so it
-/// has the same bits on any ranks and device. The plan takes at most 12 bytes for each entry of `A`
-/// and 4 for each of `B`, with the entries that come from other ranks.
+/// has the same bits on any ranks and device. If both factors consist of dense blocks, such as the
+/// 3 by 3 and 3 by 6 of elasticity, it works on those. The plan takes at most 12 bytes for each
+/// entry or block of `A` and 4 for each of `B`, with those that come from other ranks.
 ///
 /// ```
 /// use sparsemble::{Comm, CrsMatrix, Device, Map, MatrixProduct, Op};
@@ -39,43 +42,33 @@ pub struct MatrixProduct {
     op: Op,
     /// Those of `A`, `B` and `C`.
     graphs: [CrsGraph; 3],
-    left: Left,
-    right: Pattern,
-    right_shipment: Shipment,
+    plan: Plan,
 }
 
 impl MatrixProduct {
-    /// Finds the product's graph, on the host. `b`'s row map must be `a`'s domain map, or its row
-    /// map if `a` is transposed. Collective.
+    /// Finds the product's graph. `b`'s row map must be `a`'s domain map, or its row map if `a` is
+    /// transposed. Collective.
     pub fn new(op: Op, a: &CrsGraph, b: &CrsGraph) -> Result<Self> {
-        Self::plan("MatrixProduct::new", op, a, b)
-    }
-
-    fn plan(operation: &str, op: Op, a: &CrsGraph, b: &CrsGraph) -> Result<Self> {
-        let (comm, device) = (a.row_map().comm(), a.device());
+        const OPERATION: &str = "MatrixProduct::new";
+        let (comm, is_plain) = (a.row_map().comm(), op == Op::Plain);
         comm.assert_same(op as u8);
-        let (rows, middle, role) = match op {
-            Op::Plain => (a.row_map(), a.domain_map(), "domain"),
-            _ => (a.domain_map(), a.row_map(), "row"),
+        let middle = if is_plain { ("domain", a.domain_map()) } else { ("row", a.row_map()) };
+        check_factors(OPERATION, middle, a, b)?;
+        let (of_a, of_b) = (largest_block(a)?, largest_block(b)?);
+        let blocks = |[m, k, n]: [usize; 3]| [if is_plain { [m, k] } else { [k, m] }, [k, n]];
+        let fits = |blocks: &[[usize; 2]; 2]| {
+            let mut sides = of_a.iter().chain(&of_b).zip(blocks.as_flattened());
+            sides.all(|(whole, part)| whole % part == 0)
         };
-        let on_device = device.check_holds(operation, "the right factor", b.offsets());
-        comm.agree(check_middle(operation, role, middle, b).and(on_device))?;
-        a.column_map().agree_on_map(operation)?;
-        b.column_map().agree_on_map(operation)?;
-
-        let left = if op == Op::Plain { Left::plain(a) } else { Left::transposed(a) }?;
-        let right = Right::fetch(operation, b, left.pattern(a), &left.ghosts)?;
-        let unite = || {
-            let pattern = product::pattern_of(device.pool(), left.pattern(a), &right.pattern)?;
-            Ok((moved(pattern, device)?, moved(right.pattern, device)?))
-        };
-        let (pattern, right_pattern) = comm.agree(unite())?;
+        let blocks = SHAPES.into_iter().map(blocks).find(fits).expect("single entries always fit");
+        let contract = || Ok([NodeGraph::new(a, blocks[0])?, NodeGraph::new(b, blocks[1])?]);
+        let [of_a, of_b] = comm.agree(contract())?;
+        let plan = if is_plain { Plan::plain } else { Plan::transposed }(OPERATION, &of_a, &of_b)?;
         let c = CrsGraph::new(Parts {
-            from_range: a.parts().from_range.clone().filter(|_| op == Op::Plain),
-            ..Parts::new(device, rows, right.columns, pattern, std::iter::empty())
+            from_range: a.parts().from_range.clone().filter(|_| is_plain),
+            ..comm.agree(plan.result.clone().expanded())?
         })?;
-        let graphs = [a.clone(), b.clone(), c];
-        Ok(Self { op, graphs, left, right: right_pattern, right_shipment: right.shipment })
+        Ok(Self { op, graphs: [a.clone(), b.clone(), c], plan })
     }
 
     /// The product's graph. It has an entry wherever the factors' graphs give a term.
@@ -90,81 +83,45 @@ impl MatrixProduct {
         b: &CrsMatrix<S>,
         c: &mut CrsMatrix<S>,
     ) -> Result<()> {
-        self.refill("MatrixProduct::multiply", a, b, c)
-    }
-
-    fn refill<S: Scalar>(
-        &self,
-        operation: &str,
-        a: &CrsMatrix<S>,
-        b: &CrsMatrix<S>,
-        c: &mut CrsMatrix<S>,
-    ) -> Result<()> {
-        let [of_a, of_b, graph] = &self.graphs;
-        let (comm, device) = (graph.row_map().comm(), graph.device());
-        let pack = || {
-            of_a.check_is(operation, "a factor", a.graph())?;
-            of_b.check_is(operation, "a factor", b.graph())?;
-            graph.check_is(operation, "the result", c.graph())?;
-            let from_a = self.left.shipment.pack(device, &a.values)?;
-            Ok((from_a, self.right_shipment.pack(device, &b.values)?))
-        };
-        let (from_a, from_b) = comm.agree(pack())?;
-        let from_a = self.left.shipment.link.send(from_a).finish();
-        let from_b = self.right_shipment.link.send(from_b).finish();
-        let multiply = || {
-            let (from_a, from_b, pattern) = (from_a?, from_b?, self.left.pattern(of_a));
-            let factors = Factors {
-                left: Factor { pattern, own: &a.values, received: &from_a.incoming },
-                entries: self.left.listed.as_ref().map(|listed| &listed.entries),
+        let (plan, device) = (&self.plan, self.graph().device());
+        check_graphs("MatrixProduct::multiply", &self.graphs, [a.graph(), b.graph(), c.graph()])?;
+        let (from_a, from_b) = (plan.fetch_left(&a.values)?, plan.fetch_right(&b.values)?);
+        let mut multiply = || {
+            let none = Buffer::zeros(0, device)?;
+            let received = from_a.as_ref().map_or(&none, |channel| &channel.incoming);
+            let refill = Refill {
+                left: Values { own: &a.values, received },
                 conjugates_left: self.op == Op::ConjugateTranspose,
-                right: Factor { pattern: &self.right, own: &b.values, received: &from_b.incoming },
+                right: Values { own: &b.values, received: &from_b.incoming },
+                window: None,
+                rows: Stretch::whole(&plan.result.pattern),
             };
             c.history.clear();
-            product::multiply(device, &factors, graph.pattern(), &mut c.values)
+            product::multiply(device, &plan.factors, &plan.result.pattern, &refill, &mut c.values)
         };
-        comm.agree(multiply())
+        self.graph().row_map().comm().agree(multiply())
     }
 }
 
-/// The plan of `C = Pᴴ (A P)`, which for real values is PETSc's `MatPtAP`.
-///
-/// It is two [`MatrixProduct`]s, and so has the same bits on any ranks and device. The values of
-/// `A P` exist only during a call.
-#[derive(Debug)]
-pub struct GalerkinProduct {
-    inner: MatrixProduct,
-    outer: MatrixProduct,
+/// `middle` is the map of `a` that `b`'s rows must be on, with its name. Collective.
+fn check_factors(
+    operation: &str,
+    (role, middle): (&str, &Map),
+    a: &CrsGraph,
+    b: &CrsGraph,
+) -> Result<()> {
+    let on_device = a.device().check_holds(operation, "the right factor", b.offsets());
+    a.row_map().comm().agree(check_middle(operation, role, middle, b).and(on_device))?;
+    a.column_map().agree_on_map(operation)?;
+    b.column_map().agree_on_map(operation)
 }
 
-impl GalerkinProduct {
-    /// Finds the product's graph, on the host. `p`'s row map must be `a`'s row and domain map.
-    /// Collective.
-    pub fn new(a: &CrsGraph, p: &CrsGraph) -> Result<Self> {
-        const OPERATION: &str = "GalerkinProduct::new";
-        a.row_map().comm().agree(check_middle(OPERATION, "row", a.row_map(), p))?;
-        let inner = MatrixProduct::plan(OPERATION, Op::Plain, a, p)?;
-        let outer = MatrixProduct::plan(OPERATION, Op::ConjugateTranspose, p, inner.graph())?;
-        Ok(Self { inner, outer })
-    }
-
-    /// The product's graph, whose rows and columns are on `p`'s domain map.
-    pub fn graph(&self) -> &CrsGraph {
-        self.outer.graph()
-    }
-
-    /// Overwrites `c`, on the matrices' device. All three must be on the plan's graphs. Collective.
-    pub fn multiply<S: Scalar>(
-        &self,
-        a: &CrsMatrix<S>,
-        p: &CrsMatrix<S>,
-        c: &mut CrsMatrix<S>,
-    ) -> Result<()> {
-        const OPERATION: &str = "GalerkinProduct::multiply";
-        let mut ap = self.graph().row_map().comm().agree(CrsMatrix::zeros(self.inner.graph()))?;
-        self.inner.refill(OPERATION, a, p, &mut ap)?;
-        self.outer.refill(OPERATION, p, &ap, c)
-    }
+/// Checks that the factors and the result are on the plan's graphs. Collective.
+fn check_graphs(operation: &str, planned: &[CrsGraph; 3], given: [&CrsGraph; 3]) -> Result<()> {
+    let mut graphs = planned.iter().zip(given).zip(["a factor", "a factor", "the result"]);
+    let checked =
+        graphs.try_for_each(|((planned, given), name)| planned.check_is(operation, name, given));
+    planned[0].row_map().comm().agree(checked)
 }
 
 fn check_middle(operation: &str, role: &str, middle: &Map, b: &CrsGraph) -> Result<()> {
@@ -176,15 +133,6 @@ fn check_middle(operation: &str, role: &str, middle: &Map, b: &CrsGraph) -> Resu
         middle.global_len()
     );
     Ok(())
-}
-
-/// A host pattern on `device`, copied only if that is a GPU.
-fn moved(pattern: Pattern, device: &Device) -> Result<Pattern> {
-    Ok(Pattern {
-        offsets: Buffer::from_vec(pattern.offsets.into_vec()?, device)?,
-        columns: Buffer::from_vec(pattern.columns.into_vec()?, device)?,
-        width: pattern.width,
-    })
 }
 
 impl fmt::Debug for MatrixProduct {

@@ -1,68 +1,140 @@
-//! The product of two sets of compressed rows.
+//! The product of two sets of compressed rows, whose entries may be dense blocks.
 //!
-//! Each entry starts from zero and takes its terms in the order of the left row, with every
-//! multiplication and addition rounded by itself. Both devices therefore give the same bits.
+//! The *middle* rows are the right factor's, and each has a *place* in the order of summation. An
+//! entry of the product starts from zero and takes its terms by place, and within a block by
+//! column, with every multiplication and addition rounded by itself. So neither the device nor the
+//! size of the blocks changes a bit.
 
 mod cuda;
 mod host;
 
-use crate::device::{Buffer, Threads, back_ends, zeroed_vec};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::device::{Buffer, Device, back_ends};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
+use crate::rows::reorder::{Reordered, Selection, Values, reorder};
 use crate::scalar::Scalar;
 
-/// A factor's rows, whose columns need not ascend. Its values are `own` and then `received`.
-#[derive(Clone, Copy)]
-pub(crate) struct Factor<'a, S> {
-    pub pattern: &'a Pattern,
-    pub own: &'a Buffer<S>,
-    pub received: &'a Buffer<S>,
+/// Blocks of `[m, k]` times blocks of `[k, n]` are `[m, k, n]`.
+pub(crate) type Shape = [usize; 3];
+
+/// The shapes that both back ends multiply, the best first: those of elasticity in space and in
+/// the plane, with rigid motions on the coarse level or without.
+pub(crate) const SHAPES: [Shape; 7] =
+    [[6, 3, 6], [3, 3, 6], [3, 3, 3], [3, 2, 3], [2, 2, 3], [2, 2, 2], [1, 1, 1]];
+
+/// The patterns of two factors, with an entry for each block. Columns need not ascend, but for the
+/// left factor's if they are places.
+pub(crate) struct Factors {
+    pub shape: Shape,
+    left: Arc<Pattern>,
+    is_transposed: bool,
+    /// The places of each row's terms, unless they are `left`'s columns.
+    listed: Option<Reordered>,
+    /// The middle row in each place, unless they are in order.
+    pub middles: Option<Buffer<LocalOrdinal>>,
+    pub right: Arc<Pattern>,
 }
 
-/// The left factor's columns are rows of the right one. No right row has both kinds of values, nor
-/// a column twice.
-pub(crate) struct Factors<'a, S> {
-    pub left: Factor<'a, S>,
-    /// The position of each left entry's value, unless they are in order.
-    pub entries: Option<&'a Buffer<Offset>>,
+impl Factors {
+    /// `left` times `right`.
+    pub fn plain(
+        device: &Device,
+        shape: Shape,
+        [left, right]: [Arc<Pattern>; 2],
+        middles: Option<Vec<LocalOrdinal>>,
+    ) -> Result<Self> {
+        let list = |middles: &Vec<LocalOrdinal>| {
+            let mut places = vec![0; middles.len()];
+            middles.iter().zip(0..).for_each(|(&middle, place)| places[middle as usize] = place);
+            let places = Buffer::from_vec(places, device)?;
+            reorder(device, Selection { columns: Some(&places), ..Selection::of(&left) })
+        };
+        let listed = middles.as_ref().map(list).transpose()?;
+        let middles = middles.map(|middles| Buffer::from_vec(middles, device)).transpose()?;
+        Ok(Self { shape, left, is_transposed: false, listed, middles, right })
+    }
+
+    /// The first `rows` rows of `left`'s transpose, times `right`.
+    pub fn transposed(
+        device: &Device,
+        shape: Shape,
+        [left, right]: [Arc<Pattern>; 2],
+        middles: Option<Vec<LocalOrdinal>>,
+        rows: usize,
+    ) -> Result<Self> {
+        let middles = middles.map(|middles| Buffer::from_vec(middles, device)).transpose()?;
+        let (width, rows) = (rows, middles.as_ref());
+        let selection = Selection { rows, width, is_transposed: true, ..Selection::of(&left) };
+        let listed = Some(reorder(device, selection)?);
+        Ok(Self { shape, left, is_transposed: true, listed, middles, right })
+    }
+
+    /// For each row of the product, the places of its terms.
+    fn terms(&self) -> &Pattern {
+        self.listed.as_ref().map_or(&*self.left, |listed| &listed.pattern)
+    }
+}
+
+/// A stretch of a list of rows, whose values lie one after the other in a buffer.
+#[derive(Clone)]
+pub(crate) struct Stretch<'a> {
+    pub positions: Range<usize>,
+    /// The list, unless it has all rows in order.
+    pub rows: Option<&'a Buffer<LocalOrdinal>>,
+    /// The blocks in the list before each position.
+    pub starts: &'a Buffer<Offset>,
+    /// The same at the two ends of the stretch.
+    pub blocks: Range<usize>,
+}
+
+impl<'a> Stretch<'a> {
+    pub fn whole(pattern: &'a Pattern) -> Self {
+        let (positions, blocks) = (0..pattern.rows(), 0..pattern.entries());
+        Self { positions, rows: None, starts: &pattern.offsets, blocks }
+    }
+}
+
+/// The values of [`Factors`], and which part of their product to compute.
+pub(crate) struct Refill<'a, S> {
+    pub left: Values<'a, S>,
     pub conjugates_left: bool,
-    pub right: Factor<'a, S>,
+    pub right: Values<'a, S>,
+    /// If the right factor's own values are only those of this stretch of places, just its terms
+    /// are taken. Any stretch but the first adds to what is there.
+    pub window: Option<Stretch<'a>>,
+    /// The rows to compute. Those past the product's last are passed over.
+    pub rows: Stretch<'a>,
+}
+
+impl<S> Refill<'_, S> {
+    /// The right factor's blocks that were not received. Panics unless the buffers fit.
+    fn own_blocks(&self, factors: &Factors, values: &Buffer<S>) -> usize {
+        let ([m, k, n], Self { left, right, .. }) = (factors.shape, self);
+        let own = factors.right.entries() - right.received.len() / (k * n);
+        let held = self.window.as_ref().map_or(own, |window| window.blocks.len());
+        assert_eq!(left.own.len() + left.received.len(), factors.left.entries() * m * k);
+        assert!(right.own.len() >= held * k * n && values.len() >= self.rows.blocks.len() * m * n);
+        own
+    }
+
+    fn resumes(&self) -> bool {
+        self.window.as_ref().is_some_and(|window| window.positions.start > 0)
+    }
 }
 
 back_ends! {
-    /// Overwrites `values`. Their `pattern` must come from [`pattern_of`].
-    fn multiply<S: Scalar>(device, factors: &Factors<'_, S>, pattern: &Pattern, values: &mut Buffer<S>) -> Result<()>;
+    /// The product's pattern: in each row, the union of the right rows that it names.
+    fn unite(device, factors: &Factors) -> Result<Pattern>;
+
+    /// Computes `values`. Their `pattern` must come from [`unite`].
+    fn multiply<S: Scalar>(
+        device, factors: &Factors, pattern: &Pattern, refill: &Refill<'_, S>, values: &mut Buffer<S>,
+    ) -> Result<()>;
 
     /// Copies the listed values to `picked`.
     fn pick<S: Scalar>(device, values: &Buffer<S>, entries: &Buffer<Offset>, picked: &mut Buffer<S>) -> Result<()>;
-}
-
-/// The pattern of a product, on the host: in each row, the union of the right rows that it names.
-pub(crate) fn pattern_of(threads: &Threads, left: &Pattern, right: &Pattern) -> Result<Pattern> {
-    let (starts, middles) = (left.offsets.host()?, left.columns.host()?);
-    let mut offsets = zeroed_vec::<Offset>(starts.len())?;
-    let unite = |rows: std::ops::Range<usize>, lengths: &mut [Offset]| {
-        // For each column, one more than the last row that had it.
-        let mut last_seen = zeroed_vec::<LocalOrdinal>(right.width)?;
-        let mut columns = Vec::new();
-        for (row, length) in rows.zip(lengths) {
-            let (first, stamp) = (columns.len(), row as LocalOrdinal + 1);
-            for &middle in &middles[starts[row] as usize..starts[row + 1] as usize] {
-                for &column in right.row(middle as usize) {
-                    if std::mem::replace(&mut last_seen[column as usize], stamp) != stamp {
-                        columns.push(column);
-                    }
-                }
-            }
-            columns[first..].sort_unstable();
-            *length = (columns.len() - first) as Offset;
-        }
-        Ok(columns)
-    };
-    let shares = threads.split_by(left.rows(), |row| row + starts[row] as usize);
-    let pieces = threads.each_piece(shares, &mut offsets[1..], |row| row, unite);
-    let columns = pieces.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
-    Ok(Pattern { offsets: offsets.into(), columns: columns.into(), width: right.width })
 }

@@ -4,7 +4,6 @@ use super::{Input, Moduli, Product, Rows};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::rows::Pattern;
 use crate::rows::order::Interior;
 use crate::scalar::Scalar;
 
@@ -105,14 +104,10 @@ fn kernel(rows: Rows<'_>, width: usize) -> (&'static str, usize) {
         Rows::Stored(..) => ["ascending_short", "ascending_long"],
         Rows::Listed(_) => ["listed_short", "listed_long"],
     };
-    match mean_length(rows.pattern()) {
+    match rows.pattern().mean_length() {
         ..=LONGEST_FOR_TWO_LANES => (entries[0], WARP / 2),
         length => (entries[1], (MOST_ENTRIES_OF_WARP / length).clamp(1, WARP / 4)),
     }
-}
-
-fn mean_length(pattern: &Pattern) -> usize {
-    pattern.entries().div_ceil(pattern.rows().max(1))
 }
 
 pub fn multiply<S: Scalar>(

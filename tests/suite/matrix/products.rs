@@ -6,13 +6,17 @@ use sparsemble::{
     Scalar,
 };
 
-use crate::harness::Suite;
+use crate::harness::{Suite, named};
 use crate::model::*;
 
 pub fn register(suite: &mut Suite) {
     suite.cases(
         "matrix",
         all_scalars![products_have_the_bits_of_a_dense_loop, a_sum_has_the_entries_of_both],
+    );
+    suite.cases(
+        "matrix",
+        named![blocks_change_no_bit_of_a_product, long_rows_multiply_like_short_ones],
     );
 }
 
@@ -90,6 +94,79 @@ fn products_have_the_bits_of_a_dense_loop<S: Scalar>(comm: &Comm, device: &Devic
         product.multiply(&a, &b, &mut c)?;
         let ab = dense(Op::Plain, &of_a, &of_b, [k, k, n]);
         assert_same_bits(&all_entries(&c)?, &dense(Op::ConjugateTranspose, &of_b, &ab, [n, k, n]));
+    }
+    Ok(())
+}
+
+/// From one node's first id to the next one's.
+const SPACING: u64 = 7;
+
+/// `nodes` nodes of `size` consecutive ids, each on a random rank.
+fn side_of_nodes(comm: &Comm, rng: &mut Rng, nodes: usize, size: u64) -> Result<Side> {
+    let (firsts, map) = side(comm, rng, nodes, false)?;
+    let ids_of = |node: usize| (0..size).map(move |k| node as u64 * SPACING + k);
+    let own = map.ids().flat_map(|id| ids_of(firsts.binary_search(&id).unwrap())).collect();
+    let all = (0..nodes).flat_map(ids_of).collect();
+    Ok((all, Map::from_ids(comm, own)?))
+}
+
+/// A matrix with a block for each pair of nodes that `has`.
+fn of_blocks(
+    rng: &mut Rng,
+    sides: [&Side; 2],
+    device: &Device,
+    has: impl Fn(u64, u64) -> bool,
+) -> Result<(Entries<f64>, CrsMatrix<f64>)> {
+    let places = sides[0].0.iter().flat_map(|&i| sides[1].0.iter().map(move |&j| (i, j)));
+    let entries: Entries<f64> = places
+        .filter(|&(i, j)| has(i / SPACING, j / SPACING))
+        .map(|place| (place, rough(rng)))
+        .collect();
+    let open = CrsMatrixBuilder::rectangular(&sides[0].1, &sides[1].1);
+    matrix_of(open, sides[0].1.comm(), &entries, device).map(|matrix| (entries, matrix))
+}
+
+fn product(op: Op, a: &CrsMatrix<f64>, b: &CrsMatrix<f64>) -> Result<CrsMatrix<f64>> {
+    let plan = MatrixProduct::new(op, a.graph(), b.graph())?;
+    let mut c = CrsMatrix::zeros(plan.graph())?;
+    plan.multiply(a, b, &mut c).map(|()| c)
+}
+
+fn blocks_change_no_bit_of_a_product(comm: &Comm, device: &Device) -> Result<()> {
+    let rng = &mut Rng::with_seed(22);
+    // The budget has room for a row or two of `A P`.
+    let device = &device.with_scratch_budget(1000);
+    for [fine, coarse] in [[3, 6], [6, 6], [3, 3], [2, 3], [2, 2], [1, 1]] {
+        let (fine, coarse) =
+            (&side_of_nodes(comm, rng, 7, fine)?, &side_of_nodes(comm, rng, 4, coarse)?);
+        let (of_a, a) = of_blocks(rng, [fine, fine], device, |i, j| i != 5 && (i + 2 * j) % 5 < 2)?;
+        let (of_p, p) = of_blocks(rng, [fine, coarse], device, |i, j| i != 2 && (i + j) % 3 != 0)?;
+        let (ap, of_ap) =
+            (product(Op::Plain, &a, &p)?, dense(Op::Plain, &of_a, &of_p, [fine, fine, coarse]));
+        assert_same_bits(&all_entries(&ap)?, &of_ap);
+
+        let expected = dense(Op::Transpose, &of_p, &of_ap, [coarse, fine, coarse]);
+        let galerkin = GalerkinProduct::new(a.graph(), p.graph())?;
+        let mut c = CrsMatrix::zeros(galerkin.graph())?;
+        c.fill(1.0)?;
+        galerkin.multiply(&a, &p, &mut c)?;
+        for c in [c, product(Op::Transpose, &p, &ap)?, product(Op::Plain, &p.transpose()?, &ap)?] {
+            assert_same_bits(&all_entries(&c)?, &expected);
+        }
+    }
+    Ok(())
+}
+
+/// Among short rows, a GPU has other ways to unite, sort and sum those of 200 and of 1,700 entries.
+fn long_rows_multiply_like_short_ones(comm: &Comm, device: &Device) -> Result<()> {
+    let rng = &mut Rng::with_seed(23);
+    let (short, long) = (&side_of_nodes(comm, rng, 40, 1)?, &side_of_nodes(comm, rng, 1700, 1)?);
+    let (of_a, a) = of_blocks(rng, [short, short], device, |i, j| i == j || (i, j) == (1, 0))?;
+    let (of_b, b) =
+        of_blocks(rng, [short, long], device, |i, j| i == 0 || i == j || i == 2 && j < 200)?;
+    let expected = dense(Op::Plain, &of_a, &of_b, [short, short, long]);
+    for b in [b.transpose()?.transpose()?, b] {
+        assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     }
     Ok(())
 }

@@ -1,0 +1,178 @@
+//! Times `PᵀAP` and its parts with a prolongator of smoothed aggregation, on one rank. Prints one
+//! line of JSON for each time. `peers.py` does the same with PETSc and cuSPARSE.
+
+mod prolongator;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::{Parser, ValueEnum};
+use serde_json::json;
+use sparsemble::fem::{Form, Material, Mesh, Order, Shape, Space};
+use sparsemble::{Comm, CrsMatrix, Device, GalerkinProduct, MatrixProduct, Op, Vector};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+struct Arguments {
+    #[arg(value_enum)]
+    problem: Problem,
+    /// Cells along a side of the box
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    size: u32,
+    #[arg(long, value_enum, default_value_t = Target::Host)]
+    device: Target,
+    #[arg(long)]
+    threads: Option<usize>,
+    /// Timed runs after the warm-up; the fastest counts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    repeats: u32,
+    /// Also times the transpose, the two single products and a sum
+    #[arg(long)]
+    parts: bool,
+    /// A folder to write A and P to, for peers.py
+    #[arg(long)]
+    export: Option<PathBuf>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Problem {
+    Scalar,
+    Elastic,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Target {
+    Host,
+    Cuda,
+}
+
+struct Bench {
+    name: String,
+    device: Device,
+    repeats: u32,
+}
+
+impl Bench {
+    /// Prints the time of `work`, and returns its last result.
+    fn time<T>(&self, what: &str, mut work: impl FnMut() -> sparsemble::Result<T>) -> Result<T> {
+        let (mut result, mut least) = (work()?, f64::INFINITY);
+        let mut peak = None;
+        for _ in 0..self.repeats {
+            drop(result);
+            let (before, start) = (self.device.take_memory_use()?, Instant::now());
+            result = work()?;
+            self.device.synchronize()?;
+            least = least.min(start.elapsed().as_secs_f64() * 1e3);
+            peak = self
+                .device
+                .take_memory_use()?
+                .zip(before)
+                .map(|(after, before)| after.peak - before.now);
+        }
+        let line = json!({
+            "problem": self.name, "library": "sparsemble", "what": what, "milliseconds": least,
+            "peak_gpu_bytes": peak, "device": self.device.to_string(),
+        });
+        println!("{line}");
+        Ok(result)
+    }
+
+    fn product(
+        &self,
+        what: &str,
+        a: &CrsMatrix<f64>,
+        b: &CrsMatrix<f64>,
+    ) -> Result<CrsMatrix<f64>> {
+        let plan = self.time(&format!("{what} plan"), || {
+            MatrixProduct::new(Op::Plain, a.graph(), b.graph())
+        })?;
+        let mut c = CrsMatrix::zeros(plan.graph())?;
+        self.time(&format!("{what} repeated"), || plan.multiply(a, b, &mut c)).map(|()| c)
+    }
+
+    fn parts(
+        &self,
+        a: &CrsMatrix<f64>,
+        p: &CrsMatrix<f64>,
+        galerkin: &CrsMatrix<f64>,
+    ) -> Result<()> {
+        let (r, ap) = (self.time("transpose", || p.transpose())?, self.product("AP", a, p)?);
+        let rap = self.product("R(AP)", &r, &ap)?;
+        assert!(rap.values().to_vec()? == galerkin.values().to_vec()?, "the two ways differ");
+        let mut sum = CrsMatrix::zeros(&self.time("AP + P plan", || ap.graph().union(p.graph()))?)?;
+        self.time("AP + P repeated", || sum.assign_sum(1.0, &ap, 1.0, p))
+    }
+}
+
+/// Checks `c` against the products of its factors with a vector.
+fn check(a: &CrsMatrix<f64>, p: &CrsMatrix<f64>, c: &CrsMatrix<f64>) -> Result<()> {
+    let (fine, coarse, device) = (a.graph().row_map(), c.graph().row_map(), a.device());
+    let x = Vector::from_fn(coarse, device, |id| (id as f64).sin())?;
+    let (mut px, mut apx, mut y) =
+        (Vector::zeros(fine, device)?, Vector::zeros(fine, device)?, x.try_clone()?);
+    p.apply(&x, &mut px)?;
+    a.apply(&px, &mut apx)?;
+    c.apply(&x, &mut y)?;
+    let size = y.norm_2()?;
+    p.apply_general(Op::Transpose, 1.0, &apx, -1.0, &mut y)?;
+    assert!(y.norm_2()? <= 1e-12 * size, "the product is wrong");
+    Ok(())
+}
+
+fn export(folder: &Path, name: &str, matrix: &CrsMatrix<f64>) -> Result<()> {
+    let write = |part: &str, bytes: &[u8]| fs::write(folder.join(format!("{name}.{part}")), bytes);
+    write("offsets", bytemuck::cast_slice(&matrix.graph().offsets().host()?))?;
+    write("columns", bytemuck::cast_slice(&matrix.graph().columns().host()?))?;
+    Ok(write("values", bytemuck::cast_slice(&matrix.values().host()?))?)
+}
+
+fn main() -> Result<()> {
+    let (arguments, comm) = (Arguments::parse(), &Comm::serial());
+    let mut device =
+        if arguments.device == Target::Cuda { Device::cuda(comm)? } else { Device::host(comm)? };
+    if let Some(threads) = arguments.threads {
+        device = device.with_threads(threads)?;
+    }
+    let mesh =
+        Mesh::unit_box(comm, Shape::Hexahedron, &[arguments.size as usize; 3], Order::First)?;
+    let (name, space, form) = match arguments.problem {
+        Problem::Scalar => ("scalar", Space::scalar(&mesh, &device)?, Form::Diffusion(1.0.into())),
+        Problem::Elastic => {
+            let material = Material::new(1.0, 0.3)?;
+            ("elastic", Space::displacement(&mesh, &device)?, Form::Elasticity(material.into()))
+        }
+    };
+    let a = space.matrix(&form)?;
+    let p = prolongator::smoothed(&a, space.components(), &space.near_null_space()?)?;
+    let bench =
+        Bench { name: format!("{name} {}", arguments.size), device, repeats: arguments.repeats };
+
+    let (plan, mut c) = bench.time("first", || {
+        let plan = GalerkinProduct::new(a.graph(), p.graph())?;
+        let mut c = CrsMatrix::zeros(plan.graph())?;
+        plan.multiply(&a, &p, &mut c).map(|()| (plan, c))
+    })?;
+    bench.time("repeated", || plan.multiply(&a, &p, &mut c))?;
+    check(&a, &p, &c)?;
+    let summary = json!({
+        "problem": bench.name, "block_sizes": [space.components(), space.near_null_space()?.columns()],
+        "rows": a.graph().row_map().len(), "coarse_rows": c.graph().row_map().len(),
+        "entries": ([&a, &p, &c].map(|matrix| matrix.graph().global_entries())), "norm": c.norm_frobenius()?,
+    });
+    println!("{summary}");
+    if arguments.parts {
+        bench.parts(&a, &p, &c)?;
+    }
+    if let Some(folder) = &arguments.export {
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join("summary.json"), summary.to_string())?;
+        export(folder, "a", &a)?;
+        export(folder, "p", &p)?;
+    }
+    Ok(())
+}

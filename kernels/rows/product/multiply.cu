@@ -1,0 +1,200 @@
+// The values of a product of two matrices, on a pattern that is known. Each entry of the patterns
+// is a block: `height` by `depth` in the left factor, and `depth` by `width` in the right one.
+#include "rows/product/terms.cuh"
+
+#ifndef BLOCK_HEIGHT
+#define BLOCK_HEIGHT 3
+#define BLOCK_DEPTH 3
+#define BLOCK_WIDTH 6
+#endif
+constexpr unsigned height = BLOCK_HEIGHT, depth = BLOCK_DEPTH, width = BLOCK_WIDTH;
+
+// Tall blocks are cut into parts, each with a team of its own.
+constexpr unsigned tallest_part = 3, part_height = lesser(height, tallest_part), parts = height / part_height;
+
+// Whether the right rows of a team's next terms are fetched to the second-level cache.
+constexpr bool prefetches = false;
+
+// See `Stretch` in Rust.
+struct Stretch {
+    Offset first, end;
+    const LocalOrdinal* rows;
+    const Offset* starts;
+    Offset first_block;
+};
+
+struct Left {
+    const Offset* __restrict__ offsets;
+    const LocalOrdinal* __restrict__ slots;
+    const Scalar* own;
+    Offset own_count;
+    const Scalar* received;
+    unsigned is_transposed, is_conjugate;
+};
+
+// Without a window, its `starts` are null.
+struct Right {
+    const Scalar* own;
+    Offset own_blocks;
+    const Scalar* received;
+    Stretch window;
+};
+static_assert(sizeof(Stretch) == 40 && sizeof(Left) == 48 && sizeof(Right) == 64, "these must match their views in Rust");
+
+// A part of a left block, and the right row that it multiplies.
+struct alignas(16) Term {
+    const LocalOrdinal* columns;
+    const Scalar* values;
+    Scalar left[part_height][depth];
+    // In values, not blocks.
+    LocalOrdinal length;
+};
+
+// One column of values of a term's right row.
+struct Piece {
+    LocalOrdinal column, length;
+    Scalar right[depth];
+
+    __device__ __forceinline__ Piece(const Term& term, LocalOrdinal k) : length(term.length) {
+        if (k >= length) return;
+        column = load_constant(term.columns + k / width);
+#pragma unroll
+        for (unsigned d = 0; d < depth; ++d) right[d] = load_constant(term.values + k + Offset(d) * length);
+    }
+};
+
+// The number of the `length` ascending items that are less than `wanted`.
+__device__ __forceinline__ LocalOrdinal count_below(const LocalOrdinal* items, LocalOrdinal length, Offset wanted) {
+    if (length == 0 || items[0] >= wanted) return 0;
+    if (items[length - 1] < wanted) return length;
+    LocalOrdinal low = 0;
+    for (LocalOrdinal span = length; span > 1; span -= span / 2) {
+        if (items[low + span / 2] < wanted) low += span / 2;
+    }
+    return low + 1;
+}
+
+// The lanes that own one part of a row, and their terms.
+struct Team {
+    const Terms& terms;
+    const Left& left;
+    const Right& right;
+    unsigned lane_bits, part;
+    Offset row, first;
+    LocalOrdinal count;
+
+    __device__ __forceinline__ Term fetch(Offset term) const {
+        const LocalOrdinal place = terms.places.columns[term], middle = terms.middle(place);
+        const Offset start = terms.right.offsets[middle], origin = left.is_transposed ? middle : row;
+        const Offset held = right.window.starts ? load_constant(right.window.starts + place) - right.window.first_block : start;
+        Term fetched;
+        fetched.columns = terms.right.columns + start;
+        fetched.length = LocalOrdinal(terms.right.offsets[Offset(middle) + 1] - start) * width;
+        fetched.values = start < right.own_blocks ? right.own + held * (depth * width) : right.received + (start - right.own_blocks) * (depth * width);
+        if constexpr (prefetches) {
+            prefetch_to_second_level(fetched.columns);
+            for (Offset k = 0; k < fetched.length * depth; k += line_bytes / sizeof(Scalar)) prefetch_to_second_level(fetched.values + k);
+        }
+
+        Offset position = term, down = 0, across = 0;
+        if (left.slots || height > 1) {
+            const Offset row_start = left.offsets[origin], slot = left.slots ? left.slots[term] : term - row_start;
+            const unsigned stored_width = left.is_transposed ? height : depth;
+            const Offset stride = (left.offsets[origin + 1] - row_start) * stored_width;
+            position = row_start * (height * depth) + slot * stored_width;
+            down = left.is_transposed ? 1 : stride, across = left.is_transposed ? stride : 1;
+        }
+        const Scalar* block = position < left.own_count ? left.own + position : left.received + (position - left.own_count);
+#pragma unroll
+        for (unsigned i = 0; i < part_height; ++i) {
+#pragma unroll
+            for (unsigned d = 0; d < depth; ++d) {
+                const Scalar value = load_constant(block + (part * part_height + i) * down + d * across);
+                fetched.left[i][d] = left.is_conjugate ? conjugate(value) : value;
+            }
+        }
+        return fetched;
+    }
+
+    // Each lane fetches a term. The team then takes them one after the other, and shares out the right
+    // row of each. The columns of that row differ, so no two lanes meet. The whole warp must call it.
+    template <class Index>
+    __device__ __forceinline__ void add_terms(Term* of_warp, const LocalOrdinal* columns, Index length, Scalar* sums) const {
+        const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1), teams = warp_size >> lane_bits;
+        // The teams' terms are interleaved, so that a step reads different banks.
+        Term* const fetched = of_warp + (lane_index() >> lane_bits);
+        const Offset most = max_lanes(count);
+        for (Offset done = 0; done < most; done += lanes) {
+            if (done + lane < count) fetched[lane * teams] = fetch(first + done + lane);
+            else fetched[lane * teams].length = 0;
+            __syncwarp();
+            const Term *term = fetched, *const end = fetched + unsigned(lesser(most - done, Offset(lanes))) * teams;
+            LocalOrdinal k = lane;
+            // The next piece is loaded before this one is added.
+            for (Piece next(*term, k); term < end;) {
+                const Piece piece = next;
+                const Term& of_piece = *term;
+                const bool adds = k < piece.length;
+                const unsigned j = k % width;
+                k += lanes;
+                if (!__any_sync(whole_warp, k < piece.length)) term += teams, k = lane;
+                if (term < end) next = Piece(*term, k);
+                if (adds) {
+                    Index slot = 0;
+                    for (Index span = length; span > 1; span -= span / 2) {
+                        if (columns[slot + span / 2] <= piece.column) slot += span / 2;
+                    }
+#pragma unroll
+                    for (unsigned i = 0; i < part_height; ++i) {
+                        Scalar& stored = sums[(i * length + slot) * width + j];
+                        Scalar sum = stored;
+#pragma unroll
+                        for (unsigned d = 0; d < depth; ++d) sum = add(sum, multiply(of_piece.left[i][d], piece.right[d]));
+                        stored = sum;
+                    }
+                }
+                __syncwarp();
+            }
+        }
+    }
+};
+
+// A team of `2^lane_bits` lanes owns a part of a row. It sums it in shared memory if no row of the warp
+// has more than `capacity` blocks, and else in place.
+extern "C" __global__ void __launch_bounds__(threads)
+    multiply_rows(Terms terms, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits, unsigned capacity) {
+    __shared__ Term fetched[threads];
+    const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
+    const Offset position = rows.first + (thread_index() >> lane_bits) / parts;
+    const Offset row = position >= rows.end ? pattern.rows : rows.rows ? rows.rows[position] : position;
+    Team team{terms, left, right, lane_bits, unsigned((thread_index() >> lane_bits) % parts), row, 0, 0};
+    const bool resumes = right.window.first > 0;
+    bool has_row = row < pattern.rows;
+    if (has_row) team.first = terms.places.offsets[row], team.count = terms.places.length(row);
+    if (right.window.starts) {
+        const LocalOrdinal* places = terms.places.columns + team.first;
+        const LocalOrdinal before = count_below(places, team.count, right.window.first);
+        team.first += before, team.count = count_below(places, team.count, right.window.end) - before;
+        if (resumes && team.count == 0) has_row = false;
+        if (!__any_sync(whole_warp, has_row)) return;
+    }
+
+    const Offset length = has_row ? pattern.length(row) : 0, size = length * (part_height * width);
+    const LocalOrdinal* columns = pattern.columns + (has_row ? pattern.offsets[row] : 0);
+    if (has_row) values += (rows.starts[position] - rows.first_block) * (height * width) + team.part * size;
+    Term* of_warp = fetched + (threadIdx.x - lane_index());
+    if (__any_sync(whole_warp, length > capacity)) {
+        for (Offset k = lane; k < size && !resumes; k += lanes) values[k] = Scalar{};
+        team.add_terms(of_warp, columns, length, values);
+        return;
+    }
+    const unsigned number = threadIdx.x >> lane_bits, teams = threads >> lane_bits;
+    LocalOrdinal* copy = dynamic_shared<LocalOrdinal>() + number * capacity;
+    // An even number of teams keeps the sums aligned.
+    Scalar* sums = reinterpret_cast<Scalar*>(dynamic_shared<LocalOrdinal>() + teams * capacity) + number * capacity * (part_height * width);
+    for (unsigned k = lane; k < length; k += lanes) copy[k] = columns[k];
+    for (unsigned k = lane; k < size; k += lanes) sums[k] = resumes ? values[k] : Scalar{};
+    team.add_terms(of_warp, copy, unsigned(length), sums);
+    __syncwarp();
+    for (unsigned k = lane; k < size; k += lanes) values[k] = sums[k];
+}
