@@ -24,52 +24,45 @@ struct Row {
     }
 };
 
-// Each integrand adds one quadrature point's share to a row.
+// Each integrand adds one quadrature point's share to a row's columns of node `j`. A vector takes its share with the
+// first node. The compiler computes only once what does not depend on `j`.
 
 template <class E>
-__device__ void diffusion(Sample<E> sample, const Frame<E>& frame, const Row& row) {
+__device__ __forceinline__ void diffusion(Sample<E> sample, const Frame<E>& frame, const Row& row, int j) {
     const double factor = times(row.parameters.x, sample.weight()) / frame.gradient_divisor();
-    const Vec3 own = frame.gradient(sample, row.node);
-#pragma unroll
-    for (int j = 0; j < E::NODES; ++j) row.add(j, factor, dot(own, frame.gradient(sample, j)));
+    row.add(j, factor, dot(frame.gradient(sample, row.node), frame.gradient(sample, j)));
 }
 
 template <class E>
-__device__ void mass(Sample<E> sample, const Frame<E>& frame, const Row& row) {
+__device__ __forceinline__ void mass(Sample<E> sample, const Frame<E>& frame, const Row& row, int j) {
     const double factor = times(times(row.parameters.x, sample.weight()), frame.measure);
-    const double own = sample.value(row.node);
-#pragma unroll
-    for (int j = 0; j < E::NODES; ++j) row.add(j, factor, times(own, sample.value(j)));
+    row.add(j, factor, times(sample.value(row.node), sample.value(j)));
 }
 
 template <class E>
-__device__ void elasticity(Sample<E> sample, const Frame<E>& frame, const Row& row) {
+__device__ __forceinline__ void elasticity(Sample<E> sample, const Frame<E>& frame, const Row& row, int j) {
     const double factor = sample.weight() / frame.gradient_divisor();
     const double lambda = times(row.parameters.x, factor), mu = times(row.parameters.y, factor);
-    const Vec3 own = frame.gradient(sample, row.node);
+    const Vec3 own = frame.gradient(sample, row.node), other = frame.gradient(sample, j);
     const int a = row.component;
 #pragma unroll
-    for (int j = 0; j < E::NODES; ++j) {
-        const Vec3 other = frame.gradient(sample, j);
-#pragma unroll
-        for (int b = 0; b < COMPONENTS; ++b) {
-            double& entry = row.values[j * COMPONENTS + b];
-            entry = fma(mu, times(own[b], other[a]), fma(lambda, times(own[a], other[b]), entry));
-        }
-        row.add(j, mu, dot(own, other));
+    for (int b = 0; b < COMPONENTS; ++b) {
+        double& entry = row.values[j * COMPONENTS + b];
+        entry = fma(mu, times(own[b], other[a]), fma(lambda, times(own[a], other[b]), entry));
     }
+    row.add(j, mu, dot(own, other));
 }
 
 template <class E>
-__device__ void load(Sample<E> sample, const Frame<E>& frame, const Row& row) {
+__device__ __forceinline__ void load(Sample<E> sample, const Frame<E>& frame, const Row& row, int j) {
     const double factor = times(sample.weight(), frame.measure);
-    row.load = fma(times(factor, row.parameters[row.component]), sample.value(row.node), row.load);
+    if (j == 0) row.load = fma(times(factor, row.parameters[row.component]), sample.value(row.node), row.load);
 }
 
 template <class E>
-__device__ void pressure(Sample<E> sample, const Frame<E>& frame, const Row& row) {
+__device__ __forceinline__ void pressure(Sample<E> sample, const Frame<E>& frame, const Row& row, int j) {
     const double factor = times(-row.parameters.x, sample.weight());
-    row.load = fma(times(factor, frame.normal()[row.component]), sample.value(row.node), row.load);
+    if (j == 0) row.load = fma(times(factor, frame.normal()[row.component]), sample.value(row.node), row.load);
 }
 
 }  // namespace forms
@@ -95,10 +88,20 @@ __device__ void integrate(const Arguments& args, sparsemble::Offset cell, int ro
     const Vec3 parameters = args.parameters[args.parameter_count == 1 ? 0 : block.marks[cell]];
     const Row own = {row / COMPONENTS, row % COMPONENTS, parameters, values, entry};
     Frame<E> frame(Sample<E>(0), offsets);
+    if constexpr (E::AFFINE && E::POINTS <= 4) {
+        // The table's numbers become constants, and the points share much of a column's work.
+#pragma unroll
+        for (int j = 0; j < E::NODES; ++j) {
+#pragma unroll
+            for (int point = 0; point < E::POINTS; ++point) INTEGRAND(Sample<E>(point), frame, own, j);
+        }
+    } else {
 #pragma unroll 1
-    for (int point = 0; point < E::POINTS; ++point) {
-        if (!E::AFFINE && point > 0) frame = Frame<E>(Sample<E>(point), offsets);
-        INTEGRAND(Sample<E>(point), frame, own);
+        for (int point = 0; point < E::POINTS; ++point) {
+            if (!E::AFFINE && point > 0) frame = Frame<E>(Sample<E>(point), offsets);
+#pragma unroll
+            for (int j = 0; j < E::NODES; ++j) INTEGRAND(Sample<E>(point), frame, own, j);
+        }
     }
 }
 

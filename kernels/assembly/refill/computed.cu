@@ -1,6 +1,7 @@
 // Assembly from a user's function, which is compiled in, so that no cell matrix is ever stored.
 // A *team* of lanes owns a scalar row. They compute one of its members each, which keeps their
-// loads close together, and then take turns to add them.
+// loads close together, and then take turns to add them. Turns leave most lanes idle, so wide cells
+// go in *batches* instead: the whole warp computes some members, and then adds one after the other.
 #include "sparsemble.cuh"
 
 // The user's names cannot clash with ours.
@@ -189,6 +190,91 @@ __device__ __forceinline__ void compute_rows(const Plan& plan, const user::Argum
     } while (!is_regular && first < tiling.rows_per_warp);
 }
 
+#if PLAN_BATCH_BYTES > 0
+// Consecutive members of a uniform set, whose slots are consecutive too, in shared memory. They may belong to several rows.
+struct Batch {
+    static constexpr unsigned members = warp_size / block, width = cell_width * block;
+
+    // A scalar row for each lane, and then its load. An odd length spreads the lanes over the banks.
+    Scalar rows[members * block][(width + 1) | 1];
+    unsigned char slots[members * cell_width];
+
+    // Computes `count` members from `first` on, of which this lane has `cell_row`. The whole warp must call it.
+    __device__ __forceinline__ void fill(const Plan& plan, const user::Arguments& arguments, const Failures& failures, LocalOrdinal first,
+                                         unsigned count, LocalOrdinal cell_row) {
+        constexpr unsigned steps = (sizeof(slots) + warp_size - 1) / warp_size;
+        unsigned char loaded[steps];
+#pragma unroll
+        for (unsigned step = 0, k = lane_index(); step < steps; ++step, k += warp_size) {
+            if (k < count * cell_width) loaded[step] = plan.slots[Offset(first) * cell_width + k];
+        }
+        if (lane_index() < count * block) {
+            const CellRow at = plan.shape.locate(cell_row);
+            Computed computed;
+            computed.compute(arguments, at.cell, at.row * block + lane_index() % block, width, failures);
+#pragma unroll
+            for (unsigned j = 0; j < width; ++j) rows[lane_index()][j] = computed.values[j];
+            if (PLAN_HAS_VECTOR) rows[lane_index()][width] = computed.load;
+        }
+#pragma unroll
+        for (unsigned step = 0, k = lane_index(); step < steps; ++step, k += warp_size) {
+            if (k < count * cell_width) slots[k] = loaded[step];
+        }
+        __syncwarp();
+    }
+
+    // Adds one member to `block` scalar rows of this `length`. A lane owns a column, and the first lanes a `load` each.
+    // No column may repeat. The whole warp must call it.
+    __device__ __forceinline__ void add_to(Scalar* sums, LocalOrdinal length, Scalar& load, unsigned member) const {
+#pragma unroll
+        for (unsigned first = 0; first < width; first += warp_size) {
+            const unsigned j = first + lane_index(), slot = j < width ? slots[member * cell_width + j / block] : narrow_skip;
+            if (slot == narrow_skip) continue;
+            Scalar *column = sums + (slot * block + j % block), added[block];
+#pragma unroll
+            for (unsigned i = 0; i < block; ++i) added[i] = add(column[i * length], rows[member * block + i][j]);
+#pragma unroll
+            for (unsigned i = 0; i < block; ++i) column[i * length] = added[i];
+        }
+        if (PLAN_HAS_VECTOR && lane_index() < block) load = add(load, rows[member * block + lane_index()][width]);
+        __syncwarp();
+    }
+};
+static_assert(sizeof(Batch) <= PLAN_BATCH_BYTES);
+
+// A warp owns some rows of blocks, and has one at a time in its tile.
+__device__ __forceinline__ void compute_batches(const Plan& plan, const user::Arguments& arguments, const Failures& failures, Scalar* values,
+                                                Scalar* loads, Tiling tiling, bool adds) {
+    if (tiling.first_row() >= plan.rows) return;
+    const Offset end_row = lesser<Offset>(tiling.first_row() + tiling.rows_per_warp, plan.rows);
+    const LocalOrdinal end = plan.starts[end_row];
+    const auto own_member = [&](Offset first) { return first + lane_index() / block < end ? plan.members[first + lane_index() / block] : 0; };
+    // A batch ahead, since all of the function's loads wait for it.
+    LocalOrdinal next = own_member(plan.starts[tiling.first_row()]);
+    Batch& batch = *reinterpret_cast<Batch*>(tiling.shared());
+    unsigned taken = Batch::members;
+    for (Offset index = tiling.first_row(); index < end_row; ++index) {
+        const Row row = plan.row(index);
+        const Tile tile(plan, values, row.span, warp_size, 0, warp_size, tiling, PLAN_BATCH_BYTES);
+        const bool has_load = PLAN_HAS_VECTOR && lane_index() < block;
+        Scalar load = has_load && adds ? loads[row.unknown + lane_index()] : Scalar(0);
+        tile.start(adds);
+        for (LocalOrdinal member = row.start; member < row.end; ++member, ++taken) {
+            if (taken == Batch::members) {
+                const LocalOrdinal cell_row = next;
+                next = own_member(Offset(member) + Batch::members);
+                batch.fill(plan, arguments, failures, member, unsigned(lesser<LocalOrdinal>(end - member, Batch::members)), cell_row);
+                taken = 0;
+            }
+            if (tile.is_shared()) batch.add_to(tile.shared_sums(), row.length, load, taken);
+            else batch.add_to(tile.sums(), row.length, load, taken);
+        }
+        if (has_load) loads[row.unknown + lane_index()] = load;
+        tile.finish();
+    }
+}
+#endif
+
 #define COMPUTING_KERNEL(name) name(Plan plan, const __grid_constant__ user::Arguments arguments, Failures failures, Scalar* values, Scalar* loads, Tiling tiling, unsigned adds)
 
 extern "C" __global__ void COMPUTING_KERNEL(compute_in_pairs) { compute_rows<2>(plan, arguments, failures, values, loads, tiling, adds); }
@@ -202,6 +288,12 @@ extern "C" __global__ void COMPUTING_KERNEL(compute_in_fours) {
 extern "C" __global__ void __launch_bounds__(4 * warp_size, widest * block * sizeof(Scalar) <= 128 ? 4 : 3) COMPUTING_KERNEL(compute_in_dealt_teams) {
     compute_rows<1>(plan, arguments, failures, values, loads, tiling, adds);
 }
+
+#if PLAN_BATCH_BYTES > 0
+extern "C" __global__ void __launch_bounds__(4 * warp_size, 3) COMPUTING_KERNEL(compute_in_batches) {
+    compute_batches(plan, arguments, failures, values, loads, tiling, adds);
+}
+#endif
 
 // A thread owns a cell row that goes to the border.
 extern "C" __global__ void compute_exports(const Export* exports, Offset count, const __grid_constant__ user::Arguments arguments,

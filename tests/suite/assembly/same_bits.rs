@@ -33,6 +33,7 @@ pub fn register(suite: &mut Suite) {
         named![
             on_hexahedra_and_wedges,
             on_second_order_cells,
+            on_wide_cells_around_a_hub,
             on_nodes_of_several_sizes,
             on_nodes_with_wide_rows,
             on_nodes_in_a_larger_graph,
@@ -247,6 +248,21 @@ fn second_order_tetrahedra(cubes: [u64; 3]) -> Vec<Vec<u64>> {
 fn on_second_order_cells(comm: &Comm, device: &Device) -> Result<()> {
     check(&Problem::<f64>::square(second_order_tetrahedra([3, 3, 4])), comm, device)?;
     check(&Problem::<f64>::square(interleaved(second_order_tetrahedra([2, 2, 2]), 3)), comm, device)
+}
+
+/// A GPU computes these in batches. The hub's rows are too long for its shared memory, some nodes
+/// are skipped, and one kind of cell is wider than a warp.
+fn on_wide_cells_around_a_hub(comm: &Comm, device: &Device) -> Result<()> {
+    let cells = |nodes: u64, block| {
+        let node = |k: u64| if k % 11 == 5 { SKIP } else { 1 + k % 190 };
+        let cell =
+            |cell: u64| [0].into_iter().chain((5 * cell..).take(nodes as usize - 1).map(node));
+        interleaved((0..41).map(|k| cell(k).collect()).collect(), block)
+    };
+    check(&Problem::<f64>::square(cells(11, 3)), comm, device)?;
+    check(&Problem::<f32>::square(cells(9, 2)), comm, device)?;
+    // Here the rows of a node share their slots, which rules batches out.
+    check(&Problem::<f32>::square(cells(20, 1)), comm, device)
 }
 
 /// Gives each node `count(node)` unknowns, which are fewer than eight.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use sparsemble::fem::{Constraints, Element, Form, Material, Order, Place, Point, Space};
+use sparsemble::fem::{Constraints, Element, Form, Material, Mesh, Order, Place, Point, Space};
 use sparsemble::{Comm, Device, Result};
 
 use super::{assert_near, box_of, bump, cell_elements, distorted_box, energy, solve};
@@ -164,8 +164,14 @@ fn elasticity_has_exactly_the_rigid_body_modes(comm: &Comm, device: &Device) -> 
 }
 
 fn the_gpu_gives_the_bits_of_the_host(comm: &Comm, gpu: &Device) -> Result<()> {
-    for element in cell_elements() {
-        let mesh = distorted_box(comm, element, 2, gpu)?;
+    // Straight simplices of second order take a way of their own.
+    let straight = [Element::Triangle6, Element::Tetrahedron10].map(|element| {
+        Mesh::unit_box(comm, element.shape(), &[3, 1, 3][..element.dimension()], Order::Second)
+    });
+    for mesh in cell_elements().map(|element| distorted_box(comm, element, 2, gpu)).chain(straight)
+    {
+        let mesh = mesh?;
+        let element = mesh.cells()[0].element();
         let values_on = |device: &Device| -> Result<Vec<u64>> {
             let (scalar, solid) =
                 (Space::scalar(&mesh, device)?, Space::displacement(&mesh, device)?);

@@ -107,6 +107,11 @@ impl Plan {
         self.has_repeats.is_empty() && self.survey.longest_row <= LONGEST_NARROW_ROW * self.block
     }
 
+    /// Whether the slots of all members follow each other, from one row to the next too.
+    pub fn has_packed_slots(&self) -> bool {
+        self.slot_starts.is_empty()
+    }
+
     pub fn view(&self, graph: &CrsGraph) -> PlanView {
         PlanView {
             shape: self.gpu_shape.view,

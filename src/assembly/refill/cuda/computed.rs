@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::address_or_null;
-use super::tiling::Rows;
+use super::tiling::{Rows, computed_batch_bytes};
 use crate::assembly::gpu_shape::for_cells;
 use crate::assembly::pair::Pair;
 use crate::assembly::plan::cuda::Plan;
@@ -56,7 +56,9 @@ impl CompiledFor {
         let program = kernel_file!("assembly/refill/computed.cu")
             .scalar::<S>()
             .user_header("cell_function.cuh", function.source());
+        let batch_bytes = computed_batch_bytes(self.size, self.block, size_of::<S>());
         Ok(for_cells(program, self.size, self.block)
+            .define("PLAN_BATCH_BYTES", if parts.matrix.is_some() { batch_bytes } else { 0 })
             .define("PLAN_WIDEST_CELL", widest.max(1))
             .define("PLAN_HAS_MATRIX", parts.matrix.is_some())
             .define("PLAN_HAS_VECTOR", parts.vector.is_some())

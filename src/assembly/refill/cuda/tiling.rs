@@ -6,6 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::assembly::plan::cuda::Plan;
+use crate::assembly::shape::Size;
 use crate::device::cuda::{Grid, WARP};
 use crate::graph::CrsGraph;
 use crate::ordinal::LocalOrdinal;
@@ -55,6 +56,13 @@ const COMPUTED_ROWS: usize = WARP / 2;
 /// As in `computed.cu`. Teams of four even out an unstructured mesh of such cells.
 const WIDEST_CELL_IN_FOURS: usize = 4;
 
+/// Cells of this many scalar columns fill enough of a warp to be added one by one.
+const NARROWEST_IN_BATCHES: usize = 18;
+/// A larger batch would leave too little of a warp's shared memory for its row.
+const LARGEST_BATCH_BYTES: usize = 10 << 10;
+/// A warp's last batch is not full, so it takes rows for many.
+const ROWS_IN_BATCHES: usize = 16;
+
 /// The warps that share the odd rows.
 const WARPS_FOR_ODD_ROWS: usize = 8 << 10;
 
@@ -76,6 +84,15 @@ pub(super) fn lanes_side_by_side(plan: &Plan) -> usize {
         values if values <= MOST_VALUES_PER_LANE * WARP => values.next_power_of_two().min(WARP),
         _ => 0,
     }
+}
+
+/// At least the size of `Batch` in `computed.cu`, or zero if such cells are not computed in
+/// batches. It depends on the element alone.
+pub(super) fn computed_batch_bytes(size: Option<Size>, block: usize, scalar_bytes: usize) -> usize {
+    let width = size.map_or(0, |(_, width)| width * block);
+    let of_member = block * ((width + 1) | 1) * scalar_bytes + width / block;
+    let bytes = (WARP / block * of_member).next_multiple_of(16);
+    if width >= NARROWEST_IN_BATCHES && bytes <= LARGEST_BATCH_BYTES { bytes } else { 0 }
 }
 
 fn values_per_member(plan: &Plan) -> usize {
@@ -189,11 +206,17 @@ impl<'a> Rows<'a> {
             (false, true) => Some(("compute_in_fours", WARP / 4)),
             (false, false) => None,
         };
+        let batch = computed_batch_bytes(plan.shape.uniform_size(), plan.block, self.scalar_bytes);
         let (kernel, rows, entries) = match equal_teams {
             Some((kernel, rows))
                 if plan.has_plain_rows() && bytes(rows * longest) <= MOST_BYTES_PER_WARP =>
             {
                 (kernel, rows, rows * longest)
+            }
+            _ if batch > 0 && has_matrix && plan.has_plain_rows() && plan.has_packed_slots() => {
+                let room = batch + bytes(self.longest());
+                let (grid, tiling) = self.launch(plan.by_row.len(), ROWS_IN_BATCHES, room);
+                return ("compute_in_batches", grid, tiling);
             }
             _ => {
                 let mean = (COMPUTED_ROWS * self.entries).div_ceil(self.count * plan.block);
