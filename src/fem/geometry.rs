@@ -236,6 +236,12 @@ impl Bounds {
         }
     }
 
+    #[inline]
+    pub fn touches(&self, other: &Self) -> bool {
+        let Self { low, high } = self;
+        (0..3).fold(true, |all, k| all & (low[k] <= other.high[k]) & (other.low[k] <= high[k]))
+    }
+
     /// The longest side.
     pub fn size(&self) -> f64 {
         difference(self.high, self.low).into_iter().fold(0.0, f64::max)

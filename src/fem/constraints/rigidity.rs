@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::linkage::{Linkage, Term};
 use super::ties::{Kind, Tie};
 use crate::error::error;
-use crate::fem::mesh::{DisjointSets, GatheredNode};
-use crate::fem::{Mesh, Point};
+use crate::fem::Mesh;
+use crate::fem::mesh::{DisjointSets, GatheredNode, Hinge};
 use crate::{GlobalOrdinal, LocalOrdinal, Result};
 
 /// In place of a component: the node only shows that its body exists.
@@ -19,10 +19,8 @@ const NOT_FIXED: usize = 3;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Support {
-    body: u64,
+    node: GatheredNode,
     component: u64,
-    node: u64,
-    point: Point,
 }
 
 /// All that holds a mesh, on rank 0.
@@ -42,10 +40,8 @@ pub(super) fn check(
     ties: Option<&[Tie]>,
 ) -> Result<()> {
     let support = |(node, component): (usize, usize)| Support {
-        body: mesh.bodies()[node] as _,
+        node: mesh.gathered_node(node),
         component: component as u64,
-        node: mesh.node_ids()[node],
-        point: mesh.coordinates()[node],
     };
     let (mut one_node_each, mut node) = (BTreeMap::new(), 0);
     for run in mesh.bodies().chunk_by(|a, b| a == b) {
@@ -59,7 +55,7 @@ pub(super) fn check(
         components > 1 || std::mem::replace(&mut last_body, body) != body
     });
     let mut supports = mesh.gather(fixed.chain(one_node_each.into_values()).map(support).collect());
-    supports.sort_by_key(|support| (support.body, support.component, support.node));
+    supports.sort_by_key(|support| (support.node.body, support.component, support.node.id));
     let tied_nodes = ties.map_or_else(FxHashMap::default, |ties| {
         let terms = ties.iter().flat_map(|tie| &tie.terms);
         mesh.gather_nodes(terms.map(|term| term.0 / components as u64))
@@ -72,7 +68,7 @@ pub(super) fn check(
 impl Conditions<'_> {
     /// Bodies that are glued count as one.
     fn check_bodies(&self) -> Result<()> {
-        let mut bodies: Vec<u64> = self.supports.iter().map(|support| support.body).collect();
+        let mut bodies: Vec<u64> = self.supports.iter().map(|support| support.node.body).collect();
         bodies.dedup();
         let index = |body| bodies.partition_point(|&other| other < body) as LocalOrdinal;
         let mut glued = DisjointSets::new(bodies.len());
@@ -80,7 +76,7 @@ impl Conditions<'_> {
             glued.join(tie.terms.iter().map(|term| index(self.node_of(term.0).body)));
         }
         let lowest = glued.into_lowest();
-        let part_of = |_, body| lowest[index(body) as usize];
+        let part_of = |node: &GatheredNode| lowest[index(node.body) as usize];
         let names: BTreeSet<_> = lowest.iter().copied().collect();
         let count = names.len();
         let others = self.ties.iter().filter(|tie| tie.kind != Kind::Glued);
@@ -94,12 +90,13 @@ impl Conditions<'_> {
             (true, false) => format!("the fixed values leave {free} rigid motion(s) free"),
             (_, true) => format!("the fixed values and ties leave {free} rigid motion(s) free"),
         };
-        let first = self.supports.partition_point(|support| support.body < bodies[part as usize]);
+        let first =
+            self.supports.partition_point(|support| support.node.body < bodies[part as usize]);
         let place = match count {
             1 => String::new(),
             _ => format!(
                 " on the part of the mesh at {:?}, one of {count} that do not touch",
-                self.supports[first].point
+                self.supports[first].node.point
             ),
         };
         Err(error!(Breakdown, "the problem is singular: {cause}{place}; fix a group to hold it"))
@@ -108,12 +105,12 @@ impl Conditions<'_> {
     fn check_hinges(&self, mesh: &Mesh) -> Result<()> {
         let hinges = mesh.hinges();
         // One shared node carries a scalar from part to part, but no moment.
-        if self.components == 1 || hinges.joints.is_empty() {
+        if self.components == 1 || hinges.is_empty() {
             return Ok(());
         }
-        let part_of = |node: u64, _| hinges.part_of[node as usize];
+        let part_of = |node: &GatheredNode| node.part as LocalOrdinal;
         let mut links: Vec<_> = self.ties.iter().map(|tie| self.terms_of(tie, part_of)).collect();
-        for &([a, b], point) in &hinges.joints {
+        for &Hinge { parts: [a, b], point, .. } in hinges {
             links.extend((0..self.components).map(|component| {
                 [(a, 1.0), (b, -1.0)]
                     .map(|(part, weight)| Term { part, point, component, weight })
@@ -123,12 +120,12 @@ impl Conditions<'_> {
         let fixed = self.fixed(part_of);
         let names = links.iter().flatten().chain(&fixed).map(|term| term.part).collect();
         let Some((part, _)) = self.loose_part(names, &fixed, &links) else { return Ok(()) };
-        let joint = hinges.joints.iter().find(|joint| joint.0.contains(&part));
+        let hinge = hinges.iter().find(|hinge| hinge.parts.contains(&part));
         Err(error!(
             Breakdown,
             "the problem is singular: a part of the mesh can turn about the hinge at {:?}, where \
              cells share only a node or an edge; join them through a facet, or fix that part too",
-            joint.unwrap_or(&hinges.joints[0]).1
+            hinge.unwrap_or(&hinges[0]).point
         ))
     }
 
@@ -142,25 +139,24 @@ impl Conditions<'_> {
         Linkage::new(names, conditions, self.components).loose_part()
     }
 
-    /// `part_of` takes a node and its body.
-    fn fixed(&self, part_of: impl Fn(u64, u64) -> LocalOrdinal) -> Vec<Term> {
+    fn fixed(&self, part_of: impl Fn(&GatheredNode) -> LocalOrdinal) -> Vec<Term> {
         let fixed = self.supports.iter().filter(|support| support.component < NOT_FIXED as u64);
-        let term = |&Support { body, component, node, point }| Term {
-            part: part_of(node, body),
-            point,
+        let term = |&Support { node, component }| Term {
+            part: part_of(&node),
+            point: node.point,
             component: component as usize,
             weight: 1.0,
         };
         fixed.map(term).collect()
     }
 
-    fn terms_of(&self, tie: &Tie, part_of: impl Fn(u64, u64) -> LocalOrdinal) -> Vec<Term> {
+    fn terms_of(&self, tie: &Tie, part_of: impl Fn(&GatheredNode) -> LocalOrdinal) -> Vec<Term> {
         let term = |&(unknown, weight): &(GlobalOrdinal, f64)| {
             let node = self.node_of(unknown);
             // The gap of a curved seam must not pass for a lever.
             let point = if tie.kind == Kind::Glued { tie.place } else { node.point };
             let component = (unknown % self.components as u64) as usize;
-            Term { part: part_of(node.id, node.body), point, component, weight }
+            Term { part: part_of(node), point, component, weight }
         };
         tie.terms.iter().map(term).collect()
     }

@@ -1,52 +1,92 @@
 //! How cells hang together: bodies, which share no node, and hinges within a body.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::facets::{FacetOfCell, PlacedCells};
 use super::list::ElementList;
 use crate::fem::Point;
-use crate::{LOCAL_SKIP, LocalOrdinal};
+use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
 
-/// The nodes where *parts* meet. A part is a set of cells that are joined through facets, so it can
-/// move only as a whole without strain. It is named by its lowest cell.
-#[derive(Clone, Default)]
-pub(in crate::fem) struct Hinges {
-    /// For each node id, one part that has the node. Empty if there is no hinge.
-    pub part_of: Vec<LocalOrdinal>,
-    /// Each further part at a node: the two parts, and where the node is.
-    pub joints: Vec<([LocalOrdinal; 2], Point)>,
+/// Where two *parts* meet at a node. A part is a set of cells that are joined through facets, so it
+/// can move only as a whole without strain. Parts are numbered in the order of their lowest cells.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(in crate::fem) struct Hinge {
+    /// The lowest part at the node, and another.
+    pub parts: [LocalOrdinal; 2],
+    pub node: GlobalOrdinal,
+    pub point: Point,
 }
 
-impl Hinges {
-    pub(super) fn find(cells: &PlacedCells, boundary: &[FacetOfCell]) -> Self {
-        // Hinges matter to elasticity alone, which has no curves or surfaces in space.
-        if cells.embedded || cells.dimension() == 1 || is_manifold(cells, boundary) {
-            return Self::default();
+impl Hinge {
+    /// The hinges of a whole mesh, and if there are any, the lowest part at each node.
+    pub(super) fn find(
+        cells: &PlacedCells,
+        boundary: &[FacetOfCell],
+    ) -> (Vec<Self>, Vec<LocalOrdinal>) {
+        if pinched_vertices(cells, boundary).is_empty() {
+            return Default::default();
         }
         let mut parts = DisjointSets::new(cells.list.len());
         for copies in cells.all_facets().copies() {
             parts.join(copies.iter().map(|facet| facet.cell));
         }
-        let (mut part_of, mut further) = (vec![LOCAL_SKIP; cells.coordinates.len()], Vec::new());
-        for (cell, part) in parts.into_lowest().into_iter().enumerate() {
-            for &node in cells.list.nodes(cell) {
-                match part_of[node as usize] {
-                    LOCAL_SKIP => part_of[node as usize] = part,
-                    first if first != part => further.push(([first, part], node)),
-                    _ => {}
-                }
-            }
-        }
-        further.sort_unstable();
-        further.dedup();
-        let place = |(parts, node)| (parts, cells.coordinates[node as usize]);
-        let joints: Vec<_> = further.into_iter().map(place).collect();
-        if joints.is_empty() { Self::default() } else { Self { part_of, joints } }
+        let parts = parts.into_lowest();
+        let with_parts = (0..cells.list.len()).map(|cell| cells.list.nodes(cell)).zip(parts);
+        let lowest = lowest_parts(with_parts.clone(), cells.coordinates.len());
+        let hinges = Self::among(with_parts, &lowest, cells.coordinates, |node| node as _);
+        if hinges.is_empty() { Default::default() } else { (hinges, lowest) }
+    }
+
+    /// Those of some cells, each given by its nodes and its part. `lowest` is by node.
+    pub(super) fn among<'a>(
+        cells: impl Iterator<Item = (&'a [LocalOrdinal], LocalOrdinal)>,
+        lowest: &[LocalOrdinal],
+        coordinates: &[Point],
+        id_of: impl Fn(usize) -> GlobalOrdinal,
+    ) -> Vec<Self> {
+        let nodes = cells.flat_map(|(nodes, part)| nodes.iter().map(move |&n| (n as usize, part)));
+        let hinges = nodes.filter(|&(node, part)| lowest[node] != part).map(|(node, part)| Self {
+            parts: [lowest[node], part],
+            node: id_of(node),
+            point: coordinates[node],
+        });
+        Self::in_order(hinges.collect())
+    }
+
+    /// Without repeats.
+    pub(super) fn in_order(mut hinges: Vec<Self>) -> Vec<Self> {
+        hinges.sort_unstable_by_key(|hinge| (hinge.parts, hinge.node));
+        hinges.dedup_by_key(|hinge| (hinge.parts, hinge.node));
+        hinges
+    }
+
+    pub(super) fn note(&self) -> String {
+        let place = self.point;
+        format!("the mesh has a hinge at {place:?}, where cells share only a node or an edge")
     }
 }
 
-/// Whether the boundary passes through each of its vertices only once, which rules out hinges at a
-/// cost that grows with the boundary alone. It may say no for a vertex with very many facets.
-fn is_manifold(cells: &PlacedCells, boundary: &[FacetOfCell]) -> bool {
+/// For each node, the lowest part of these cells that has it.
+pub(super) fn lowest_parts<'a>(
+    cells: impl Iterator<Item = (&'a [LocalOrdinal], LocalOrdinal)>,
+    node_count: usize,
+) -> Vec<LocalOrdinal> {
+    let mut lowest = vec![LOCAL_SKIP; node_count];
+    for (nodes, part) in cells {
+        nodes.iter().for_each(|&node| lowest[node as usize] = part.min(lowest[node as usize]));
+    }
+    lowest
+}
+
+/// The vertices that the boundary passes through more than once, and any with very many facets.
+/// Without them there is no hinge, which this shows at a cost that grows with the boundary alone.
+pub(super) fn pinched_vertices(cells: &PlacedCells, boundary: &[FacetOfCell]) -> Vec<usize> {
     const MOST_FACETS: usize = 256;
+    // Hinges matter to elasticity alone, which has no curves or surfaces in space.
+    if cells.embedded || cells.dimension() == 1 {
+        return Vec::new();
+    }
     // For each vertex, a linked list of its neighbours before and after it in each facet.
     let mut last = vec![usize::MAX; cells.coordinates.len()];
     let mut corners: Vec<([LocalOrdinal; 2], usize)> = Vec::with_capacity(4 * boundary.len());
@@ -66,15 +106,16 @@ fn is_manifold(cells: &PlacedCells, boundary: &[FacetOfCell]) -> bool {
         }
     }
     let mut fan = Vec::new();
-    last.into_iter().filter(|&corner| corner != usize::MAX).all(|corner| {
-        let list = std::iter::successors(corners.get(corner), |corner| corners.get(corner.1));
+    let is_pinched = |&vertex: &usize| {
+        let list = std::iter::successors(corners.get(last[vertex]), |corner| corners.get(corner.1));
         fan.clear();
         fan.extend(list.map(|corner| corner.0));
         match cells.dimension() {
-            2 => fan.len() == 2,
-            _ => fan.len() <= MOST_FACETS && is_one_cycle(&fan),
+            2 => fan.len() != 2,
+            _ => fan.len() > MOST_FACETS || !is_one_cycle(&fan),
         }
-    })
+    };
+    (0..last.len()).filter(|&vertex| last[vertex] != usize::MAX).filter(is_pinched).collect()
 }
 
 /// Whether these steps, each from one vertex to another, make a single closed path.

@@ -7,10 +7,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use super::list::{ElementList, vertex_key};
+use super::list::{ElementList, FacetKey, facet_key, vertex_key};
 use crate::fem::geometry::{cross, difference, dot};
 use crate::fem::{Element, Point, Shape};
-use crate::{LOCAL_SKIP, LocalOrdinal};
+use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
 
 /// A cell, and the number of one of its facets.
 pub(super) type FacetOfCell = (usize, usize);
@@ -41,6 +41,14 @@ pub(super) struct Facet {
     /// On which side of the facet the cell lies. On a curve or a surface, this can be compared only
     /// between parallel cells.
     side: bool,
+}
+
+impl Facet {
+    /// Its name on all ranks, from the ids of the nodes.
+    pub fn key_by_id(&self, ids: &[GlobalOrdinal]) -> FacetKey {
+        let vertices = self.key.iter().filter(|&&vertex| vertex != LOCAL_SKIP);
+        facet_key(vertices.map(|&vertex| ids[vertex as usize]))
+    }
 }
 
 /// An empty slot, as is any whose key starts with `LOCAL_SKIP`.

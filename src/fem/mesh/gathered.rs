@@ -12,6 +12,8 @@ use crate::{GlobalOrdinal, Result};
 pub(in crate::fem) struct GatheredNode {
     pub id: GlobalOrdinal,
     pub body: u64,
+    /// Zero if the mesh has no [hinge](super::Hinge).
+    pub part: u64,
     pub point: Point,
 }
 
@@ -44,8 +46,9 @@ impl Mesh {
         Ok(all)
     }
 
-    pub(super) fn gathered_node(&self, node: usize) -> GatheredNode {
+    pub(in crate::fem) fn gathered_node(&self, node: usize) -> GatheredNode {
         let (id, point) = (self.node_ids()[node], self.coordinates()[node]);
-        GatheredNode { id, body: self.bodies()[node] as _, point }
+        let part = self.data.nodes.parts.get(node).map_or(0, |&part| part as _);
+        GatheredNode { id, body: self.bodies()[node] as _, part, point }
     }
 }

@@ -27,7 +27,7 @@ use std::sync::Arc;
 pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
 use bytemuck::Pod;
-pub(super) use connection::{DisjointSets, Hinges};
+pub(super) use connection::{DisjointSets, Hinge};
 pub(super) use gathered::GatheredNode;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
@@ -84,7 +84,7 @@ struct Findings {
     periodic: Vec<PeriodicLink>,
     seams: FoundSeams,
     /// On rank 0 only.
-    hinges: Hinges,
+    hinges: Vec<Hinge>,
 }
 
 #[derive(Clone, Default)]
@@ -94,6 +94,8 @@ struct Nodes {
     labels: Vec<u64>,
     /// The same for nodes that cells connect.
     bodies: Vec<LocalOrdinal>,
+    /// The lowest part at each node; see [`Hinge`]. Empty if the mesh has none.
+    parts: Vec<LocalOrdinal>,
 }
 
 /// A rank's elements of one kind.
@@ -249,7 +251,7 @@ impl Mesh {
         data.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
         let bounds = Bounds::of(data.nodes.coordinates.iter().copied());
         data.bounds = self.comm.all_reduce(bounds, Bounds::union);
-        data.findings.hinges.joints.iter_mut().for_each(|(_, point)| *point = to(*point));
+        data.findings.hinges.iter_mut().for_each(|hinge| hinge.point = to(hinge.point));
         data.curved = true;
         self.comm.agree(self.cells().iter().try_for_each(|block| self.check_upright(block)))?;
         self.renew_seams();
@@ -389,7 +391,7 @@ impl Mesh {
 
     /// All ranks' items on rank 0, in rank order, and none on the others. Collective.
     pub(super) fn gather<T: Pod>(&self, items: Vec<T>) -> Vec<T> {
-        self.comm.exchange(vec![(0, items)]).into_iter().flat_map(|from| from.1).collect()
+        distributed::gather(&self.comm, items)
     }
 
     /// This rank's elements of a dimension: cells, or those of their sides that are on the boundary
@@ -411,7 +413,7 @@ impl Mesh {
     }
 
     /// Empty, except on rank 0.
-    pub(super) fn hinges(&self) -> &Hinges {
+    pub(super) fn hinges(&self) -> &[Hinge] {
         &self.data.findings.hinges
     }
 

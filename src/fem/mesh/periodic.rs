@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::builder::MeshBuilder;
 use super::list::{ElementList, FacetKey, facet_key, vertex_key};
 use super::{Mesh, Place};
 use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Result, SKIP};
@@ -65,27 +64,24 @@ impl PeriodicLink {
     }
 }
 
-/// The input's links on the nodes of `cells`, and a note if some pairs were lost. `numbers` has the
-/// number of each node of the input, or `LOCAL_SKIP` if no cell uses it.
+/// The input's links on the nodes of `cells`, and a note if some pairs were lost. `number` gives the
+/// node with a tag, if a cell uses it.
 ///
 /// Gmsh may pair only the vertices of a second-order mesh, and cannot pair the nodes that we make.
 /// So the node on an edge or a face is paired whenever the vertices around it are.
 pub(super) fn links_on_cells(
-    input: &MeshBuilder,
-    numbers: &[LocalOrdinal],
+    input: &[PeriodicLink],
+    number: &dyn Fn(u64) -> Option<LocalOrdinal>,
     cells: &ElementList,
 ) -> (Vec<PeriodicLink>, Option<String>) {
-    let number =
-        |tag| Some(numbers[input.node_with_tag(tag)? as usize]).filter(|&n| n != LOCAL_SKIP);
     let mut lost = 0;
     let mut renumber = |&[node, master]: &[u64; 2]| {
         let (node, master) = (number(node), number(master));
         lost += usize::from(node.is_some() != master.is_some());
         node.zip(master)
     };
-    let given: Vec<Vec<_>> = (input.periodic.iter())
-        .map(|link| link.pairs.iter().filter_map(&mut renumber).collect())
-        .collect();
+    let given: Vec<Vec<_>> =
+        (input.iter()).map(|link| link.pairs.iter().filter_map(&mut renumber).collect()).collect();
     let midpoints = Midpoints::among(given.iter().flatten().flat_map(|&(a, b)| [a, b]), cells);
     let complete = |(mut pairs, link): (Vec<_>, &PeriodicLink)| {
         pairs.extend(midpoints.pairs(&pairs.iter().copied().collect()));
@@ -94,7 +90,7 @@ pub(super) fn links_on_cells(
         let pairs = pairs.into_iter().map(|(a, b)| [a, b].map(GlobalOrdinal::from)).collect();
         PeriodicLink { pairs, transform: link.transform }
     };
-    let links = given.into_iter().zip(&input.periodic).filter(|(pairs, _)| !pairs.is_empty());
+    let links = given.into_iter().zip(input).filter(|(pairs, _)| !pairs.is_empty());
     let note = (lost > 0)
         .then(|| format!("left out {lost} periodic pair(s) of which the cells use only one node"));
     (links.map(complete).collect(), note)

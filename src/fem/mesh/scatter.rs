@@ -41,6 +41,7 @@ pub(super) fn scatter(comm: &Comm, mut whole: Whole, device: &Device) -> Mesh {
         ids: scatter_array(comm, &mut nodes, |nodes| &mut nodes.ids),
         labels: scatter_array(comm, &mut nodes, |nodes| &mut nodes.labels),
         bodies: scatter_array(comm, &mut nodes, |nodes| &mut nodes.bodies),
+        parts: scatter_array(comm, &mut nodes, |nodes| &mut nodes.parts),
     };
     let block = |(k, element): (usize, Element)| OpenBlock {
         element,
@@ -94,6 +95,7 @@ pub(super) fn cut(
         coordinates: ids.par_iter().map(|&node| whole.coordinates[node]).collect(),
         labels: ids.par_iter().map(|&node| whole.labels[node]).collect(),
         bodies: ids.par_iter().map(|&node| whole.bodies[node]).collect(),
+        parts: ids.iter().map_while(|&node| whole.parts.get(node).copied()).collect(),
         ids: ids.into_iter().map(|node| node as u64).collect(),
     };
     (nodes, blocks)

@@ -215,7 +215,13 @@ impl Lattice {
             [0, 1, 2].map(|axis| position[axis] as f64 / (self.nodes[axis] - 1).max(1) as f64)
         };
         let (coordinates, ids) = (collect(ids.clone(), point)?, collect(ids, |id| id)?);
-        Ok(Nodes { coordinates, labels: ids.clone(), bodies: vec![0; ids.len()], ids })
+        Ok(Nodes {
+            coordinates,
+            labels: ids.clone(),
+            bodies: vec![0; ids.len()],
+            parts: vec![],
+            ids,
+        })
     }
 
     /// Adds the faces' groups. Returns the mark of the cells, and that of each face.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::Findings;
 use super::builder::{MeshBuilder, Origin};
 use super::cell_order::{Keyed, along_curve, survey_nodes};
-use super::connection::{Hinges, bodies};
+use super::connection::{Hinge, bodies, pinched_vertices};
 use super::facets::{FacetOfCell, PlacedCells};
 use super::groups::Groups;
 use super::list::ElementList;
@@ -27,12 +27,16 @@ pub(super) struct Whole {
     pub coordinates: Vec<Point>,
     pub labels: Vec<u64>,
     pub bodies: Vec<LocalOrdinal>,
+    /// Empty if there is no hinge.
+    pub parts: Vec<LocalOrdinal>,
     pub cells: ElementList,
     pub sides: Sides,
     pub groups: Groups,
     pub findings: Findings,
     /// Only in a part: the tag of each node that was given.
     pub tags: Vec<Option<u64>>,
+    /// Only in a part: its [`pinched_vertices`], which may also lie where it is cut off.
+    pub pinched: Vec<usize>,
 }
 
 impl Whole {
@@ -85,7 +89,7 @@ impl Whole {
             let used =
                 nodes.of_input.iter().zip(&input.node_tags).filter(|(n, _)| **n != LOCAL_SKIP);
             used.for_each(|(&node, &tag)| tags[node as usize] = Some(tag));
-            let (coordinates, findings) = (nodes.coordinates, Findings::default());
+            let (pinched, coordinates) = (pinched_vertices(&placed, &boundary), nodes.coordinates);
             return Ok(Self {
                 curved,
                 coordinates,
@@ -94,12 +98,16 @@ impl Whole {
                 cells,
                 sides,
                 groups,
-                findings,
                 tags,
+                pinched,
+                ..Self::default()
             });
         }
 
-        let (periodic, lost_pairs) = links_on_cells(&input, &nodes.of_input, &cells);
+        let number = |tag| {
+            Some(nodes.of_input[input.node_with_tag(tag)? as usize]).filter(|&n| n != LOCAL_SKIP)
+        };
+        let (periodic, lost_pairs) = links_on_cells(&input.periodic, &number, &cells);
         let search = Search {
             cells: &placed,
             boundary: &boundary,
@@ -108,7 +116,8 @@ impl Whole {
             id_of: &|node| node as _,
             periodic: &periodic,
         };
-        let (seams, hinges) = rayon::join(|| search.run(), || Hinges::find(&placed, &boundary));
+        let (seams, (hinges, parts)) =
+            rayon::join(|| search.run(), || Hinge::find(&placed, &boundary));
         let mut notes = [input.notes.clone(), groups.notes_on_detached(kind.dimension())].concat();
         notes.extend(lost_pairs);
         if unused_nodes > 0 {
@@ -117,12 +126,21 @@ impl Whole {
         if kind.order() == Order::Second && order == Order::First {
             notes.push("left out the mid-side nodes, since first order was asked for".to_owned());
         }
-        notes.extend(hinges.joints.first().map(|(_, place)| {
-            format!("the mesh has a hinge at {place:?}, where cells share only a node or an edge")
-        }));
-        let findings = Findings { notes, periodic, seams, hinges };
-        let (coordinates, tags) = (nodes.coordinates, Vec::new());
-        Ok(Self { curved, coordinates, labels, bodies, cells, sides, groups, findings, tags })
+        notes.extend(hinges.first().map(Hinge::note));
+        let (findings, coordinates) =
+            (Findings { notes, periodic, seams, hinges }, nodes.coordinates);
+        Ok(Self {
+            curved,
+            coordinates,
+            labels,
+            bodies,
+            parts,
+            cells,
+            sides,
+            groups,
+            findings,
+            ..Self::default()
+        })
     }
 }
 

@@ -15,6 +15,8 @@ pub fn register(suite: &mut Suite) {
         named![
             the_mesh_is_the_same_whoever_gives_it,
             bodies_and_seams_are_found_across_ranks,
+            hinges_are_those_of_the_whole_mesh,
+            periodic_links_are_those_of_the_whole_mesh,
             flaws_are_refused_on_every_rank,
         ],
     );
@@ -138,6 +140,82 @@ fn bodies_and_seams_are_found_across_ranks(comm: &Comm, device: &Device) -> Resu
 
     let touching = dealt(comm, &[square(0)?, square(1)?].concat(), None, device)?;
     assert!(touching.seam().is_some() && touching.nodes_in(Place::Boundary).is_err());
+
+    // A small body lies far from the large one's boundary.
+    let mut small = cells(Shape::Triangle, Order::First, 1, 1)?;
+    for (_, [x, y, _]) in small.iter_mut().flat_map(|cell| &mut cell.1) {
+        (*x, *y) = (0.42 + 0.1 * (*x - 1.0), 0.45 + 0.1 * *y);
+    }
+    let nested = dealt(comm, &[square(0)?, small].concat(), None, device)?;
+    assert!(nested.seam().is_some_and(|seam| seam.contains("two bodies overlap")));
+    Ok(())
+}
+
+/// Random squares or cubes of a grid make parts that span ranks, and meet at nodes and edges.
+fn hinges_are_those_of_the_whole_mesh(comm: &Comm, device: &Device) -> Result<()> {
+    let (mut random, mut verdicts) = (fastrand::Rng::with_seed(4), Vec::new());
+    for trial in 0..16 {
+        let (shape, side) = [(Shape::Quadrilateral, 5), (Shape::Hexahedron, 3)][trial % 2];
+        let mut all = cells(shape, Order::First, side, 0)?;
+        all.retain(|_| random.f64() < [0.6, 0.4][trial % 2]);
+        let order = Some([Order::First, Order::Second][trial / 2 % 2]);
+        let pins: Vec<bool> = (0..1000).map(|_| random.f64() < 0.15).collect();
+        let verdict = |mesh: Mesh| -> Result<_> {
+            let mut fixed = Constraints::new(&Space::displacement(&mesh, device)?);
+            let ids = mesh.node_ids();
+            for component in 0..shape.dimension() {
+                let pinned = (0..ids.len()).filter(|&node| pins[ids[node] as usize]);
+                fixed.fix_nodes(pinned, component, |_| 0.0)?;
+            }
+            let error = fixed.check_holds_every_body().err().map(|error| error.to_string());
+            Ok((mesh.notes().to_vec(), error))
+        };
+        let whole = Mesh::build(comm, "whole", order, device, |mesh| give(mesh, &all, |_| true));
+        let expected = verdict(whole?)?;
+        assert_eq!(verdict(dealt(comm, &all, order, device)?)?, expected, "trial {trial}");
+        verdicts.push(expected);
+    }
+    let turns = |error: &Option<String>| error.as_ref().is_some_and(|text| text.contains("hinge"));
+    assert!(verdicts.iter().any(|(_, error)| turns(error)), "{verdicts:?}");
+    assert!(verdicts.iter().any(|(notes, error)| !notes.is_empty() && error.is_none()));
+    Ok(())
+}
+
+fn periodic_links_are_those_of_the_whole_mesh(comm: &Comm, device: &Device) -> Result<()> {
+    let all = cells(Shape::Hexahedron, Order::First, 3, 0)?;
+    let nodes: BTreeMap<_, _> = all.iter().flat_map(|cell| cell.1.clone()).collect();
+    let pairs_along = |axis: usize| {
+        let master = |mut point: Point| {
+            point[axis] -= 1.0;
+            nodes.iter().find(|node| *node.1 == point).map(|node| *node.0)
+        };
+        let pairs = nodes.iter().filter_map(move |(&tag, &point)| Some([tag, master(point)?]));
+        // No cell has the node with tag 7.
+        pairs.chain([[7, 0]]).collect::<Vec<_>>()
+    };
+    let build = |rank: usize, ranks: usize, builder: &mut MeshBuilder| {
+        for axis in 0..2 {
+            let own = pairs_along(axis).into_iter().skip(rank).step_by(ranks);
+            builder.add_periodic_link(own.collect(), (axis == 0).then_some([0.5; 16]));
+        }
+        give(builder, &all, |tag| tag as usize % ranks == rank)
+    };
+    let (order, rank, ranks) = (Some(Order::Second), comm.rank(), comm.size());
+    let found = Mesh::build_distributed(comm, "", order, device, |mesh| build(rank, ranks, mesh))?;
+    let whole = Mesh::build(comm, "", order, device, |mesh| build(0, 1, mesh))?;
+    assert_eq!((found.periodic_links(), found.notes()), (whole.periodic_links(), whole.notes()));
+    assert!(rank > 0 || found.periodic_links().iter().map(|link| link.pairs.len()).eq([7 * 7; 2]));
+
+    let mixed_up = Mesh::build_distributed(comm, "", order, device, |mesh| {
+        mesh.add_periodic_link([pairs_along(0), pairs_along(1)].concat(), None);
+        give(mesh, &all, |_| true)
+    });
+    assert!(mixed_up.unwrap_err().to_string().contains("two masters"));
+    let uneven = Mesh::build_distributed(comm, "", order, device, |mesh| {
+        (0..=rank).for_each(|_| mesh.add_periodic_link(Vec::new(), None));
+        give(mesh, &all, |_| true)
+    });
+    assert_eq!(uneven.is_err(), ranks > 1);
     Ok(())
 }
 

@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::messages::{Outbox, ask, gather_lists, meeting_rank, splitters, sums_before};
+use super::messages::{Outbox, ask, join_names, meeting_rank, splitters, sums_before};
+use crate::fem::mesh::Nodes;
 use crate::fem::mesh::list::vertex_key;
 use crate::fem::mesh::whole::Whole;
-use crate::fem::mesh::{DisjointSets, Nodes};
-use crate::{Comm, LOCAL_SKIP, LocalOrdinal, SKIP};
+use crate::{Comm, LOCAL_SKIP, SKIP};
 
 /// A node on any rank: its tag, or if it was made here, the ascending tags of the vertices that it
 /// lies between. `SKIP` fills it up.
@@ -59,7 +59,7 @@ pub(super) fn make_global(comm: &Comm, whole: &Whole, own: Range<usize>, nodes: 
     let mut links: Vec<_> =
         elsewhere.map(|(&node, [other, _])| [name_of_body(node), other]).collect();
     links.extend(lowest.values().map(|&body| [body; 2]));
-    let number_of_body = join_bodies(comm, links);
+    let number_of_body = join_names(comm, links);
 
     nodes.bodies = nodes.bodies.iter().map(|body| number_of_body[&lowest[body]]).collect();
     nodes.labels = nodes.ids.iter().map(|&node| numbers[node as usize][1]).collect();
@@ -112,24 +112,4 @@ fn labels(comm: &Comm, tags: &[Option<u64>]) -> Vec<u64> {
         sums_before(comm, given.len()).1 + sums_before(comm, tags.len() - given.len()).0..;
     let label = |tag: &Option<u64>| if tag.is_some() { of_given.next() } else { of_made.next() };
     tags.iter().filter_map(label).collect()
-}
-
-/// Numbers the bodies that all ranks' `links` join, in order of their lowest names. Collective.
-fn join_bodies(comm: &Comm, mut links: Vec<[u64; 2]>) -> FxHashMap<u64, LocalOrdinal> {
-    links.sort_unstable();
-    links.dedup();
-    let links = gather_lists(comm, links.into_iter().map(Vec::from));
-    let mut names = links.concat();
-    names.sort_unstable();
-    names.dedup();
-    let mut bodies = DisjointSets::new(names.len());
-    for link in &links {
-        bodies.join(link.iter().map(|name| names.partition_point(|other| other < name) as _));
-    }
-    let roots = bodies.into_lowest();
-    let mut distinct = roots.clone();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let number = |root: LocalOrdinal| distinct.partition_point(|&other| other < root) as _;
-    names.into_iter().zip(roots.into_iter().map(number)).collect()
 }

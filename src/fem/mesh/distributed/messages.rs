@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 
 use bytemuck::Pod;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::Comm;
+use crate::fem::mesh::DisjointSets;
+use crate::{Comm, LocalOrdinal};
 
 /// Items on their way to other ranks.
 pub(super) struct Outbox<T>(BTreeMap<usize, Vec<T>>);
@@ -37,15 +38,19 @@ pub(super) fn sums_before(comm: &Comm, count: usize) -> (u64, u64) {
     (counts[..comm.rank()].iter().sum(), counts.iter().sum())
 }
 
+/// All ranks' items on rank 0, in rank order, and none on the others.
+pub(in crate::fem::mesh) fn gather<T: Pod>(comm: &Comm, items: Vec<T>) -> Vec<T> {
+    comm.exchange(vec![(0, items)]).into_iter().flat_map(|from| from.1).collect()
+}
+
 /// All ranks' lists on every rank, sorted and without repeats.
 pub(in crate::fem::mesh) fn gather_lists<T: Pod + Ord + Send>(
     comm: &Comm,
     lists: impl Iterator<Item = Vec<T>>,
 ) -> Vec<Vec<T>> {
     let lists: Vec<_> = lists.collect();
-    let lengths = comm.exchange(vec![(0, lists.iter().map(Vec::len).collect())]);
-    let mut items = comm.exchange(vec![(0, lists.concat())]).into_iter().flat_map(|from| from.1);
-    let lengths = lengths.into_iter().flat_map(|from| from.1);
+    let lengths = gather(comm, lists.iter().map(Vec::len).collect()).into_iter();
+    let mut items = gather(comm, lists.concat()).into_iter();
     let mut all: Vec<Vec<T>> =
         lengths.map(|length| items.by_ref().take(length).collect()).collect();
     all.sort_unstable();
@@ -91,4 +96,35 @@ pub(super) fn ask<Q: Pod, A: Pod>(
         replies.into_iter().map(|(rank, answers)| (rank, answers.into_iter())).collect();
     let answer = |question| by_rank.get_mut(&rank_of(question)).and_then(Iterator::next);
     questions.iter().map(answer).map(|answer| answer.expect("every question is answered")).collect()
+}
+
+/// Each offer is a key and then a value. For each, the lowest value that any rank offers with its key.
+pub(super) fn lowest_by_key<const N: usize>(comm: &Comm, offers: &[[u64; N]]) -> Vec<u64> {
+    let answers = |arrived: &[[u64; N]]| {
+        let mut sorted = arrived.to_vec();
+        sorted.sort_unstable();
+        let first = |key: &[u64]| sorted.partition_point(|other| other[..N - 1] < *key);
+        arrived.iter().map(|offer| sorted[first(&offer[..N - 1])][N - 1]).collect()
+    };
+    ask(comm, offers, |offer| meeting_rank(comm, &offer[..N - 1]), answers)
+}
+
+/// Numbers the sets of names that all ranks' `links` join, in order of their lowest names.
+pub(super) fn join_names(comm: &Comm, mut links: Vec<[u64; 2]>) -> FxHashMap<u64, LocalOrdinal> {
+    links.sort_unstable();
+    links.dedup();
+    let links = gather_lists(comm, links.into_iter().map(Vec::from));
+    let mut names = links.concat();
+    names.sort_unstable();
+    names.dedup();
+    let mut sets = DisjointSets::new(names.len());
+    for link in &links {
+        sets.join(link.iter().map(|name| names.partition_point(|other| other < name) as _));
+    }
+    let roots = sets.into_lowest();
+    let mut distinct = roots.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let number = |root: LocalOrdinal| distinct.partition_point(|&other| other < root) as _;
+    names.into_iter().zip(roots.into_iter().map(number)).collect()
 }

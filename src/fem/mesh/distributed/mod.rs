@@ -3,7 +3,9 @@
 //! The cells are sorted along the curve across ranks. Each rank then takes its stretch and a *halo*
 //! of the cells that touch it through the same steps as a whole mesh, and cuts its stretch out.
 
+mod hinges;
 mod ids;
+mod links;
 mod messages;
 mod stretch;
 
@@ -14,13 +16,13 @@ use super::cell_order::{cell_key, survey_nodes};
 use super::curve::Curve;
 use super::scatter::cut;
 use super::whole::{Whole, cell_kind};
-use super::{Findings, Mesh, Nodes, OpenBlock};
+use super::{Findings, Hinge, Mesh, Nodes, OpenBlock};
 use crate::error::ensure;
 use crate::fem::geometry::Bounds;
-use crate::fem::{Element, Order};
-use crate::{Comm, Device, Error, LOCAL_SKIP, Result};
-pub(super) use messages::gather_lists;
+use crate::fem::{Element, Order, PeriodicLink};
+use crate::{Comm, Device, Error, GlobalOrdinal, LOCAL_SKIP, Result, SKIP};
 use messages::sums_before;
+pub(super) use messages::{gather, gather_lists};
 
 impl Mesh {
     /// As [`build`](Self::build), but every rank runs `fill` and gives any share of the elements,
@@ -28,10 +30,10 @@ impl Mesh {
     ///
     /// Tags are global, and ranks may repeat a node. The cells move to their stretch of the curve,
     /// so the result does not depend on who gave what. No rank holds more than its own cells and
-    /// their neighbours, except that rank 0 searches the cells at the boundary for seams.
+    /// their neighbours, except that rank 0 gets the cells at the boundary and at periodic sides.
     ///
-    /// Hinges are not looked for. Periodic links are an error, and so are elements of lower
-    /// dimension that lie on no cell.
+    /// A rank that gives periodic links gives all of them, in the same order, each with any share of
+    /// its pairs. Elements of lower dimension that lie on no cell are an error.
     pub fn build_distributed(
         comm: &Comm,
         name: &str,
@@ -43,11 +45,13 @@ impl Mesh {
         comm.agree(fill(&mut given))?;
         let named = |error: Error| Error::new(error.kind(), format!("{name}: {error}"));
         let kinds = on_any_rank(comm, given.kinds());
-        let kind = comm.agree(check(comm, &given, order).and(cell_kind(kinds)).map_err(named))?;
+        let kind = comm.agree(check_order(comm, order).and(cell_kind(kinds)).map_err(named))?;
         let order = order.unwrap_or(kind.order());
+        let links = links::merge(comm, std::mem::take(&mut given.periodic));
+        let links = comm.agree(links.map_err(named))?;
         let own_bounds = device.install(|| survey_nodes(&given, kind.dimension()).0);
         let bounds = comm.all_reduce(own_bounds, Bounds::union);
-        let notes = gather_lists(comm, given.notes.iter().map(|note| note.as_bytes().to_vec()));
+        let notes = all_notes(comm, &given.notes);
 
         let curve = Curve::through(&bounds);
         let (keys, input) = stretch::with_halo(comm, given, kind.dimension(), &curve);
@@ -64,24 +68,26 @@ impl Mesh {
 
         let own = cells_with_keys(&whole, &curve, keys);
         let curved = kind.order() == Order::Second && order == Order::Second;
-        let notes = notes.iter().map(|note| String::from_utf8_lossy(note).into_owned()).collect();
-        let mut mesh = cut_out(comm, whole, own, curved, device)
-            .with_findings(Findings { notes, ..Findings::default() });
+        let mut mesh = cut_out(comm, whole, own, curved, notes, &links, device);
         mesh.renew_seams();
         Ok(mesh)
     }
 }
 
+/// A rank's cells among those of its halo.
+struct Stretch<'a> {
+    whole: &'a Whole,
+    own: Range<usize>,
+    /// By node of `whole`, with `SKIP` for those that only the halo has.
+    ids: Vec<GlobalOrdinal>,
+}
+
 /// Collective.
-fn check(comm: &Comm, given: &MeshBuilder, order: Option<Order>) -> Result<()> {
+fn check_order(comm: &Comm, order: Option<Order>) -> Result<()> {
     let order = vec![order.map_or(0, |order| order as u8)];
     ensure!(
         comm.broadcast(0, order.clone()) == order,
         "the ranks ask for different orders; give every rank the same"
-    );
-    ensure!(
-        given.periodic.is_empty(),
-        "a distributed mesh takes no periodic links; use `Constraints::tie_sides`"
     );
     Ok(())
 }
@@ -91,6 +97,12 @@ fn on_any_rank(comm: &Comm, kinds: impl IntoIterator<Item = Element>) -> Vec<Ele
     let own = kinds.into_iter().fold(0u32, |set, kind| set | 1 << kind as u32);
     let all = comm.all_reduce(own, |a, b| a | b);
     Element::all().filter(|&kind| all >> kind as u32 & 1 == 1).collect()
+}
+
+/// Those of any rank, sorted and without repeats. Collective.
+fn all_notes(comm: &Comm, own: &[String]) -> Vec<String> {
+    let notes = gather_lists(comm, own.iter().map(|note| note.as_bytes().to_vec()));
+    notes.iter().map(|note| String::from_utf8_lossy(note).into_owned()).collect()
 }
 
 /// The cells that lie on a stretch of the curve.
@@ -105,7 +117,15 @@ fn cells_with_keys(whole: &Whole, curve: &Curve, keys: Range<u64>) -> Range<usiz
 }
 
 /// The mesh of each rank's `own` cells, with global ids and marks. Collective.
-fn cut_out(comm: &Comm, whole: Whole, own: Range<usize>, curved: bool, device: &Device) -> Mesh {
+fn cut_out(
+    comm: &Comm,
+    whole: Whole,
+    own: Range<usize>,
+    curved: bool,
+    mut notes: Vec<String>,
+    links: &[PeriodicLink],
+    device: &Device,
+) -> Mesh {
     let first_side_from = |cell| whole.sides.parents.partition_point(|&parent| parent < cell);
     let sides = first_side_from(own.start)..first_side_from(own.end);
     let elements = [&whole.cells.elements[own.clone()], &whole.sides.list.elements[sides.clone()]];
@@ -117,7 +137,18 @@ fn cut_out(comm: &Comm, whole: Whole, own: Range<usize>, curved: bool, device: &
             device.install(|| cut(&whole, own.clone(), &kinds, local_of))
         }
     };
+    let in_whole: Vec<usize> = nodes.ids.iter().map(|&node| node as usize).collect();
     let node_count = ids::make_global(comm, &whole, own.clone(), &mut nodes);
+
+    let mut ids = vec![SKIP; whole.coordinates.len()];
+    in_whole.iter().zip(&nodes.ids).for_each(|(&node, &id)| ids[node] = id);
+    let stretch = Stretch { whole: &whole, own: own.clone(), ids };
+    let (periodic, lost_pairs) = links::on_cells(comm, links, &stretch);
+    let (hinges, parts) = hinges::find(comm, &stretch, device);
+    nodes.parts = in_whole.iter().map_while(|&node| parts.get(node).copied()).collect();
+    for note in [lost_pairs, hinges.first().map(Hinge::note)] {
+        notes.extend(all_notes(comm, note.as_slice()));
+    }
 
     let (groups, marks) = whole.groups.merged(comm);
     let dimension = kinds.iter().map(|kind| kind.dimension()).fold(0, usize::max);
@@ -132,4 +163,5 @@ fn cut_out(comm: &Comm, whole: Whole, own: Range<usize>, curved: bool, device: &
         block.marks.iter_mut().for_each(|mark| *mark = marks[*mark as usize]);
     }
     Mesh::from_parts(comm, nodes, blocks, groups, [cell_count, node_count], curved)
+        .with_findings(Findings { notes, periodic, hinges, ..Findings::default() })
 }

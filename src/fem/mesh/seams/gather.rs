@@ -4,12 +4,13 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{FoundSeams, Search};
-use crate::LocalOrdinal;
 use crate::fem::Element;
+use crate::fem::geometry::Bounds;
 use crate::fem::mesh::curve::Curve;
-use crate::fem::mesh::facets::PlacedCells;
+use crate::fem::mesh::facets::{FacetOfCell, PlacedCells};
 use crate::fem::mesh::list::{ElementList, vertex_key};
 use crate::fem::mesh::{Block, GatheredNode, Mesh};
+use crate::{LOCAL_SKIP, LocalOrdinal};
 
 /// A cell at the boundary. Its nodes travel in another list.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -21,48 +22,118 @@ struct Cell {
     facets: u32,
 }
 
+/// Cells to search, on nodes of their own.
+#[derive(Default)]
+struct Searched {
+    list: ElementList,
+    boundary: Vec<FacetOfCell>,
+    nodes: Vec<GatheredNode>,
+}
+
 /// Sends the cells at the boundary to rank 0, which searches them. Collective.
 pub(super) fn search_on_first_rank(mesh: &Mesh) -> FoundSeams {
     let (cells, nodes) = boundary_cells(mesh);
-    let (cells, nodes) = (mesh.gather(cells), mesh.gather(nodes));
-    if cells.is_empty() {
-        return FoundSeams::default();
-    }
-    let (curve, mut rest) = (Curve::through(&mesh.data.bounds), &nodes[..]);
-    let with_nodes = |cell: Cell| {
-        let count = Element::ALL[cell.element as usize].node_count();
-        (cell, rest.split_off(..count).expect("each cell's nodes were sent"))
-    };
-    let mut cells: Vec<_> = cells.into_iter().map(with_nodes).collect();
-    cells.sort_by_cached_key(|(cell, nodes)| (curve.key(curve.snap(nodes[0].point)), cell.id));
+    let overlap = overlap_inside(mesh, &cells, &nodes);
+    let searched = Searched::new(mesh, &mesh.gather(cells), &mesh.gather(nodes));
+    let found = searched.examine(mesh, |search| search.run()).unwrap_or_default();
+    FoundSeams { description: found.description.or(overlap), ..found }
+}
 
-    let (mut list, mut boundary) = (ElementList::default(), Vec::new());
-    let (mut ordinal_of, mut distinct) = (FxHashMap::default(), Vec::new());
-    for (cell, nodes) in cells {
-        let ordinal = |node: &GatheredNode| {
-            *ordinal_of.entry(node.id).or_insert_with(|| {
-                distinct.push(*node);
-                (distinct.len() - 1) as LocalOrdinal
-            })
-        };
-        let facets = (0..u32::BITS as usize).filter(|number| cell.facets >> number & 1 == 1);
-        boundary.extend(facets.map(|number| (list.len(), number)));
-        let ordinals: Vec<_> = nodes.iter().map(ordinal).collect();
-        list.push(Element::ALL[cell.element as usize], &ordinals, 0);
+/// A body may lie deep inside another, among cells that rank 0 does not get. So each rank also
+/// compares all its cells with the other bodies' boundaries near them. Rank 0 is told. Collective.
+fn overlap_inside(mesh: &Mesh, cells: &[Cell], nodes: &[GatheredNode]) -> Option<String> {
+    let (comm, own) = (mesh.comm(), mesh.bodies().iter());
+    let bodies = own.fold([LOCAL_SKIP, 0], |[low, high], &body| [low.min(body), high.max(body)]);
+    if comm.all_reduce(bodies[0], Ord::min) == comm.all_reduce(bodies[1], Ord::max) {
+        return None;
     }
-    let (coordinates, bodies): (Vec<_>, Vec<_>) =
-        distinct.iter().map(|node| (node.point, node.body as LocalOrdinal)).unzip();
-    let search = Search {
-        cells: &PlacedCells::new(&list, &coordinates, mesh.is_curved(), mesh.space_dimension()),
-        boundary: &boundary,
-        bounds: mesh.data.bounds,
-        bodies: &bodies,
-        id_of: &|node| distinct[node as usize].id,
-        periodic: mesh.periodic_links(),
-    };
-    // There is no device here, and the global pool would start a thread for each core on rank 0.
-    let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-    alone.map_or_else(|_| search.run(), |pool| pool.install(|| search.run()))
+    let bounds = Bounds::of(mesh.coordinates().iter().copied());
+    let (mut sent_cells, mut sent_nodes) = (Vec::new(), Vec::new());
+    let others = comm.all_gather(bounds).into_iter().zip(comm.all_gather(bodies)).enumerate();
+    for (rank, (other, bodies)) in others.filter(|(_, (other, _))| other.touches(&bounds)) {
+        let is_near = |(_, nodes): &(Cell, &[GatheredNode])| {
+            bodies != [nodes[0].body as LocalOrdinal; 2]
+                && other.touches(&Bounds::of(nodes.iter().map(|node| node.point)))
+        };
+        let (cells, nodes): (_, Vec<_>) = with_nodes(cells, nodes).filter(is_near).unzip();
+        sent_cells.push((rank, cells));
+        sent_nodes.push((rank, nodes.concat()));
+    }
+    let cells: Vec<_> = comm.exchange(sent_cells).into_iter().flat_map(|from| from.1).collect();
+    let nodes: Vec<_> = comm.exchange(sent_nodes).into_iter().flat_map(|from| from.1).collect();
+    let mut searched = Searched::new(mesh, &cells, &nodes);
+    if !cells.is_empty() {
+        searched.add_own_cells(mesh);
+    }
+    let found = searched.examine(mesh, |search| search.overlap(&search.tree())).flatten();
+    let texts = comm.exchange(Vec::from_iter(found.map(|text| (0, text.into_bytes()))));
+    texts.first().map(|(_, text)| String::from_utf8_lossy(text).into_owned())
+}
+
+fn with_nodes<'a>(
+    cells: &'a [Cell],
+    mut nodes: &'a [GatheredNode],
+) -> impl Iterator<Item = (Cell, &'a [GatheredNode])> {
+    cells.iter().map(move |&cell| {
+        let count = Element::ALL[cell.element as usize].node_count();
+        (cell, nodes.split_off(..count).expect("each cell's nodes were sent"))
+    })
+}
+
+impl Searched {
+    fn new(mesh: &Mesh, cells: &[Cell], nodes: &[GatheredNode]) -> Self {
+        let curve = Curve::through(&mesh.data.bounds);
+        let mut cells: Vec<_> = with_nodes(cells, nodes).collect();
+        cells.sort_by_cached_key(|(cell, nodes)| (curve.key(curve.snap(nodes[0].point)), cell.id));
+
+        let (mut searched, mut ordinal_of) = (Self::default(), FxHashMap::default());
+        let Self { list, boundary, nodes: distinct } = &mut searched;
+        for (cell, nodes) in cells {
+            let ordinal = |node: &GatheredNode| {
+                *ordinal_of.entry(node.id).or_insert_with(|| {
+                    distinct.push(*node);
+                    (distinct.len() - 1) as LocalOrdinal
+                })
+            };
+            let facets = (0..u32::BITS as usize).filter(|number| cell.facets >> number & 1 == 1);
+            boundary.extend(facets.map(|number| (list.len(), number)));
+            let ordinals: Vec<_> = nodes.iter().map(ordinal).collect();
+            list.push(Element::ALL[cell.element as usize], &ordinals, 0);
+        }
+        searched
+    }
+
+    /// Without their facets.
+    fn add_own_cells(&mut self, mesh: &Mesh) {
+        let (first, mut ordinals) = (self.nodes.len() as LocalOrdinal, Vec::new());
+        self.nodes.extend((0..mesh.node_ids().len()).map(|node| mesh.gathered_node(node)));
+        for block in mesh.cells() {
+            for (nodes, _) in block.iter() {
+                ordinals.clear();
+                ordinals.extend(nodes.iter().map(|node| first + node));
+                self.list.push(block.element, &ordinals, 0);
+            }
+        }
+    }
+
+    /// What `work` finds, if there is a facet to look at.
+    fn examine<R: Send>(&self, mesh: &Mesh, work: impl Fn(&Search) -> R + Sync) -> Option<R> {
+        self.boundary.first()?;
+        let (coordinates, bodies): (Vec<_>, Vec<_>) =
+            self.nodes.iter().map(|node| (node.point, node.body as LocalOrdinal)).unzip();
+        let (curved, dimension) = (mesh.is_curved(), mesh.space_dimension());
+        let search = Search {
+            cells: &PlacedCells::new(&self.list, &coordinates, curved, dimension),
+            boundary: &self.boundary,
+            bounds: mesh.data.bounds,
+            bodies: &bodies,
+            id_of: &|node| self.nodes[node as usize].id,
+            periodic: mesh.periodic_links(),
+        };
+        // There is no device here, and the global pool would start a thread for each core.
+        let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+        Some(alone.map_or_else(|_| work(&search), |pool| pool.install(|| work(&search))))
+    }
 }
 
 /// This rank's cells that have a facet on the boundary, and the nodes of each in turn.

@@ -40,9 +40,7 @@ impl Search<'_> {
         if self.boundary.is_empty() {
             return FoundSeams::default();
         }
-        let extents =
-            self.boundary.par_iter().map(|&facet| self.extent(&Patch::new(self.cells, facet)));
-        let tree = Tree::new(extents.collect());
+        let tree = self.tree();
         let may_meet =
             |a: &Extent, b: &Extent| a.touches(&b.points) && (self.cells.embedded || a.may_face(b));
         let mut contacts = tree.pairs(may_meet, |pair| {
@@ -58,11 +56,8 @@ impl Search<'_> {
                  without being joined, as where nodes were not merged or hang",
                 facets.len()
             )),
-            None => self.point_in_two_bodies(&tree).map(|place| {
-                format!(
-                    "the mesh has a seam at {place:?}: two bodies overlap there and share no node"
-                )
-            }),
+            None if tree.root().bodies[0] == tree.root().bodies[1] => None,
+            None => self.overlap(&tree),
         };
         let pairs = contacts.par_iter().flat_map_iter(|&([a, b], _)| [[a, b], [b, a]]);
         let mut nodes: Vec<_> = pairs.flat_map_iter(|pair| self.nodes_on(pair)).collect();
@@ -70,6 +65,20 @@ impl Search<'_> {
         nodes.dedup_by(|a, b| (a.node, &a.facet) == (b.node, &b.facet));
         let key = |facet: usize| facet_key(self.ids(self.patch(facet).vertices()));
         FoundSeams { description, nodes, facets: facets.into_iter().map(key).collect() }
+    }
+
+    /// There must be a facet.
+    pub(super) fn tree(&self) -> Tree {
+        let extent = |&facet| self.extent(&Patch::new(self.cells, facet));
+        Tree::new(self.boundary.par_iter().map(extent).collect())
+    }
+
+    /// A sentence on a place where one of the facets lies in a cell of another body.
+    pub(super) fn overlap(&self, tree: &Tree) -> Option<String> {
+        let place = self.point_in_two_bodies(tree)?;
+        Some(format!(
+            "the mesh has a seam at {place:?}: two bodies overlap there and share no node"
+        ))
     }
 
     fn patch(&self, facet: usize) -> Patch<'_> {
@@ -144,8 +153,8 @@ impl Search<'_> {
     fn point_in_two_bodies(&self, tree: &Tree) -> Option<Point> {
         const RUN: usize = 16;
         const INSET_PER_HEIGHT: f64 = 1e-3;
-        let (list, [lowest, highest]) = (self.cells.list, tree.root().bodies);
-        if self.cells.embedded || lowest == highest {
+        let list = self.cells.list;
+        if self.cells.embedded {
             return None;
         }
         let body_of = |cell: usize| self.bodies[list.nodes(cell)[0] as usize];

@@ -29,8 +29,7 @@ impl Extent {
     }
 
     pub fn touches(&self, other: &Bounds) -> bool {
-        let Bounds { low, high } = &self.points;
-        (0..3).fold(true, |all, k| all & (low[k] <= other.high[k]) & (other.low[k] <= high[k]))
+        self.points.touches(other)
     }
 
     /// Whether a normal of each may be more than 120 degrees apart. This rules out a whole smooth
