@@ -17,6 +17,7 @@ PHASES = {
     "closure": "refill from a closure",
     "stock-form": "stock form",
     "user-form": "the same as a user writes it",
+    "tangent": "Neo-Hookean tangent",
     "fused": "coordinates to Laplace matrix",
     "rows-local": "sum-into, local ordinals",
     "rows-global": "sum-into, global ordinals",

@@ -1,5 +1,5 @@
-//! Forms on second-order tetrahedra, from coordinates to finished values: the stock ones, and the
-//! same as a user writes them.
+//! Forms on second-order tetrahedra, from coordinates to finished values: the stock ones, the same
+//! as a user writes them, and the tangent of the example `hyperelastic`.
 
 use sparsemble::fem::{Form, Integral, Material, Order, Place, PointFunction, Space, dot};
 use sparsemble::io::read_gmsh;
@@ -7,6 +7,7 @@ use sparsemble::{CrsMatrix, Fill, Result};
 
 use crate::case::Case;
 use crate::failure;
+use crate::hyperelastic::{self, LAMBDA, MU};
 use crate::stopwatch::Cost;
 
 /// Far above rounding, and far below the share of one cell in a million.
@@ -39,7 +40,7 @@ pub fn stock(case: &Case) -> Result<Cost> {
         1 => Form::Diffusion(1.0.into()),
         _ => Form::Elasticity(Material::new(5.0 / 6.0, 0.25)?.into()),
     };
-    measure(case, &space, |a| space.assemble(a, &form))
+    measure(case, &space, 1.0, |a| space.assemble(a, &form))
 }
 
 /// The same through an [`Integral`], with the stock forms' rule. Collective.
@@ -50,7 +51,7 @@ pub fn users(case: &Case) -> Result<Cost> {
         if space.components() == 1 { (LAPLACE, [1.0; 2]) } else { (ELASTICITY, LAME) };
     let function = PointFunction::new("form.cu", source);
     let ([k, _], [lambda, mu]) = (constants, constants);
-    measure(case, &space, |a| match space.components() {
+    measure(case, &space, 1.0, |a| match space.components() {
         // SAFETY: both functions take two numbers, and read no other memory.
         _ if case.device.is_cuda() => unsafe {
             inside.assemble_cuda(a, Fill::Overwrite, &function, &[], &[&constants])
@@ -75,6 +76,17 @@ pub fn users(case: &Case) -> Result<Cost> {
     })
 }
 
+/// The Neo-Hookean tangent at a stretch along x, with the same rule. The time includes fetching the
+/// displacement. Collective.
+pub fn tangent(case: &Case) -> Result<Cost> {
+    const STRETCH: f64 = 1.25;
+    let space = space(case)?;
+    let (body, mixed) = (Integral::over(&space, Place::Domain)?.with_degree(2)?, (&space).into());
+    let u = space.interpolate(|[x, ..], u| u[0] = (STRETCH - 1.0) * x)?;
+    let modulus = MU + (LAMBDA + MU - LAMBDA * STRETCH.ln()) / STRETCH.powi(2);
+    measure(case, &space, modulus, |a| hyperelastic::linearize(&mixed, &body, &u, a))
+}
+
 fn space(case: &Case) -> Result<Space> {
     let mesh = read_gmsh(case.comm, case.options.mesh_path()?, Some(Order::Second), case.device)?;
     match case.workload.name.is_elastic() {
@@ -83,9 +95,11 @@ fn space(case: &Case) -> Result<Space> {
     }
 }
 
+/// A unit stretch along x must have the energy `modulus` for each unit of volume.
 fn measure(
     case: &Case,
     space: &Space,
+    modulus: f64,
     assemble: impl Fn(&mut CrsMatrix<f64>) -> Result<()>,
 ) -> Result<Cost> {
     let mut matrix = CrsMatrix::zeros(space.assembler().graph())?;
@@ -95,7 +109,9 @@ fn measure(
 
     let (x, mut y) = (space.interpolate(|[x, ..], u| u[0] = x)?, space.vector()?);
     matrix.apply(&x, &mut y)?;
-    let (energy, volume) = (x.dot(&y)?, case.workload.part.mesh.volume());
-    let is_right = (energy - volume).abs() <= TOLERANCE * volume;
-    is_right.then_some(cost).ok_or_else(|| failure(format!("the energy is {energy}, not {volume}")))
+    let (energy, expected) = (x.dot(&y)?, modulus * case.workload.part.mesh.volume());
+    let is_right = (energy - expected).abs() <= TOLERANCE * expected;
+    is_right
+        .then_some(cost)
+        .ok_or_else(|| failure(format!("the energy is {energy}, not {expected}")))
 }

@@ -44,6 +44,7 @@ impl<'a> Library<'a> {
             Phase::Closure => (self.closure()?, "assemble".into()),
             Phase::StockForm => (forms::stock(case)?, "Space::assemble".into()),
             Phase::UserForm => (forms::users(case)?, "Integral".into()),
+            Phase::Tangent => (forms::tangent(case)?, "Integral".into()),
             Phase::Fused if case.device.is_cuda() => (self.fused_on_gpu()?, "assemble_cuda".into()),
             Phase::Fused => (self.fused_on_host()?, "assemble".into()),
             Phase::Spmv => (self.spmv()?, "apply".into()),

@@ -11,6 +11,9 @@ mod export;
 mod floor;
 mod forms;
 mod gpu;
+#[path = "../../examples/hyperelastic.rs"]
+#[allow(dead_code)]
+mod hyperelastic;
 mod laplace;
 mod library;
 mod mesh;
@@ -56,9 +59,13 @@ fn run(comm: &Comm, options: &Options) -> Result<()> {
             comm.agree(export::write(&case, library.graph(), folder))?;
         }
         for &phase in &options.phases {
-            if (phase == Phase::Fused && !workload.is_tetrahedral())
-                || (matches!(phase, Phase::StockForm | Phase::UserForm) && !name.has_stock_form())
-            {
+            let applies = match phase {
+                Phase::Fused => workload.is_tetrahedral(),
+                Phase::StockForm | Phase::UserForm => name.has_stock_form(),
+                Phase::Tangent => name.has_stock_form() && name.is_elastic(),
+                _ => true,
+            };
+            if !applies {
                 continue;
             }
             carry_on(format!("{name}: {phase}"), library.measure(phase));

@@ -101,6 +101,8 @@ pub enum Phase {
     StockForm,
     /// The same forms as a user writes them: a closure, or on a GPU a point function
     UserForm,
+    /// A Neo-Hookean tangent as a user writes it, on tet10-elastic
+    Tangent,
     /// From coordinates to the Laplace matrix, on tetrahedra
     Fused,
     /// The product with a vector
