@@ -6,10 +6,10 @@
 
 use sparsemble::fem::{Form, Integral, Mesh, Order, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
-use sparsemble::{Comm, Device, Dirichlet, Result};
+use sparsemble::{Comm, Device, Dirichlet, Result, Vector};
 
-/// The greatest error at a node at t = 1/8.
-fn error(comm: &Comm, device: &Device, side: usize) -> Result<f64> {
+/// The error at each node at t = 1/8.
+pub fn errors(comm: &Comm, device: &Device, side: usize) -> Result<Vector<f64>> {
     let (dt, steps) = (1.0 / (side * side) as f64, side * side / 8);
     let mesh = Mesh::unit_box(comm, Shape::Quadrilateral, &[side, side], Order::First)?;
     let space = Space::scalar(&mesh, device)?;
@@ -40,13 +40,14 @@ fn error(comm: &Comm, device: &Device, side: usize) -> Result<f64> {
         cg(&a, &jacobi, &b, &mut u, Options::default())?;
     }
     u.axpy(-1.0, &exact)?;
-    u.norm_inf()
+    Ok(u)
 }
 
 fn main() -> Result<()> {
     sparsemble::run(|comm| {
         let device = Device::auto(comm)?;
-        let (coarse, fine) = (error(comm, &device, 8)?, error(comm, &device, 16)?);
+        let error = |side| errors(comm, &device, side)?.norm_inf();
+        let (coarse, fine) = (error(8)?, error(16)?);
         let order = (coarse / fine).log2();
         assert!((order - 2.0).abs() < 0.1, "the order is {order}");
         if comm.rank() == 0 {

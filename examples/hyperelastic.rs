@@ -10,10 +10,10 @@ use sparsemble::fem::{
     Integral, Mesh, MixedSpace, Order, Part, Place, Point, PointFunction, Shape, dot,
 };
 use sparsemble::solve::{Jacobi, Options, cg};
-use sparsemble::{CrsMatrix, Device, Dirichlet, Fill, Result, Vector};
+use sparsemble::{Comm, CrsMatrix, Device, Dirichlet, Fill, Result, Target, Vector};
 
-const LAMBDA: f64 = 2.0;
-const MU: f64 = 1.0;
+pub const LAMBDA: f64 = 2.0;
+pub const MU: f64 = 1.0;
 const STRETCH: f64 = 1.5;
 
 fn cross(a: Point, b: Point) -> Point {
@@ -21,11 +21,11 @@ fn cross(a: Point, b: Point) -> Point {
 }
 
 /// Assembles the tangent and the internal forces at a displacement.
-fn linearize(
+pub fn linearize(
     space: &MixedSpace,
     body: &Integral,
     u: &Vector<f64>,
-    target: (&mut CrsMatrix<f64>, &mut Vector<f64>),
+    target: impl Target<Scalar = f64>,
 ) -> Result<()> {
     if space.device().is_cuda() {
         let function = PointFunction::new("hyperelastic.cu", include_str!("hyperelastic.cu"));
@@ -70,38 +70,45 @@ fn contraction() -> f64 {
     (1..53).fold(1.0, |t, k| Some(t - 0.5f64.powi(k)).filter(|&less| is_tense(less)).unwrap_or(t))
 }
 
+/// The displacement, and the error after each step.
+pub fn solve(comm: &Comm, device: &Device, side: usize) -> Result<(Vector<f64>, Vec<f64>)> {
+    let mesh = Mesh::unit_box(comm, Shape::Tetrahedron, &[side; 3], Order::Second)?;
+    let space = MixedSpace::new(&mesh, &[Part::continuous(2, 3)], device)?;
+    let body = Integral::over(&space, Place::Domain)?;
+    let mut held = Vec::new();
+    for (face, component) in [("xmin", 0), ("xmax", 0), ("ymin", 1), ("zmin", 2)] {
+        held.extend(space.unknowns_in(face, [component])?);
+    }
+    let held = Dirichlet::new(space.map(), &held, device)?;
+
+    let strains = [STRETCH - 1.0, contraction() - 1.0, contraction() - 1.0];
+    let exact = space.interpolate(|x, u| (0..3).for_each(|a| u[a] = strains[a] * x[a]))?;
+    let mut u = space.interpolate(|[x, y, z], u| {
+        u.copy_from_slice(&[x * (strains[0] + 0.2 * (1.0 - x) * y), 0.1 * y * z, -0.1 * x * z]);
+    })?;
+    let mut tangent = CrsMatrix::zeros(space.graph())?;
+    let (mut residual, mut errors) = (Vector::zeros(space.map(), device)?, Vec::new());
+    while errors.last().is_none_or(|&error| error > 1e-11) {
+        assert!(errors.len() < 10, "no convergence: {errors:?}");
+        linearize(&space, &body, &u, (&mut tangent, &mut residual))?;
+        held.zero(&mut residual)?;
+        held.eliminate(&mut tangent)?;
+        let mut step = Vector::zeros(space.map(), device)?;
+        cg(&tangent, &Jacobi::new(&tangent)?, &residual, &mut step, Options::default())?;
+        u.axpy(-1.0, &step)?;
+
+        let mut error = u.try_clone()?;
+        error.axpy(-1.0, &exact)?;
+        errors.push(error.norm_inf()?);
+    }
+
+    Ok((u, errors))
+}
+
 fn main() -> Result<()> {
     sparsemble::run(|comm| {
         let device = Device::auto(comm)?;
-        let mesh = Mesh::unit_box(comm, Shape::Tetrahedron, &[3, 3, 3], Order::Second)?;
-        let space = MixedSpace::new(&mesh, &[Part::continuous(2, 3)], &device)?;
-        let body = Integral::over(&space, Place::Domain)?;
-        let mut held = Vec::new();
-        for (face, component) in [("xmin", 0), ("xmax", 0), ("ymin", 1), ("zmin", 2)] {
-            held.extend(space.unknowns_in(face, [component])?);
-        }
-        let held = Dirichlet::new(space.map(), &held, &device)?;
-
-        let strains = [STRETCH - 1.0, contraction() - 1.0, contraction() - 1.0];
-        let exact = space.interpolate(|x, u| (0..3).for_each(|a| u[a] = strains[a] * x[a]))?;
-        let mut u = space.interpolate(|[x, y, z], u| {
-            u.copy_from_slice(&[x * (strains[0] + 0.2 * (1.0 - x) * y), 0.1 * y * z, -0.1 * x * z]);
-        })?;
-        let mut tangent = CrsMatrix::zeros(space.graph())?;
-        let (mut residual, mut errors) = (Vector::zeros(space.map(), &device)?, Vec::new());
-        while errors.last().is_none_or(|&error| error > 1e-11) {
-            assert!(errors.len() < 10, "no convergence: {errors:?}");
-            linearize(&space, &body, &u, (&mut tangent, &mut residual))?;
-            held.zero(&mut residual)?;
-            held.eliminate(&mut tangent)?;
-            let mut step = Vector::zeros(space.map(), &device)?;
-            cg(&tangent, &Jacobi::new(&tangent)?, &residual, &mut step, Options::default())?;
-            u.axpy(-1.0, &step)?;
-
-            let mut error = u.try_clone()?;
-            error.axpy(-1.0, &exact)?;
-            errors.push(error.norm_inf()?);
-        }
+        let (_, errors) = solve(comm, &device, 3)?;
 
         // The last error is rounding. Before it, each gain of digits is twice the one before.
         let [.., a, b, c, _] = errors[..] else { panic!("too few steps to tell: {errors:?}") };

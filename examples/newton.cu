@@ -9,10 +9,11 @@ struct Arguments {
 __device__ int cell_row(const Arguments& args, sparsemble::Offset cell, int i, Scalar* jacobian, Scalar& residual) {
     const double* u = args.u + 4 * cell;
     if (u[i] <= 0) return 1;
-    residual = args.reaction * log(u[i]);
+    const double root = sqrt(u[i]);
+    residual = args.reaction * root;
     for (int j = 0; j < 4; ++j) {
-        residual += args.stiffness[4 * i + j] * u[j];
-        jacobian[j] = args.stiffness[4 * i + j] + (i == j ? args.reaction / u[i] : 0);
+        residual = fma(args.stiffness[4 * i + j], u[j], residual);
+        jacobian[j] = args.stiffness[4 * i + j] + (i == j ? args.reaction / (2 * root) : 0);
     }
     return 0;
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::element::MAX_NODES;
-use super::geometry::{Frame, gather_offsets};
-use super::table::Table;
-use super::{Mesh, Point, Space};
+use super::{Integral, Mesh, Place, Point, QuadraturePoint, Space};
 use crate::error::ensure;
 use crate::{Buffer, CombineMode, Device, Import, LocalOrdinal, Map, Result, Vector};
 
@@ -150,38 +147,20 @@ impl Space {
             .agree(values.and_then(|values| Vector::from_buffer(self.map(), 1, values, device)))
     }
 
-    /// The L2 norm of the difference between `u` and a function that fills in its components.
-    /// Collective.
+    /// The L2 norm of the difference between `u` and a function that fills in its components. It
+    /// runs on the host, and its bits do not depend on the ranks. Collective.
     pub fn l2_error(&self, u: &Vector<f64>, exact: impl Fn(Point, &mut [f64])) -> Result<f64> {
-        let (mesh, u) = (self.mesh(), self.field(u)?);
+        self.mesh().comm().agree(self.check_holds(u))?;
+        let degree = 2 * self.mesh().order() as usize + 2;
+        let inside = Integral::over(self, Place::Domain)?.with_degree(degree)?;
+        let u = inside.solution(self, u)?;
         // Adding by `hypot` keeps the squares in range.
-        let mut norm = 0.0f64;
-        for_each_cell(mesh, |table, nodes, offsets| {
-            for (sample, frame) in Frame::over(table, offsets) {
-                let error = &mut [0.0; 3][..u.components];
-                exact(sample.position(mesh.coordinates()[nodes[0] as usize], offsets), error);
-                for (&node, value) in nodes.iter().zip(sample.values) {
-                    error
-                        .iter_mut()
-                        .zip(u.at(node as usize))
-                        .for_each(|(error, u)| *error -= value * u);
-                }
-                let size = error.iter().copied().fold(0.0, f64::hypot);
-                norm = norm.hypot((sample.weight * frame.measure).sqrt() * size);
-            }
-        });
-        Ok(mesh.comm().all_reduce(norm, f64::hypot))
-    }
-}
-
-/// Visits each of this rank's cells with its table for functions, its nodes and its offsets.
-fn for_each_cell(mesh: &Mesh, mut visit: impl FnMut(&Table, &[LocalOrdinal], &[Point])) {
-    for block in mesh.cells() {
-        let table = Table::for_functions(block.element(), mesh.is_curved());
-        let offsets = &mut [[0.0; 3]; MAX_NODES][..block.element().node_count()];
-        for (nodes, _) in block.iter() {
-            gather_offsets(mesh.coordinates(), nodes, offsets);
-            visit(&table, nodes, offsets);
-        }
+        let add_point = |norm: f64, p: QuadraturePoint| {
+            let values = &mut [0.0; 3][..self.components()];
+            exact(p.x(), values);
+            let errors = values.iter().enumerate().map(|(c, value)| value - u.value(p, c));
+            norm.hypot(p.weight().sqrt() * errors.fold(0.0, f64::hypot))
+        };
+        inside.by_cell(&|cell| cell.points().fold(0.0, add_point))?.norm_2()
     }
 }

@@ -183,7 +183,10 @@ impl Integral {
             })
         };
         let runs = self.runs().map(upload).collect::<Result<_>>()?;
-        let nodes = Elements::upload(mesh.coordinates(), &[], device)?;
+        let nodes = match self.space.elements_on_gpu() {
+            Some(uploaded) => uploaded.clone(),
+            None => Elements::upload(mesh.coordinates(), &[], device)?,
+        };
         Ok(self.on_gpu.get_or_init(|| OnGpu { prelude, nodes, runs }))
     }
 

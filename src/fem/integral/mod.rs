@@ -212,9 +212,20 @@ impl Integral {
         let (host, items) = (self.space.device().to_host(), 0..self.region.items.len());
         let by_item: Vec<S> =
             host.install(|| items.into_par_iter().map_init(Evaluated::default, of_item).collect());
-        // A vector's sum does not depend on the order of its values.
-        let map = Map::contiguous(self.comm(), by_item.len())?;
-        self.comm().agree(Vector::from_buffer(&map, 1, by_item.into(), &host))?.sum()
+        self.to_vector(by_item)?.sum()
+    }
+
+    /// A number for each cell or facet, computed on the calling thread. Collective.
+    pub(super) fn by_cell(&self, number: &dyn Fn(CellView) -> f64) -> Result<Vector<f64>> {
+        let (mut evaluated, items) = (Evaluated::default(), 0..self.region.items.len());
+        self.to_vector(items.map(|index| number(evaluated.view(self, index))).collect())
+    }
+
+    /// A vector's sums and norms do not depend on the order of its values. Collective.
+    fn to_vector<S: Scalar>(&self, by_item: Vec<S>) -> Result<Vector<S>> {
+        let (map, host) =
+            (Map::contiguous(self.comm(), by_item.len())?, self.space.device().to_host());
+        self.comm().agree(Vector::from_buffer(&map, 1, by_item.into(), &host))
     }
 
     /// Collective, the first time.

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 pub use layout::Part;
 pub(super) use layout::{Layout, Placement, element_of_degree};
 
+use super::forms::cuda::Elements;
 use super::integral::Region;
 use super::space::check_graph_fits;
 use super::{Mesh, Place, Space};
@@ -151,6 +152,14 @@ impl MixedSpace {
         match &self.assemblers {
             Assemblers::Of(space) => space.assembler(),
             Assemblers::Own(assemblers) => &assemblers[0],
+        }
+    }
+
+    /// The mesh on the GPU, if the stock forms have it there.
+    pub(super) fn elements_on_gpu(&self) -> Option<&Elements> {
+        match &self.assemblers {
+            Assemblers::Of(space) => space.over_cells().on_gpu.as_ref(),
+            Assemblers::Own(_) => None,
         }
     }
 

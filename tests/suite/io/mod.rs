@@ -47,7 +47,7 @@ impl Scratch {
 }
 
 /// The text of a file that rank 0 wrote. Collective.
-fn written(comm: &Comm, path: &str) -> String {
+pub fn written(comm: &Comm, path: &str) -> String {
     let bytes = if comm.rank() == 0 { std::fs::read(path).unwrap() } else { Vec::new() };
     String::from_utf8(comm.broadcast(0, bytes)).unwrap()
 }
