@@ -28,6 +28,7 @@ NAMES = {
     "search-atomic": "search and atomics, written anew",
     "radix-sort": "CUB radix sort and unique",
     "cusparse": "cuSPARSE",
+    "cusparse-bsr": "cuSPARSE BSR",
     "tpetra": "Tpetra",
     "petsc": "PETSc",
     "petsc-coo": "PETSc COO",

@@ -23,9 +23,22 @@ constexpr cusparseOperation_t plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
 
 }  // namespace
 
-// cuSPARSE's view of y = A x.
+// y = A x for a square matrix in CSR.
+struct Arrays {
+    int32_t *offsets, *columns;
+    double *values, *x, *y;
+};
+
+// cuSPARSE's view of that.
 struct Product {
     cusparseHandle_t handle;
+    // With blocks of more than one row, the matrix is a copy in BSR.
+    Arrays arrays;
+    int size, nodes, blocks;
+    cusparseOrder_t order;
+    // Only for `cusparseDbsrmv`.
+    cusparseMatDescr_t description;
+    // Only for `cusparseSpMV`.
     cusparseSpMatDescr_t a;
     cusparseDnVecDescr_t x, y;
     cusparseSpMVAlg_t algorithm;
@@ -44,34 +57,85 @@ extern "C" const char* sort_unique(uint64_t* keys, uint64_t* spare, int length, 
     return message(cudaDeviceSynchronize());
 }
 
-// Prepares y = A x for a square matrix, with cuSPARSE's CSR algorithm 1 or 2 and its preprocessing.
-extern "C" const char* product_create(Product** product, int algorithm, int64_t rows, int64_t entries, int32_t* offsets,
-                                      int32_t* columns, double* values, double* x, double* y) {
-    Product& p = *(*product = new Product{});
-    p.algorithm = algorithm == 1 ? CUSPARSE_SPMV_CSR_ALG1 : CUSPARSE_SPMV_CSR_ALG2;
+// Copies a matrix of dense blocks into BSR. A thread takes a row of blocks.
+__global__ void to_blocks(Arrays from, int size, int nodes, bool by_rows, Arrays to) {
+    const int node = blockIdx.x * blockDim.x + threadIdx.x;
+    if (node > nodes) return;
+    const int start = from.offsets[node * size], first = to.offsets[node] = start / (size * size);
+    const int length = node < nodes ? from.offsets[node * size + 1] - start : 0;
+    for (int k = 0; k < length; ++k) {
+        const int block = first + k / size, j = k % size;
+        to.columns[block] = from.columns[start + k] / size;
+        for (int i = 0; i < size; ++i) {
+            to.values[block * size * size + (by_rows ? i * size + j : j * size + i)] = from.values[start + i * length + k];
+        }
+    }
+}
+
+// `cusparseSpMV` takes BSR from cuSPARSE 12.6.3 on.
+extern "C" int block_product_variants() { return CUSPARSE_VERSION >= 12603 ? 4 : 2; }
+
+// Prepares a product. With a `size` of one, the variants are the CSR algorithms 1 and 2, with their preprocessing.
+// With larger blocks, variants 0 and 1 call `cusparseDbsrmv`, and 2 and 3 `cusparseSpMV`; even ones store a block by rows.
+extern "C" const char* product_create(Product** product, int variant, int size, int64_t rows, int64_t entries, const Arrays* given) {
+    constexpr cusparseIndexType_t index = CUSPARSE_INDEX_32I;
+    constexpr cusparseIndexBase_t base = CUSPARSE_INDEX_BASE_ZERO;
+    const cusparseOrder_t order = variant % 2 == 0 ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL;
+    Product& p = *(*product = new Product{nullptr, *given, size, int(rows / size), int(entries / (size * size)), order});
+    Arrays& own = p.arrays;
     TRY(cusparseCreate(&p.handle));
-    TRY(cusparseCreateCsr(&p.a, rows, rows, entries, offsets, columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                          CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
-    TRY(cusparseCreateDnVec(&p.x, rows, x, CUDA_R_64F));
-    TRY(cusparseCreateDnVec(&p.y, rows, y, CUDA_R_64F));
+    if (size == 1) {
+        p.algorithm = variant == 0 ? CUSPARSE_SPMV_CSR_ALG1 : CUSPARSE_SPMV_CSR_ALG2;
+        TRY(cusparseCreateCsr(&p.a, rows, rows, entries, own.offsets, own.columns, own.values, index, index, base, CUDA_R_64F));
+    } else {
+        TRY(cudaMalloc(&own.offsets, (p.nodes + 1) * sizeof(int32_t)));
+        TRY(cudaMalloc(&own.columns, p.blocks * sizeof(int32_t)));
+        TRY(cudaMalloc(&own.values, entries * sizeof(double)));
+        to_blocks<<<p.nodes / 256 + 1, 256>>>(*given, size, p.nodes, order == CUSPARSE_ORDER_ROW, own);
+        TRY(cudaDeviceSynchronize());
+        if (variant < 2) return message(cusparseCreateMatDescr(&p.description));
+        p.algorithm = CUSPARSE_SPMV_ALG_DEFAULT;
+        TRY(cusparseCreateBsr(&p.a, p.nodes, p.nodes, p.blocks, size, size, own.offsets, own.columns, own.values, index, index, base,
+                              CUDA_R_64F, order));
+    }
+    TRY(cusparseCreateDnVec(&p.x, rows, own.x, CUDA_R_64F));
+    TRY(cusparseCreateDnVec(&p.y, rows, own.y, CUDA_R_64F));
     size_t bytes = 0;
     TRY(cusparseSpMV_bufferSize(p.handle, plain, &one, p.a, p.x, &zero, p.y, CUDA_R_64F, p.algorithm, &bytes));
     TRY(cudaMalloc(&p.scratch, bytes));
-    TRY(cusparseSpMV_preprocess(p.handle, plain, &one, p.a, p.x, &zero, p.y, CUDA_R_64F, p.algorithm, p.scratch));
+    if (size == 1) {
+        TRY(cusparseSpMV_preprocess(p.handle, plain, &one, p.a, p.x, &zero, p.y, CUDA_R_64F, p.algorithm, p.scratch));
+    }
     return message(cudaDeviceSynchronize());
 }
 
 extern "C" const char* product_apply(const Product* p) {
-    TRY(cusparseSpMV(p->handle, plain, &one, p->a, p->x, &zero, p->y, CUDA_R_64F, p->algorithm, p->scratch));
+    if (p->description) {
+        const Arrays& own = p->arrays;
+        const cusparseDirection_t direction = p->order == CUSPARSE_ORDER_ROW ? CUSPARSE_DIRECTION_ROW : CUSPARSE_DIRECTION_COLUMN;
+        TRY(cusparseDbsrmv(p->handle, direction, plain, p->nodes, p->nodes, p->blocks, &one, p->description, own.values, own.offsets,
+                           own.columns, p->size, own.x, &zero, own.y));
+    } else {
+        TRY(cusparseSpMV(p->handle, plain, &one, p->a, p->x, &zero, p->y, CUDA_R_64F, p->algorithm, p->scratch));
+    }
     return message(cudaDeviceSynchronize());
 }
 
 extern "C" const char* product_destroy(Product* product) {
     const Product p = *product;
     delete product;
-    TRY(cusparseDestroySpMat(p.a));
-    TRY(cusparseDestroyDnVec(p.x));
-    TRY(cusparseDestroyDnVec(p.y));
+    if (p.description) {
+        TRY(cusparseDestroyMatDescr(p.description));
+    } else {
+        TRY(cusparseDestroySpMat(p.a));
+        TRY(cusparseDestroyDnVec(p.x));
+        TRY(cusparseDestroyDnVec(p.y));
+    }
+    if (p.size > 1) {
+        TRY(cudaFree(p.arrays.offsets));
+        TRY(cudaFree(p.arrays.columns));
+        TRY(cudaFree(p.arrays.values));
+    }
     TRY(cusparseDestroy(p.handle));
     return message(cudaFree(p.scratch));
 }

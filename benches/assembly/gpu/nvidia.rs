@@ -19,17 +19,10 @@ type Status = *const c_char;
 type Address = u64;
 type SortUnique =
     unsafe extern "C" fn(Address, Address, c_int, c_int, Address, Address, &mut usize) -> Status;
-type ProductCreate = unsafe extern "C" fn(
-    &mut *mut c_void,
-    c_int,
-    i64,
-    i64,
-    Address,
-    Address,
-    Address,
-    Address,
-    Address,
-) -> Status;
+/// Takes the variant, the block size, the rows and entries, and the arrays of the matrix, `x` and `y`.
+type ProductCreate =
+    unsafe extern "C" fn(&mut *mut c_void, c_int, c_int, i64, i64, &[Address; 5]) -> Status;
+type Variants = unsafe extern "C" fn() -> c_int;
 type ProductCall = unsafe extern "C" fn(*mut c_void) -> Status;
 
 /// Sorts a key per contribution and drops the repeats. Making the keys, the row offsets and a plan
@@ -68,8 +61,28 @@ pub fn radix_sort(case: &Case, graph: &CrsGraph, library: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The faster of cuSPARSE's two algorithms, on `matrix`'s own columns and stored cells' values.
+/// cuSPARSE's fastest product in CSR, on `matrix`'s own columns and stored cells' values. For
+/// elasticity, also its fastest on a copy in BSR.
 pub fn cusparse(case: &Case, matrix: &CrsMatrix<f64>, library: &Path) -> Result<()> {
+    const CSR: [&str; 2] = ["CSR_ALG1", "CSR_ALG2"];
+    const BSR: [&str; 4] =
+        ["bsrmv, by rows", "bsrmv, by columns", "SpMV, by rows", "SpMV, by columns"];
+    fastest_product(case, matrix, library, 1, &CSR)?;
+    if case.workload.name.is_elastic() {
+        // SAFETY: the type is the function's.
+        let count = unsafe { function::<Variants>(library, "block_product_variants")?() };
+        fastest_product(case, matrix, library, 3, &BSR[..count as usize])?;
+    }
+    Ok(())
+}
+
+fn fastest_product(
+    case: &Case,
+    matrix: &CrsMatrix<f64>,
+    library: &Path,
+    block_size: c_int,
+    variants: &[&str],
+) -> Result<()> {
     // SAFETY: the types are the functions'.
     let (create, apply, destroy): (ProductCreate, ProductCall, ProductCall) = unsafe {
         let create = function(library, "product_create")?;
@@ -83,22 +96,25 @@ pub fn cusparse(case: &Case, matrix: &CrsMatrix<f64>, library: &Path) -> Result<
     let x = Vector::from_fn(graph.row_map(), case.device, probe)?;
     let (rows, entries) = (x.values().len(), graph.columns().len() as i64);
 
-    let measure = |algorithm| {
+    let measure = |(number, name)| {
         let (mut product, y) = (null_mut(), Buffer::zeros(rows, case.device)?);
+        let [offsets, columns] = [address(&offsets), address(graph.columns())];
+        let arrays = [offsets, columns, values, address(x.values()), address(&y)];
         case.device.synchronize()?;
-        // SAFETY: the arrays are a square matrix and two vectors that fit it, and outlive `product`.
+        // SAFETY: the arrays are a square matrix of such blocks and two vectors that fit it, and
+        // outlive `product`.
         let cost = unsafe {
-            let [offsets, columns] = [address(&offsets), address(graph.columns())];
-            let ([x, y], rows) = ([x.values(), &y].map(address), rows as i64);
-            check(create(&mut product, algorithm, rows, entries, offsets, columns, values, x, y))?;
+            check(create(&mut product, number, block_size, rows as i64, entries, &arrays))?;
             let cost = case.stopwatch.median(|| check(apply(product)));
             check(destroy(product)).and(cost)?
         };
-        case.check(Source::Stored, &y).map(|()| (cost, algorithm))
+        case.check(Source::Stored, &y).map(|()| (cost, name))
     };
-    let (first, second) = (measure(1)?, measure(2)?);
-    let (cost, algorithm) = if first.0.ms < second.0.ms { first } else { second };
-    let (implementation, variant) = ("cusparse", &format!("CSR_ALG{algorithm}, 32-bit offsets"));
+    let costs = (0..).zip(variants).map(measure).collect::<Result<Vec<_>>>()?;
+    let fastest = costs.into_iter().min_by(|a, b| a.0.ms.total_cmp(&b.0.ms));
+    let (cost, name) = fastest.expect("there is a variant");
+    let implementation = if block_size == 1 { "cusparse" } else { "cusparse-bsr" };
+    let variant = &format!("{name}, 32-bit offsets");
     case.report(Record { phase: Phase::Spmv, implementation, variant, cost, counts: &[] });
     Ok(())
 }
