@@ -48,19 +48,6 @@ extern "C" __global__ void product(Scalar* y, Offset length, const Scalar* a, co
     if (const Offset k = thread_index(); k < length) y[k] = multiply(a[k], b[k]);
 }
 
-// See `CgStep` in Rust. `diagonal` may be null.
-extern "C" __global__ void cg_step(Offset length, Scalar alpha, Scalar beta, const Scalar* __restrict__ az,
-                                   const Scalar* __restrict__ diagonal, Scalar* __restrict__ p, Scalar* __restrict__ ap,
-                                   Scalar* __restrict__ x, Scalar* __restrict__ r, Scalar* __restrict__ z) {
-    const Offset k = thread_index();
-    if (k >= length) return;
-    const Scalar given = (diagonal ? diagonal : z)[k], old_r = r[k], old_x = x[k];
-    const Scalar new_p = add(diagonal ? multiply(given, old_r) : given, multiply(beta, p[k]));
-    const Scalar new_ap = add(az[k], multiply(beta, ap[k])), new_r = add(old_r, -multiply(alpha, new_ap));
-    p[k] = new_p, ap[k] = new_ap, r[k] = new_r, x[k] = add(old_x, multiply(alpha, new_p));
-    if (diagonal) z[k] = multiply(given, new_r);
-}
-
 constexpr int multiples_at_once = 8;
 
 template <class T>

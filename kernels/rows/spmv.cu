@@ -1,56 +1,7 @@
-// Products of compressed rows with a vector. Each row is added up in four interleaved sums, exactly
-// as on the host; see `rows::spmv` in Rust.
-#include "common.cuh"
-
-// The most columns of `x` in one launch.
-#ifndef MOST_COLUMNS
-#define MOST_COLUMNS 1
-#endif
+// Products of compressed rows with one column, and sums of their moduli.
+#include "rows/operands.cuh"
 
 constexpr int entries_per_lane = 8, entries_per_step = entries_per_lane * warp_size;
-constexpr int sums_per_row = 4;
-
-// As in `rows::order`.
-enum Form { ascending, shifted, listed };
-constexpr Offset received = ~Offset(0);
-
-struct Matrix {
-    Pattern pattern;
-    const Scalar* __restrict__ values;
-    // Depending on the form: the first column of each block, the shifts, or the positions of the values.
-    const void* order;
-    // The row of `y` for each listed row, or null.
-    const LocalOrdinal* __restrict__ listed_rows;
-    Offset longest;
-    unsigned has_ghosts, is_conjugate;
-};
-
-// The owned values lie column after column, and the ghosts with their columns interleaved.
-struct Input {
-    const Scalar *owned, *ghosts;
-    Offset first_ghost, width;
-
-    __device__ Scalar owned_at(LocalOrdinal local, int column) const { return load_constant(owned + column * first_ghost + local); }
-
-    __device__ Scalar at(LocalOrdinal local, int column) const {
-        return load_constant(local < first_ghost ? owned + column * first_ghost + local : ghosts + (local - first_ghost) * width + column);
-    }
-};
-
-struct Output {
-    Scalar* values;
-    Offset row_stride, column_stride, columns;
-
-    __device__ void store(Offset row, int column, Scalar alpha, Scalar sum, Scalar beta) const {
-        Scalar& y = values[row * row_stride + column * column_stride];
-        const Scalar scaled = alpha == Scalar(1) ? sum : multiply(alpha, sum);
-        y = beta == Scalar(0) ? scaled : add(scaled, multiply(beta, y));
-    }
-};
-
-static_assert(sizeof(Matrix) == 64, "`Matrix` must match `MatrixArgument` in Rust");
-static_assert(sizeof(Input) == 32, "`Input` must match `InputArgument` in Rust");
-static_assert(sizeof(Output) == 32, "`Output` must match `OutputArgument` in Rust");
 
 // A thread's part of one step of a warp's list of entries.
 template <Form form>
@@ -86,13 +37,13 @@ struct Step {
         }
     }
 
-    // Stores the terms for one column of `x`. Only listed rows have ghosts.
-    __device__ __forceinline__ void store_terms(const Input& x, int column, Scalar* terms) const {
+    // Only listed rows have ghosts.
+    __device__ __forceinline__ void store_terms(const Input& x, Scalar* terms) const {
         Scalar factors[entries_per_lane];
 #pragma unroll
         for (int k = 0; k < entries_per_lane; ++k) {
-            if constexpr (form == listed) factors[k] = columns[k] != local_skip ? x.at(columns[k], column) : Scalar(0);
-            else factors[k] = columns[k] < LocalOrdinal(x.first_ghost) ? x.owned_at(columns[k], column) : Scalar(0);
+            if constexpr (form == listed) factors[k] = columns[k] != local_skip ? x.at(columns[k], 0) : Scalar(0);
+            else factors[k] = columns[k] < LocalOrdinal(x.first_ghost) ? x.owned_at(columns[k], 0) : Scalar(0);
         }
 #pragma unroll
         for (int k = 0; k < entries_per_lane; ++k) {
@@ -113,11 +64,6 @@ __device__ __forceinline__ Scalar add_every_fourth(Scalar sum, const Scalar* ter
     return sum;
 }
 
-template <int lanes>
-__device__ __forceinline__ Scalar join_sums(Scalar sum) {
-    return combine_lanes<lanes>(sum, [](Scalar a, Scalar b) { return add(a, b); });
-}
-
 // y = alpha A x + beta y. A warp owns `rows_of_warp` adjoining rows. It multiplies their entries as one
 // list, so that its loads coalesce and no lane idles in a short row. Then `lanes` threads add up each
 // row. They deal the terms by their place in the list, which only rotates a row's four sums.
@@ -126,7 +72,7 @@ __device__ __forceinline__ void multiply_rows(const Matrix& matrix, unsigned row
                                               const Output& y) {
     __shared__ Scalar of_warps[block_size / warp_size][entries_per_step];
     Scalar* terms = of_warps[threadIdx.x / warp_size];
-    const int lane = threadIdx.x % lanes, columns = MOST_COLUMNS == 1 ? 1 : int(y.columns);
+    const int lane = threadIdx.x % lanes;
     const Offset first_row = thread_index() / warp_size * rows_of_warp, row = first_row + threadIdx.x % warp_size / lanes;
     const Offset end_row = lesser(first_row + rows_of_warp, matrix.pattern.rows);
     const Offset start = matrix.pattern.offsets[lesser(row, end_row)], end = matrix.pattern.offsets[lesser(row + 1, end_row)];
@@ -134,30 +80,23 @@ __device__ __forceinline__ void multiply_rows(const Matrix& matrix, unsigned row
     bool stores = row < end_row && lane == 0 && (form != shifted || end - start <= matrix.longest);
     if (form != listed && matrix.has_ghosts && stores && start < end) stores = matrix.pattern.columns[end - 1] < x.first_ghost;
 
-    Scalar sums[MOST_COLUMNS][sums_per_row / lanes] = {};
+    Scalar sums[sums_per_row / lanes] = {};
     const Offset end_of_list = from_lane<warp_size>(end, warp_size - 1);
     for (Offset first = from_lane<warp_size>(start, 0); first < end_of_list; first += entries_per_step) {
-        const Step<form> step(matrix, first, place_in_step(end_of_list, first, entries_per_step));
-#pragma unroll 1
-        for (int column = 0; column < columns; ++column) {
-            step.store_terms(x, column, terms);
-            __syncwarp();
-            const int from = place_in_step(start, first, entries_per_step), to = place_in_step(end, first, entries_per_step);
+        Step<form>(matrix, first, place_in_step(end_of_list, first, entries_per_step)).store_terms(x, terms);
+        __syncwarp();
+        const int from = place_in_step(start, first, entries_per_step), to = place_in_step(end, first, entries_per_step);
 #pragma unroll
-            for (int k = 0; k < sums_per_row / lanes; ++k) sums[column][k] = add_every_fourth(sums[column][k], terms, from, to, lane + k * lanes);
-            __syncwarp();
-        }
+        for (int k = 0; k < sums_per_row / lanes; ++k) sums[k] = add_every_fourth(sums[k], terms, from, to, lane + k * lanes);
+        __syncwarp();
     }
-#pragma unroll 1
-    for (int column = 0; column < columns; ++column) {
-        Scalar sum = sums[column][0];
-        if constexpr (lanes == 2) sum = add(sum, sums[column][1]);
-        sum = join_sums<lanes>(sum);
-        if (stores) y.store(form == listed ? matrix.listed_rows[row] : row, column, alpha, sum, beta);
-    }
+    if constexpr (lanes == 1) sums[0] = add(add(sums[0], sums[2]), add(sums[1], sums[3]));
+    if constexpr (lanes == 2) sums[0] = add(sums[0], sums[1]);
+    const Scalar sum = join_sums<lanes>(sums[0]);
+    if (stores) y.store(form == listed ? matrix.listed_rows[row] : row, 0, alpha, sum, beta);
 }
 
-// The same for one column and a pattern of blocks. A team of threads owns the `size` rows of a node, and
+// The same for a pattern of blocks. A team of threads owns the `size` rows of a node, and
 // loads each value of `x` once for all of them. Then four threads add up each row.
 template <int size, int team>
 __device__ __forceinline__ void multiply_nodes(const Matrix& matrix, Scalar alpha, const Input& x, Scalar beta, const Output& y) {
@@ -208,21 +147,20 @@ __device__ __forceinline__ void multiply_nodes(const Matrix& matrix, Scalar alph
     if (stores) y.store(first_row + own_row, 0, alpha, sum, beta);
 }
 
-constexpr bool is_narrow = MOST_COLUMNS == 1 && sizeof(Scalar) <= 8;
+constexpr bool is_narrow = sizeof(Scalar) <= 8;
 
 // More blocks on a multiprocessor keep more loads in flight. `blocks` fit without spilling registers.
 #define PRODUCT(name, blocks, call) \
     extern "C" __global__ void __launch_bounds__(block_size, is_narrow ? blocks : 2) \
         name(Matrix matrix, unsigned rows_of_warp, Scalar alpha, Input x, Scalar beta, Output y) { call; }
 
+PRODUCT(ascending_tiny, 5, (multiply_rows<ascending, 1>(matrix, warp_size, alpha, x, beta, y)))
 PRODUCT(ascending_short, 5, (multiply_rows<ascending, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(ascending_long, 5, (multiply_rows<ascending, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(shifted_short, 4, (multiply_rows<shifted, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(shifted_long, 4, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(listed_short, 4, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(listed_long, 4, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
-
-#if MOST_COLUMNS == 1
 PRODUCT(nodes_of_2, 6, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))
 PRODUCT(nodes_of_3, 6, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
 
@@ -262,4 +200,3 @@ extern "C" __global__ void sum_moduli(Matrix matrix, Input x, unsigned as_errors
     if (row >= rows || threadIdx.x % lanes_for_moduli > 0) return;
     sums[matrix.listed_rows ? matrix.listed_rows[row] : row] = as_errors ? multiply(1 + sqrt(double(end - start)), sum) : sum;
 }
-#endif

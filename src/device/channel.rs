@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::cuda::Pinned;
+use super::cuda::{Event, Pinned};
 use super::{Buffer, Device, Lease, Spares};
 use crate::comm::{Pending, Route};
 use crate::error::Result;
@@ -21,8 +21,15 @@ pub(crate) struct Channel<T> {
     pub outgoing: Buffer<T>,
     pub incoming: Buffer<T>,
     width: usize,
-    /// MPI need not be able to read GPU memory, so both directions pass through the host.
-    staging: Option<[Pinned<T>; 2]>,
+    staging: Option<Staging<T>>,
+}
+
+/// MPI need not be able to read GPU memory, so both directions pass through the host.
+struct Staging<T> {
+    to_send: Pinned<T>,
+    received: Pinned<T>,
+    /// Follows the copy into `to_send`, and so also the last transfer's copy out of `received`.
+    downloaded: Event,
 }
 
 /// A transfer under way. Dropping it leaks its buffers, since MPI may still be using them.
@@ -45,7 +52,11 @@ impl Link {
             let remote = lens != self.route.own().map(|own| own.len());
             let lens = lens.map(|len| len.saturating_mul(width));
             let staging = match self.device.gpu().filter(|_| remote) {
-                Some(gpu) => Some([Pinned::zeros(gpu, lens[0])?, Pinned::zeros(gpu, lens[1])?]),
+                Some(gpu) => Some(Staging {
+                    to_send: Pinned::zeros(gpu, lens[0])?,
+                    received: Pinned::zeros(gpu, lens[1])?,
+                    downloaded: Event::new(gpu)?,
+                }),
                 None => None,
             };
             let (outgoing, incoming) =
@@ -57,19 +68,34 @@ impl Link {
 
     /// Starts sending `channel.outgoing`. Even if the GPU fails the messages go out, so that no
     /// neighbour is left waiting; the error comes from [`Transfer::finish`]. Collective.
-    pub fn send<T: Pod + Send>(&self, mut channel: Lease<Channel<T>>) -> Transfer<T> {
+    pub fn send<T: Pod + Send>(&self, channel: Lease<Channel<T>>) -> Transfer<T> {
+        self.send_during(channel, &mut || ())
+    }
+
+    /// As [`send`](Self::send), with `work` that runs while the values travel, and makes no
+    /// collective call. A GPU is given the work before the host waits for the outgoing values, so
+    /// that its stream does not run dry. That is the transfer's only wait for the GPU.
+    pub fn send_during<T: Pod + Send>(
+        &self,
+        mut channel: Lease<Channel<T>>,
+        work: &mut dyn FnMut(),
+    ) -> Transfer<T> {
         let Channel { outgoing, incoming, width, staging } = &mut *channel;
         let own = self.route.own().map(|own| own.start * *width..own.end * *width);
-        let mut staged = Ok(());
+        let (is_staged, mut staged) = (staging.is_some(), Ok(()));
         let (outgoing, incoming): (&[T], &mut [T]) = match staging {
-            Some([to_send, to_receive]) => {
-                staged = around(&own[0], outgoing.len())
-                    .try_for_each(|part| outgoing.read(part.start, &mut to_send.items()[part]));
-                if own[0].len() == outgoing.len() {
-                    // No copy has waited, so the last transfer's upload may still be in the queue.
-                    staged = self.device.synchronize();
-                }
-                (to_send.items(), to_receive.items())
+            Some(Staging { to_send, received, downloaded }) => {
+                let gpu = outgoing.gpu().expect("only a GPU's transfers are staged");
+                let download = |part: Range<usize>| {
+                    let (from, items) = (outgoing.address(part.start), &mut to_send.items()[part]);
+                    // SAFETY: the part is in bounds, and is sent only after the wait below.
+                    unsafe { gpu.start_download(bytemuck::cast_slice_mut(items), from) }
+                };
+                let started = around(&own[0], outgoing.len()).try_for_each(download);
+                let recorded = downloaded.record();
+                work();
+                staged = started.and(recorded).and(downloaded.wait());
+                (to_send.items(), received.items())
             }
             None if self.device.is_cuda() => (&[], &mut []),
             None => (outgoing.on_host(), incoming.on_host_mut()),
@@ -77,7 +103,11 @@ impl Link {
 
         // SAFETY: the transfer owns the arrays, and frees or lends them only after the wait.
         let pending = unsafe { self.route.post(*width, outgoing, incoming) };
-        Transfer { channel: Some(channel), pending, own, staged }
+        let transfer = Transfer { channel: Some(channel), pending, own, staged };
+        if !is_staged {
+            work();
+        }
+        transfer
     }
 }
 
@@ -93,11 +123,11 @@ impl<T: Pod + Send> Transfer<T> {
         let mut channel = self.channel.take().expect("a transfer finishes once");
         self.staged.clone()?;
         let Channel { outgoing, incoming, staging, .. } = &mut *channel;
-        if let Some([_, received]) = staging {
+        if let Some(Staging { received, .. }) = staging {
             let gpu = incoming.gpu().expect("only a GPU's transfers are staged");
             for part in around(&self.own[1], incoming.len()) {
                 let (to, items) = (incoming.address(part.start), &received.items()[part]);
-                // SAFETY: the part is in bounds, and `send` waits for the stream before it receives
+                // SAFETY: the part is in bounds, and `send` waits for this copy before it receives
                 // into these items again.
                 unsafe { gpu.start_upload(to, bytemuck::cast_slice(items)) }?;
             }

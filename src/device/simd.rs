@@ -10,6 +10,22 @@ pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
 }
 
+/// The same with AVX-512, for work that is bound by arithmetic. Processors from before VBMI2 slow
+/// their clocks for it, and so keep to AVX2.
+#[inline(always)]
+pub(crate) fn widely_vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vbmi2") {
+        #[target_feature(enable = "avx512f")]
+        fn run<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the processor has the feature.
+        return unsafe { run(work) };
+    }
+    vectorized(work)
+}
+
 /// Prefetches as many bytes as `items` has, from some distance after them. In a loop that walks
 /// several arrays in short steps, this draws more bandwidth than the processor's own prefetching
 /// does.

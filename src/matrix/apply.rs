@@ -1,7 +1,7 @@
 //! Products with vectors, which overlap their exchange with the work that does not need it.
 
 use super::CrsMatrix;
-use crate::device::{Channel, Lease, Transfer};
+use crate::device::{Channel, Lease, Link};
 use crate::error::Result;
 use crate::graph::Transposed;
 use crate::map::Direction;
@@ -72,12 +72,13 @@ impl<S: Scalar> CrsMatrix<S> {
 
     /// Multiplies the interior rows while the ghost values are in transit, and then the others.
     fn multiply(&self, alpha: S, x: &Vector<S>, beta: S, y: &mut Vector<S>) -> Result<()> {
-        let graph = &self.graph;
-        let transfer = graph.halo().send(Direction::Forward, &x.values, x.columns())?;
+        let (graph, halo) = (&self.graph, self.graph.halo());
+        let channel = halo.pack(Direction::Forward, &x.values, x.columns())?;
         let rows = graph.row_order().map(|order| {
             [Rows::Stored(graph.pattern(), &order.interior), Rows::Listed(&order.border)]
         });
-        self.overlap(transfer, rows, |rows| Product { alpha, beta, ..self.product(rows, x) }, y)
+        let product = |rows| Product { alpha, beta, ..self.product(rows, x) };
+        self.overlap(halo.link(Direction::Forward), channel, rows.map(|rows| rows.map(product)), y)
     }
 
     /// Sends the terms of the ghost columns, and goes on as [`multiply`](Self::multiply) does.
@@ -90,10 +91,10 @@ impl<S: Scalar> CrsMatrix<S> {
         y: &mut Vector<S>,
     ) -> Result<()> {
         let plan = self.graph.transposed()?;
-        let transfer = plan.link.send(self.ghost_terms(plan, conjugate, x)?);
+        let channel = self.ghost_terms(plan, conjugate, x)?;
         let rows = [&plan.interior, &plan.border].map(Rows::Listed);
         let product = |rows| Product { conjugate, alpha, beta, ..self.product(rows, x) };
-        self.overlap(transfer, Ok(rows), product, y)
+        self.overlap(&plan.link, channel, Ok(rows.map(product)), y)
     }
 
     /// The terms of a transposed product that other ranks add up, ready to be sent.
@@ -109,22 +110,25 @@ impl<S: Scalar> CrsMatrix<S> {
         spmv::multiply(self.device(), &product, &mut channel.outgoing).map(|()| channel)
     }
 
-    /// Multiplies the first rows, waits for the transfer even if that failed, and multiplies the
-    /// second rows with what has arrived.
-    fn overlap<'a>(
+    /// Sends `channel` during the first product, and makes the second with what has arrived. The
+    /// exchange is completed whatever fails, so that no rank is left waiting.
+    fn overlap(
         &self,
-        transfer: Transfer<S>,
-        rows: Result<[Rows<'a>; 2]>,
-        product: impl Fn(Rows<'a>) -> Product<'a, S>,
+        link: &Link,
+        channel: Lease<Channel<S>>,
+        mut products: Result<[Product<'_, S>; 2]>,
         y: &mut Vector<S>,
     ) -> Result<()> {
-        let border = rows.and_then(|[interior, border]| {
-            spmv::multiply(self.device(), &product(interior), &mut y.values).map(|()| border)
+        let transfer = link.send_during(channel, &mut || {
+            if let Ok([interior, _]) = &products
+                && let Err(error) = spmv::multiply(self.device(), interior, &mut y.values)
+            {
+                products = Err(error);
+            }
         });
-        let arrived = transfer.finish()?;
-        let mut product = product(border?);
-        product.x.ghosts = Some(&arrived.incoming);
-        spmv::multiply(self.device(), &product, &mut y.values)
+        let (arrived, [_, border]) = (transfer.finish()?, products?);
+        let x = Input { ghosts: Some(&arrived.incoming), ..border.x };
+        spmv::multiply(self.device(), &Product { x, ..border }, &mut y.values)
     }
 
     /// `A x` for some rows, without ghosts.

@@ -1,5 +1,6 @@
 //! General operations on one rank's arrays, on the host and the GPU.
 
+pub(crate) mod cg;
 pub(crate) mod dense;
 pub(crate) mod group;
 pub(crate) mod ids;

@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use edit::VectorView;
-pub(crate) use totals::{euclidean_norm, largest_over_ranks};
+pub(crate) use totals::{euclidean_norm, join_over_ranks, largest_over_ranks};
 pub use transfer::PendingImport;
 
 use crate::device::{Buffer, Device, reserved_vec};

@@ -6,15 +6,23 @@ use crate::error::Result;
 use crate::primitives::sums::{self, BinnedSum, Terms};
 use crate::scalar::{Scalar, power_of_two};
 
-/// The sums of `count` lists of terms, unless the lists are an error on some rank. A failure is
-/// sent with the sums, so success needs no second round of messages. Collective.
+/// The sums of `count` lists of terms, unless the lists are an error on some rank. Collective.
 pub(crate) fn sums_over_ranks<S: Scalar>(
     comm: &Comm,
     device: &Device,
     count: usize,
     lists: Result<Vec<Terms<'_, S>>>,
 ) -> Result<Vec<f64>> {
-    let own = lists.and_then(|lists| sums::sums(device, &lists));
+    join_over_ranks(comm, count, lists.and_then(|lists| sums::sums(device, &lists)))
+}
+
+/// Joins each of `count` sums with those of the other ranks. A failure is sent with the sums, so
+/// success needs no second round of messages. Collective.
+pub(crate) fn join_over_ranks(
+    comm: &Comm,
+    count: usize,
+    own: Result<Vec<BinnedSum>>,
+) -> Result<Vec<f64>> {
     let mut sums = own.clone().unwrap_or_else(|_| vec![BinnedSum::default(); count]);
     sums.push(BinnedSum::new(0, [own.is_err().into(), 0, 0]));
     comm.all_reduce_each(&mut sums, BinnedSum::join);

@@ -22,6 +22,7 @@ pub fn register(suite: &mut Suite) {
             sums_are_the_exact_sum_rounded,
             infinities_and_nans_are_carried,
             a_row_is_four_sums_in_order_of_id,
+            cg_on_long_vectors,
             eigenpairs,
         ],
     );
@@ -255,7 +256,7 @@ fn products_of_nodes<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
         let ids: Vec<_> = (0..40 * size).collect();
         assert_same_bits(comm, device, |at, record| {
             let map = at.map(&ids, size as usize)?;
-            record_products(at, record, &mut at.matrix([&map, &map], &entries)?, 2)
+            record_products(at, record, &mut at.matrix([&map, &map], &entries)?, 3 + size)
         })?;
     }
     Ok(())
@@ -319,6 +320,29 @@ fn solves<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
             assert!(end.iterations > 2);
             record.numbers(name, [end.iterations as f64, end.residual]);
             record.vector(name, &x)?;
+        }
+        Ok(())
+    })
+}
+
+/// A GPU joins the dot products of many blocks by itself. Their terms differ in size by many bins.
+fn cg_on_long_vectors(comm: &Comm, device: &Device) -> Result<()> {
+    let ids: Vec<u64> = (0..34_000).collect();
+    assert_same_bits(comm, device, |at, record| {
+        let (map, device) = (at.map(&ids, 500)?, at.device);
+        let varying = |seed: u64| {
+            Vector::from_fn(&map, device, |id| 1.0 + Rng::with_seed(id + (seed << 32)).f64())
+        };
+        let (offsets, own): (Vec<_>, Vec<_>) =
+            ((0..=map.len() as u64).collect(), map.ids().collect());
+        let a = CrsMatrix::from_csr(&map, &map, &offsets, &own, &varying(0)?.to_vec()?, device)?;
+        let b = Vector::from_fn(&map, device, |id| 0.7f64.powi((id as i32 - 9000).abs() / 100))?;
+        let jacobi = Jacobi::from_diagonal(&varying(1)?)?;
+        for preconditioner in [&jacobi as &dyn Preconditioner<f64>, &Identity] {
+            let mut x = Vector::zeros(&map, device)?;
+            let end = cg(&a, preconditioner, &b, &mut x, Options::default().tolerance(1e-2))?;
+            assert!(end.iterations > 2);
+            record.numbers("cg", [end.iterations as f64, end.residual, x.sum()?]);
         }
         Ok(())
     })

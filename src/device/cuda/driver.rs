@@ -28,6 +28,9 @@ pub(super) const MEMORY_POOLS_SUPPORTED: c_int = 115;
 pub(super) const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub(super) const PREFERRED_SHARED_MEMORY_CARVEOUT: c_int = 9;
 
+/// A value of `CUevent_flags`.
+pub(super) const EVENT_WITHOUT_TIMING: c_uint = 2;
+
 /// A value of `CUmemPool_attribute`.
 pub(super) const RELEASE_THRESHOLD: c_int = 4;
 
@@ -104,6 +107,7 @@ functions! {
     cuEventCreate(*mut Handle, c_uint);
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);
+    cuEventSynchronize(Handle);
 
     cuMemAlloc_v2(*mut u64, usize);
     cuMemAllocFromPoolAsync(*mut u64, usize, Handle, Handle);

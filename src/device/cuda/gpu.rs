@@ -109,14 +109,13 @@ impl Gpu {
     /// # Safety
     /// Both must be streams of this context.
     pub unsafe fn order(&self, first: Handle, second: Handle) -> Result<()> {
-        const WITHOUT_TIMING: u32 = 2;
         if first == second {
             return Ok(());
         }
         let (_context, mut event) = (self.enter()?, null_mut());
         // SAFETY: the caller's promise. The driver keeps a destroyed event until it has happened.
         unsafe {
-            driver!(cuEventCreate(&mut event, WITHOUT_TIMING))?;
+            driver!(cuEventCreate(&mut event, driver::EVENT_WITHOUT_TIMING))?;
             let ordered = driver!(cuEventRecord(event, first))
                 .and_then(|()| driver!(cuStreamWaitEvent(second, event, 0)));
             ordered.and(driver!(cuEventDestroy_v2(event)))

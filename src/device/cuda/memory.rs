@@ -178,6 +178,15 @@ impl Gpu {
         })
     }
 
+    /// # Safety
+    /// As for [`zero`](Self::zero), and `to` must stay untouched until the copy is waited for.
+    pub(in crate::device) unsafe fn start_download(&self, to: &mut [u8], from: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.unless_empty(to.len(), || unsafe {
+            driver!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream))
+        })
+    }
+
     fn unless_empty(&self, bytes: usize, call: impl FnOnce() -> Result<()>) -> Result<()> {
         if bytes == 0 {
             return Ok(());

@@ -2,6 +2,7 @@
 
 mod argument;
 mod driver;
+mod event;
 mod functions;
 mod gpu;
 mod kernel;
@@ -11,6 +12,7 @@ mod program;
 
 pub use argument::KernelArg;
 pub(crate) use argument::{Packed, check_arguments};
+pub(crate) use event::Event;
 pub(crate) use gpu::Gpu;
 pub(crate) use kernel::WARP;
 pub use kernel::{Grid, Kernel};

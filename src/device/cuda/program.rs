@@ -40,6 +40,8 @@ const HEADERS: &[File<'static>] = &[
     kernel_source!("local/numbers.cuh"),
     kernel_source!("local/scan/fold.cuh"),
     kernel_source!("local/scan/terms.cuh"),
+    kernel_source!("primitives/binned.cuh"),
+    kernel_source!("rows/operands.cuh"),
     kernel_source!("rows/product/terms.cuh"),
 ];
 

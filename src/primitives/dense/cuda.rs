@@ -1,4 +1,4 @@
-use super::{CgStep, Update};
+use super::Update;
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -33,16 +33,6 @@ pub fn moduli<S: Scalar>(device: &Device, x: &Buffer<S>, moduli: &mut Buffer<f64
     let arguments: [&dyn KernelArg; _] = [moduli, &len, x.of_len(len)];
     // SAFETY: both operands have `len` items.
     unsafe { program::<S>().launch(device, "moduli", Grid::covering(len), &arguments) }
-}
-
-pub fn cg_step<S: Scalar>(device: &Device, step: CgStep<'_, S>) -> Result<()> {
-    let CgStep { alpha, beta, az, vectors, diagonal } = step;
-    let len = az.len();
-    let [p, ap, x, r, z] = vectors.map(|vector| vector.of_len(len));
-    let diagonal = diagonal.map_or(0, |diagonal| diagonal.of_len(len).address(0));
-    let arguments: [&dyn KernelArg; _] = [&len, &alpha, &beta, az, &diagonal, p, ap, x, r, z];
-    // SAFETY: all operands have `len` items.
-    unsafe { program::<S>().launch(device, "cg_step", Grid::covering(len), &arguments) }
 }
 
 pub fn add_multiples<S: Scalar>(

@@ -1,4 +1,4 @@
-use super::{CgStep, Update};
+use super::Update;
 use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -53,50 +53,6 @@ fn reciprocal<S: Scalar>(value: S) -> S {
     }
     let ([real, imaginary], modulus) = (value.parts(), value.modulus());
     S::from_parts(real / modulus / modulus, -imaginary / modulus / modulus)
-}
-
-pub fn cg_step<S: Scalar>(device: &Device, step: CgStep<'_, S>) -> Result<()> {
-    let CgStep { alpha, beta, az, vectors, diagonal } = step;
-    let (threads, mut vectors) = (device.pool(), vectors.map(Buffer::on_host_mut));
-    let shares = threads.split(az.len()).into_iter().map(|share| {
-        let own = vectors.each_mut().map(|v| v.split_off_mut(..share.len()).expect("one length"));
-        (share, own)
-    });
-    threads.each(shares, |(share, [p, ap, x, r, z])| {
-        let (az, diagonal) = (&az.on_host()[share.clone()], diagonal.map(|d| &d.on_host()[share]));
-        vectorized(
-            #[inline(always)]
-            || step_share([alpha, beta], (az, diagonal), p, ap, x, r, z),
-        );
-    });
-    Ok(())
-}
-
-/// The arrays that change are separate arguments, which tells the compiler that none overlap.
-#[inline(always)]
-fn step_share<S: Scalar>(
-    [alpha, beta]: [S; 2],
-    (az, diagonal): (&[S], Option<&[S]>),
-    p: &mut [S],
-    ap: &mut [S],
-    x: &mut [S],
-    r: &mut [S],
-    z: &mut [S],
-) {
-    let advance = |z: S, az: S, p: &mut S, ap: &mut S, x: &mut S, r: &mut S| {
-        (*p, *ap) = (z + beta * *p, az + beta * *ap);
-        (*x, *r) = (*x + alpha * *p, *r - alpha * *ap);
-    };
-    let rows = z.iter_mut().zip(az).zip(p.iter_mut().zip(ap)).zip(x.iter_mut().zip(r));
-    match diagonal {
-        None => rows.for_each(|(((z, &az), (p, ap)), (x, r))| advance(*z, az, p, ap, x, r)),
-        Some(diagonal) => {
-            for ((((z, &az), (p, ap)), (x, r)), &factor) in rows.zip(diagonal) {
-                advance(factor * *r, az, p, ap, x, r);
-                *z = factor * *r;
-            }
-        }
-    }
 }
 
 pub fn add_multiples<S: Scalar>(

@@ -25,25 +25,10 @@ pub(crate) enum Update<'a, S> {
     ZeroWithin(f64, &'a Buffer<f64>),
 }
 
-/// The vector updates of a CG iteration: `p = z + beta p`, `ap = az + beta ap`, `x += alpha p` and
-/// `r -= alpha ap`.
-pub(crate) struct CgStep<'a, S> {
-    pub alpha: S,
-    pub beta: S,
-    pub az: &'a Buffer<S>,
-    /// `p`, `ap`, `x`, `r` and `z`.
-    pub vectors: [&'a mut Buffer<S>; 5],
-    /// With this, `z` is `diagonal * r` before and after the step. Without, it is only read.
-    pub diagonal: Option<&'a Buffer<S>>,
-}
-
 back_ends! {
     fn update<S: Scalar>(device, y: &mut Buffer<S>, update: Update<'_, S>) -> Result<()>;
 
     fn moduli<S: Scalar>(device, x: &Buffer<S>, moduli: &mut Buffer<f64>) -> Result<()>;
-
-    /// Makes all the updates in one pass.
-    fn cg_step<S: Scalar>(device, step: CgStep<'_, S>) -> Result<()>;
 
     /// Adds each array times its weight to `y`, in order, in one pass.
     fn add_multiples<S: Scalar>(device, y: &mut Buffer<S>, multiples: &[(S, &Buffer<S>)]) -> Result<()>;

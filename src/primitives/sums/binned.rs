@@ -3,7 +3,7 @@
 //! The binary places are divided into fixed bins of 40. Each term is cut into one slice for each
 //! bin, and the slices of a bin are added as integers, which is exact. Only the three bins from
 //! that of the largest term down are kept, so a term loses less than 2^-79 of the largest.
-//! `sums.cu` does the same on the GPU.
+//! `binned.cuh` does the same on the GPU.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -45,6 +45,12 @@ impl BinnedSum {
 
     pub fn new(top: i64, bins: [i64; 3]) -> Self {
         Self { bins: bins.map(i128::from), top, padding: 0 }
+    }
+
+    /// From bins that may exceed 64 bits, each given as its last 40 bits and the carry above them.
+    pub fn with_carries(top: i64, carries: [i64; 3], rests: [i64; 3]) -> Self {
+        let bin = |k: usize| (i128::from(carries[k]) << BIN_BITS) + i128::from(rests[k]);
+        Self { bins: [0, 1, 2].map(bin), top, padding: 0 }
     }
 
     /// The sum of the terms of both. This is associative and commutative.

@@ -10,7 +10,7 @@ use crate::scalar::Scalar;
 const MOST_BLOCKS: usize = 512;
 /// With many lists, each still gets this many blocks.
 const LEAST_BLOCKS_OF_LIST: usize = 128;
-/// What a block loads at once: `block_size * items_at_once` in `sums.cu`.
+/// What a block loads at once: `block_size * items_at_once` in `binned.cuh`.
 const ITEMS_PER_STEP: usize = 1024;
 /// As `lists_at_once` in `sums.cu`.
 const LISTS_AT_ONCE: usize = 16;
@@ -48,6 +48,14 @@ fn program<S: Scalar>() -> Program<'static> {
     kernel_file!("primitives/sums.cu").scalar::<S>()
 }
 
+/// The blocks that share each of some `lists` of `len` terms.
+pub fn blocks_for(len: usize, lists: usize) -> usize {
+    (MOST_BLOCKS / lists)
+        .max(LEAST_BLOCKS_OF_LIST)
+        .min(len.div_ceil(ITEMS_PER_STEP))
+        .max(len.div_ceil(BinnedSum::MOST_TERMS_AT_ONCE))
+}
+
 /// Host memory for the blocks to write their results to, which spares an allocation and a copy.
 fn room_for_results(device: &Device, count: usize) -> Result<Lease<Pinned<[i64; 4]>>> {
     let gpu = device.gpu().expect("a CUDA back end was given the host");
@@ -60,25 +68,15 @@ pub fn sums<S: Scalar>(device: &Device, lists: &[Terms<'_, S>]) -> Result<Vec<Bi
     if len == 0 {
         return Ok(vec![BinnedSum::default(); lists.len()]);
     }
-    // The three dot products of a CG iteration share their arrays, so one thread takes all three.
-    let is_triple =
-        lists.len() == 3 && lists.iter().all(|terms| matches!(terms, Terms::RealProducts(..)));
-    let side_by_side = if is_triple { 1 } else { lists.len() };
-    let blocks = (MOST_BLOCKS / side_by_side)
-        .max(LEAST_BLOCKS_OF_LIST)
-        .min(len.div_ceil(ITEMS_PER_STEP))
-        .max(len.div_ceil(BinnedSum::MOST_TERMS_AT_ONCE));
-
+    let blocks = blocks_for(len, lists.len());
     let mut results = room_for_results(device, blocks * lists.len())?;
     let launch = |(number, group): (usize, &[Terms<'_, S>])| {
         let mut views = [List::zeroed(); LISTS_AT_ONCE];
         views.iter_mut().zip(group).for_each(|(view, terms)| *view = List::new(terms, len));
         let (count, place) = (group.len(), results.address(number * LISTS_AT_ONCE * blocks));
-        let (entry, grid) =
-            if is_triple { ("three_dots", blocks) } else { ("sums", blocks * count) };
         let arguments: [&dyn KernelArg; _] = [&views, &count, &len, &place];
         // SAFETY: all arrays have `len` items, and each list has a result for each of its blocks.
-        unsafe { program::<S>().launch(device, entry, Grid::blocks(grid), &arguments) }
+        unsafe { program::<S>().launch(device, "sums", Grid::blocks(blocks * count), &arguments) }
     };
     let launched = lists.chunks(LISTS_AT_ONCE).enumerate().try_for_each(launch);
     device.synchronize().and(launched)?;

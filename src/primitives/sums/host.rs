@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::{BinnedSum, Terms};
-use crate::device::simd::vectorized;
+use crate::device::simd::{vectorized, widely_vectorized};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::scalar::Scalar;
@@ -30,9 +30,7 @@ fn add<S: Scalar>(sum: &mut BinnedSum, terms: Terms<'_, S>, piece: Range<usize>)
     match terms {
         Terms::RealParts(_) => add_all(sum, x.map(|x| x.parts()[0])),
         Terms::ImaginaryParts(_) => add_all(sum, x.map(|x| x.parts()[1])),
-        Terms::RealProducts(_, y) => {
-            add_all(sum, beside(y).map(|(x, y)| real_product::<S>(x.parts(), y.parts())));
-        }
+        Terms::RealProducts(_, y) => add_real_products(sum, x.as_slice(), &y.on_host()[piece]),
         Terms::ImaginaryProducts(_, y) => {
             let product = |[a, b]: [f64; 2], [c, d]: [f64; 2]| a * d - b * c;
             add_all(sum, beside(y).map(|(x, y)| product(x.parts(), y.parts())));
@@ -46,8 +44,13 @@ fn add<S: Scalar>(sum: &mut BinnedSum, terms: Terms<'_, S>, piece: Range<usize>)
     }
 }
 
+/// Adds the real parts of `conj(x) y`.
+pub fn add_real_products<S: Scalar>(sum: &mut BinnedSum, x: &[S], y: &[S]) {
+    add_all(sum, x.iter().zip(y).map(|(x, y)| real_product::<S>(x.parts(), y.parts())));
+}
+
 fn add_all(sum: &mut BinnedSum, terms: impl ExactSizeIterator<Item = f64> + Clone) {
-    vectorized(
+    widely_vectorized(
         #[inline(always)]
         || sum.add(terms),
     );

@@ -5,6 +5,8 @@ mod cuda;
 mod host;
 
 pub(crate) use binned::BinnedSum;
+pub(super) use cuda::blocks_for;
+pub(super) use host::add_real_products;
 
 use crate::device::{Buffer, back_ends};
 use crate::error::Result;

@@ -7,16 +7,20 @@ use crate::error::Result;
 use crate::rows::order::Interior;
 use crate::scalar::Scalar;
 
-/// Up to this mean length two lanes add up a row, and past it four.
+/// Up to these mean lengths one lane adds up a row, or two. Past them, four do.
+const LONGEST_FOR_ONE_LANE: usize = 8;
 const LONGEST_FOR_TWO_LANES: usize = 48;
-/// A warp takes fewer rows if they would have more entries than this, so that long rows fill a GPU.
-const MOST_ENTRIES_OF_WARP: usize = 2048;
-/// The columns of a vector that one pass over the matrix multiplies.
-const COLUMNS_AT_ONCE: usize = 16;
+/// A warp takes long rows up to about this many entries: from one step of its loop to eight.
+const ENTRIES_OF_WARP: [usize; 2] = [256, 2048];
+/// This many warps fill a GPU. With a small matrix, each takes fewer rows.
+const WARPS_TO_FILL: usize = 8192;
+/// As `columns_of_group` and `teams_of_warp` in `spmm.cu`.
+const COLUMNS_OF_GROUP: usize = 4;
+const TEAMS_OF_WARP: usize = 8;
 /// As `lanes_for_moduli` in `spmv.cu`.
 const LANES_FOR_MODULI: usize = 8;
 
-/// `Matrix` in `spmv.cu`.
+/// `Matrix` in `operands.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct MatrixArgument {
@@ -31,7 +35,7 @@ struct MatrixArgument {
     is_conjugate: u32,
 }
 
-/// `Input` in `spmv.cu`.
+/// `Input` in `operands.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct InputArgument {
@@ -41,17 +45,16 @@ struct InputArgument {
     width: usize,
 }
 
-/// `Output` in `spmv.cu`.
+/// `Output` in `operands.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct OutputArgument {
     values: u64,
     strides: [usize; 2],
-    columns: usize,
 }
 
 const _: () = assert!(size_of::<MatrixArgument>() == 64);
-const _: () = assert!(size_of::<InputArgument>() == 32 && size_of::<OutputArgument>() == 32);
+const _: () = assert!(size_of::<InputArgument>() == 32 && size_of::<OutputArgument>() == 24);
 
 impl MatrixArgument {
     fn new<S>(rows: Rows<'_>, values: &Buffer<S>) -> Self {
@@ -78,36 +81,52 @@ impl MatrixArgument {
 }
 
 impl InputArgument {
-    /// The columns of `x` from `first` on.
-    fn new<S>(x: Input<'_, S>, first: usize) -> Self {
+    fn new<S>(x: Input<'_, S>) -> Self {
         Self {
-            owned: x.owned.address(first * x.first_ghost()),
-            ghosts: x.ghosts.map_or(0, |ghosts| ghosts.address(first.min(ghosts.len()))),
+            owned: x.owned.address(0),
+            ghosts: x.ghosts.map_or(0, |ghosts| ghosts.address(0)),
             first_ghost: x.first_ghost(),
             width: x.width,
         }
     }
 }
 
-fn program<S: Scalar>(width: usize) -> Program<'static> {
-    let most_columns = if width == 1 { 1 } else { COLUMNS_AT_ONCE };
-    kernel_file!("rows/spmv.cu").scalar::<S>().define("MOST_COLUMNS", most_columns)
+fn program<S: Scalar>() -> Program<'static> {
+    kernel_file!("rows/spmv.cu").scalar::<S>()
 }
 
-/// The kernel, and the rows that each of its warps owns.
-fn kernel(rows: Rows<'_>, width: usize) -> (&'static str, usize) {
-    let entries = match rows {
-        Rows::Stored(_, Interior::Nodes(nodes)) if width == 1 => {
-            return if nodes.size == 3 { ("nodes_of_3", 2 * 3) } else { ("nodes_of_2", 4 * 2) };
+/// The kernel for one column, and the rows that each of its warps owns.
+fn kernel_for_one(rows: Rows<'_>) -> (&'static str, usize) {
+    let pattern = rows.pattern();
+    let length = pattern.mean_length();
+    let [short, long] = match rows {
+        Rows::Stored(_, Interior::Nodes(nodes)) if nodes.size == 3 => return ("nodes_of_3", 2 * 3),
+        Rows::Stored(_, Interior::Nodes(_)) => return ("nodes_of_2", 4 * 2),
+        Rows::Stored(_, Interior::Ascending) if length <= LONGEST_FOR_ONE_LANE => {
+            return ("ascending_tiny", WARP);
         }
+        Rows::Stored(_, Interior::Ascending) => ["ascending_short", "ascending_long"],
         Rows::Stored(_, Interior::Shifted(_)) => ["shifted_short", "shifted_long"],
-        Rows::Stored(..) => ["ascending_short", "ascending_long"],
         Rows::Listed(_) => ["listed_short", "listed_long"],
     };
-    match rows.pattern().mean_length() {
-        ..=LONGEST_FOR_TWO_LANES => (entries[0], WARP / 2),
-        length => (entries[1], (MOST_ENTRIES_OF_WARP / length).clamp(1, WARP / 4)),
+    if length <= LONGEST_FOR_TWO_LANES {
+        return (short, WARP / 2);
     }
+    let [fewest, most] = ENTRIES_OF_WARP;
+    let entries = (pattern.entries() / WARPS_TO_FILL).clamp(fewest, most);
+    (long, (entries / length).clamp(1, WARP / 4))
+}
+
+/// The same for several columns.
+fn kernel_for_several(rows: Rows<'_>) -> (&'static str, usize) {
+    let (entry, size) = match rows {
+        Rows::Stored(_, Interior::Nodes(nodes)) if nodes.size == 3 => ("nodes_of_3", 3),
+        Rows::Stored(_, Interior::Nodes(_)) => ("nodes_of_2", 2),
+        Rows::Stored(_, Interior::Ascending) => ("ascending_rows", 1),
+        Rows::Stored(_, Interior::Shifted(_)) => ("shifted_rows", 1),
+        Rows::Listed(_) => ("listed_rows", 1),
+    };
+    (entry, size * TEAMS_OF_WARP)
 }
 
 pub fn multiply<S: Scalar>(
@@ -124,17 +143,16 @@ pub fn multiply<S: Scalar>(
         is_conjugate: product.conjugate.into(),
         ..MatrixArgument::new(rows, product.values)
     };
-    let (entry, rows_of_warp) = kernel(rows, x.width);
-    let grid = Grid::covering(matrix.rows.div_ceil(rows_of_warp) * WARP);
-    (0..x.width).step_by(COLUMNS_AT_ONCE).try_for_each(|first| {
-        let columns = COLUMNS_AT_ONCE.min(x.width - first);
-        let output = OutputArgument { values: y.address(first * strides[1]), strides, columns };
-        let (input, rows_of_warp) = (InputArgument::new(x, first), rows_of_warp as u32);
-        let arguments: [&dyn KernelArg; _] =
-            [&matrix, &rows_of_warp, &alpha, &input, &beta, &output];
-        // SAFETY: the rows are valid, and `strides` has checked that `x` and `y` cover them.
-        unsafe { program::<S>(x.width).launch(device, entry, grid, &arguments) }
-    })
+    let (program, (entry, rows_of_warp)) = match x.width {
+        1 => (program::<S>(), kernel_for_one(rows)),
+        _ => (kernel_file!("rows/spmm.cu").scalar::<S>(), kernel_for_several(rows)),
+    };
+    let warps = matrix.rows.div_ceil(rows_of_warp) * x.width.div_ceil(COLUMNS_OF_GROUP);
+    let (input, output) = (InputArgument::new(x), OutputArgument { values: y.address(0), strides });
+    let arguments: [&dyn KernelArg; _] =
+        [&matrix, &(rows_of_warp as u32), &alpha, &input, &beta, &output];
+    // SAFETY: the rows are valid, and `strides` has checked that `x` and `y` cover them.
+    unsafe { program.launch(device, entry, Grid::covering(warps * WARP), &arguments) }
 }
 
 pub fn sum_moduli<S: Scalar>(
@@ -146,9 +164,9 @@ pub fn sum_moduli<S: Scalar>(
 ) -> Result<()> {
     let matrix = MatrixArgument::new(rows, values);
     assert!(matrix.rows <= sums.len());
-    let x = moduli.x(rows).map_or(InputArgument::zeroed(), |x| InputArgument::new(x, 0));
+    let x = moduli.x(rows).map_or(InputArgument::zeroed(), InputArgument::new);
     let as_errors = u32::from(matches!(moduli, Moduli::RoundingErrors(_)));
     let grid = Grid::covering(matrix.rows * LANES_FOR_MODULI);
     // SAFETY: the rows are valid, `x` covers their columns, and there is a sum for each.
-    unsafe { program::<S>(1).launch(device, "sum_moduli", grid, &[&matrix, &x, &as_errors, sums]) }
+    unsafe { program::<S>().launch(device, "sum_moduli", grid, &[&matrix, &x, &as_errors, sums]) }
 }

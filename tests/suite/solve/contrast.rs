@@ -23,7 +23,10 @@ pub fn register(suite: &mut Suite) {
             a_penalty_row_hides_no_singular_part,
         ],
     );
-    suite.host_cases("solve::costs", named![one_material_pays_nothing]);
+    suite.host_cases(
+        "solve::costs",
+        named![one_material_pays_nothing, a_stall_at_rounding_is_reported_soon],
+    );
     suite.test("solve::contrast::random_grids_match_a_direct_solve", &[], || {
         random_grids([0, 1, 2, 3, 35, 77, 254, 293]).unwrap()
     });
@@ -174,6 +177,23 @@ fn one_material_pays_nothing(comm: &Comm, device: &Device) -> Result<()> {
     let iterations = cg(&closure, &Identity, &b, &mut x, to(1e-8))?.iterations;
     // CG takes one more than it iterates, the true residuals two, and the estimate one or two.
     assert!(products.get() <= iterations + 5);
+    Ok(())
+}
+
+/// To refuse a tolerance below the rounding errors costs little more than the best answer does.
+fn a_stall_at_rounding_is_reported_soon(comm: &Comm, device: &Device) -> Result<()> {
+    let a = matrix(&rows(comm, 80)?, device, chain(|k| 2.0 + (k as f64).sin()))?;
+    let (b, jacobi) = (Vector::from_fn(a.graph().row_map(), device, |_| 0.1)?, Jacobi::new(&a)?);
+    for method in methods() {
+        let (mut x, iterations) = (Vector::zeros(b.map(), device)?, Cell::new(0));
+        let options = Options::default().restart(80).monitor(|now| iterations.set(now.iterations));
+        let best = method(&a, &jacobi, &b, &mut x, options.clone().tolerance_or_rounding(1e-15))?;
+        x.fill(0.0)?;
+        let strict = method(&a, &jacobi, &b, &mut x, options.tolerance(1e-15));
+        expect_shared(comm, strict, ErrorKind::NotConverged, &["rounding allows no less"]);
+        assert!(iterations.get() <= best.iterations * 3 / 2, "{iterations:?} against {best:?}");
+        assert!(residual(&a, &b, &x)? <= 2.0 * best.residual);
+    }
     Ok(())
 }
 

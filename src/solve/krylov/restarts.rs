@@ -4,78 +4,30 @@
 //! length one and asks the method for a correction: one *cycle*. So a method sees neither the scale
 //! of `b` nor the initial guess, and the next cycle repairs what rounding did to its recurrences.
 
-use super::convergence::{Criterion, State, Verdict};
-use super::{Operator, Options, Preconditioner, Progress, Wording};
+use super::{Cycle, IfSingular, Krylov, shared};
 use crate::error::{ensure, error};
-use crate::{Comm, Complex, Error, Result, Scalar, Vector};
+use crate::solve::convergence::{Criterion, State, Verdict};
+use crate::solve::{Progress, Wording};
+use crate::{Error, Result, Scalar, Vector};
 
 /// A cycle must bring the least residual so far down to this fraction to count as progress.
 const PROGRESS: f64 = 0.9999;
+/// Where only rounding errors keep the residual above a strict tolerance, a cycle aims at this
+/// fraction of it. New errors of the same size would undo any more.
+const AIM_AT_ROUNDING: f64 = 0.1;
+/// If that cycle meets its aim, but the true residual stays above this fraction, what is left is
+/// new rounding errors, and every further cycle would leave as much.
+const FLOOR: f64 = 0.3;
+/// Chance may still bring such a residual under a tolerance that is within this factor of it.
+const NEAR_MISS: f64 = 1.5;
 /// The cycles in a row without progress after which a solver gives up.
 const MOST_STALLS: usize = 3;
-/// An operator counts as singular if its least gain is within this many epsilons of zero, relative
-/// to its greatest.
-const SINGULAR_EPSILONS: f64 = 8.0;
 /// A solution is not determined if correcting it for rounding errors changes it by this fraction.
 const MOST_CHANGE: f64 = 0.01;
 /// A solution is not determined either if rounding errors leave a relative residual of this size.
 const MOST_RESIDUAL: f64 = 0.1;
 
-/// Solves `A correction = residual`, given as `(krylov, residual, correction)`. `residual` has
-/// length one and may be overwritten. `correction` starts at zero.
-pub(super) trait Cycle<S>:
-    FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()>
-{
-}
-
-impl<S, F: FnMut(&mut Krylov<'_, S>, &mut Vector<S>, &mut Vector<S>) -> Result<()>> Cycle<S> for F {}
-
-/// What a cycle does when the operator looks singular.
-#[derive(Clone, Copy, PartialEq)]
-enum IfSingular {
-    Stop,
-    /// End the cycle. If it made no progress, repeat it with `GoOn`.
-    StopAndRetry,
-    GoOn,
-}
-
-/// One call of a solver.
-pub(super) struct Krylov<'a, S> {
-    method: &'static str,
-    operator: &'a dyn Operator<S>,
-    preconditioner: &'a dyn Preconditioner<S>,
-    b: &'a Vector<S>,
-    options: Options<'a>,
-    iterations: usize,
-    /// The verdict on the iterate that the current cycle corrects.
-    verdict: Verdict,
-    /// The least and the greatest factor by which the current cycle saw a vector stretched.
-    gains: [f64; 2],
-    if_singular: IfSingular,
-}
-
-impl<'a, S: Scalar> Krylov<'a, S> {
-    pub fn new(
-        method: &'static str,
-        operator: &'a dyn Operator<S>,
-        preconditioner: &'a dyn Preconditioner<S>,
-        b: &'a Vector<S>,
-        options: Options<'a>,
-    ) -> Self {
-        let (verdict, gains, if_singular) = (Verdict::default(), [1.0; 2], IfSingular::Stop);
-        Self {
-            method,
-            operator,
-            preconditioner,
-            b,
-            options,
-            iterations: 0,
-            verdict,
-            gains,
-            if_singular,
-        }
-    }
-
+impl<S: Scalar> Krylov<'_, S> {
     pub fn solve(mut self, x: &mut Vector<S>, cycle: &mut dyn Cycle<S>) -> Result<Progress> {
         self.comm().agree(self.check_input(x))?;
         if self.finite(self.b.norm_2()?, "the right-hand side")? == 0.0 {
@@ -90,6 +42,11 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         let mut history = History::new(&self.verdict);
         while !self.is_finished() {
             self.check_may_go_on(history.stalls)?;
+            let is_at_rounding =
+                self.verdict.state == State::AtRounding && !self.is_acceptable(&self.verdict);
+            if is_at_rounding {
+                self.verdict.aim = AIM_AT_ROUNDING;
+            }
             let change = self.correct(x, &mut r, &mut next, cycle)?;
             self.residual(&next, &mut r)?;
             let verdict = criterion.judge(&next, &mut r)?;
@@ -115,7 +72,12 @@ impl<'a, S: Scalar> Krylov<'a, S> {
                 continue;
             }
             self.finite(verdict.residual, "the solution")?;
+            let stalls = history.stalls;
             history.push(&verdict);
+            if is_at_rounding && self.has_hit_floor(&verdict) {
+                let is_near = verdict.residual <= NEAR_MISS * self.tolerance();
+                history.stalls = if is_near { stalls + 1 } else { MOST_STALLS };
+            }
             let was_acceptable = self.is_acceptable(&self.verdict);
             self.verdict = verdict;
             x.copy_from(&next)?;
@@ -139,12 +101,19 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         let root = r.norm_2()?.sqrt();
         (0..2).try_for_each(|_| r.scale(S::from_real(1.0 / root)))?;
         next.fill(S::zero())?;
-        self.gains = [f64::INFINITY, 0.0];
+        (self.gains, self.has_met_aim) = ([f64::INFINITY, 0.0], false);
         cycle(self, r, next)?;
         next.scale(S::from_real(root))?;
         let change = next.norm_inf()? * root;
         next.axpby(S::one(), x, S::from_real(root))?;
         Ok(change)
+    }
+
+    /// Whether the cycle that led to `next` has shown that rounding allows no less.
+    fn has_hit_floor(&self, next: &Verdict) -> bool {
+        self.has_met_aim
+            && next.state == State::AtRounding
+            && next.residual > FLOOR * self.verdict.residual
     }
 
     /// Whether an iterate passes the tests, perhaps only thanks to its rounding errors.
@@ -172,122 +141,11 @@ impl<'a, S: Scalar> Krylov<'a, S> {
             && !(self.looks_singular() || self.is_out_of_iterations())
     }
 
-    /// Lets a cycle that stopped on a sign of singularity be repeated in full. That suits a method
-    /// whose cycles are short and survive any rounding error: unknowns in very different units give
-    /// the same sign.
-    pub fn retry_if_singular(&mut self) {
-        if self.if_singular == IfSingular::Stop {
-            self.if_singular = IfSingular::StopAndRetry;
-        }
-    }
-
-    pub fn wording(&self) -> Wording {
-        self.options.wording
-    }
-
-    pub fn restart(&self) -> usize {
-        self.options.restart
-    }
-
-    /// Work vectors of zeros.
-    pub fn vectors<const N: usize>(&self) -> Result<[Vector<S>; N]> {
-        let vectors = (0..N).map(|_| Vector::zeros(self.b.map(), self.b.device())).collect();
-        let vectors: Vec<_> = self.comm().agree(vectors)?;
-        Ok(vectors.try_into().expect("there are N"))
-    }
-
-    /// `y = A x`
-    pub fn apply(&self, x: &Vector<S>, y: &mut Vector<S>) -> Result<()> {
-        self.shared_at_first(self.operator.apply(x, y))
-    }
-
-    /// `z = M r`
-    pub fn precondition(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
-        self.shared_at_first(self.preconditioner.apply(r, z))
-    }
-
-    /// The preconditioner's factors, if it is a diagonal that fits the vectors.
-    pub fn diagonal_preconditioner(&self) -> Option<&'a Vector<S>> {
-        let (map, device) = (self.b.map(), self.b.device());
-        let fits = |d: &&Vector<S>| d.map().is_same_as(map) && d.values().is_on(device);
-        self.preconditioner.as_diagonal().filter(|d| d.columns() == 1).filter(fits)
-    }
-
-    /// [`Vector::dots`], all finite.
-    pub fn dots(&self, pairs: &[(&Vector<S>, &Vector<S>)]) -> Result<Vec<Complex<f64>>> {
-        let dots = Vector::dots(pairs)?;
-        self.finite(dots.iter().map(Complex::l1_norm).sum(), "a search direction")?;
-        Ok(dots)
-    }
-
-    /// The real parts of [`dots`](Self::dots).
-    pub fn real_dots<const N: usize>(
-        &self,
-        pairs: [(&Vector<S>, &Vector<S>); N],
-    ) -> Result<[f64; N]> {
-        let dots = Vector::real_dots(pairs)?;
-        self.finite(dots.iter().map(|dot| dot.abs()).sum(), "a search direction")?;
-        Ok(dots)
-    }
-
-    /// What to divide `x` by to make its length one, or one if it is zero.
-    pub fn unit_of(&self, x: &Vector<S>) -> Result<f64> {
-        let norm = self.finite(x.norm_2()?, "a search direction")?;
-        Ok(if norm > 0.0 { norm } else { 1.0 })
-    }
-
-    /// Counts an iteration that left this fraction of the cycle's residual, and tells whether the
-    /// cycle is over.
-    pub fn is_done_at(&mut self, fraction: f64) -> bool {
-        self.iterations += 1;
-        let residual = fraction * self.verdict.to_correct;
-        (self.options.monitor)(Progress { iterations: self.iterations, residual });
-        // The recurrences cannot track a reduction below epsilon. And a cycle must at least halve
-        // the residual: after a near miss, a smaller correction would be lost in rounding.
-        fraction <= self.verdict.aim.clamp(S::EPSILON, 0.5) || self.is_out_of_iterations()
-    }
-
-    /// Notes that the preconditioned operator stretches some vector by `gain`, and tells whether
-    /// the cycle must end because the operator looks singular.
-    pub fn is_singular_with(&mut self, gain: f64) -> bool {
-        self.gains = [self.gains[0].min(gain), self.gains[1].max(gain)];
-        if self.if_singular == IfSingular::GoOn { gain == 0.0 } else { self.looks_singular() }
-    }
-
-    /// Checks `r · M r` for an `r` that is not zero.
-    pub fn check_preconditioner(&self, r_m_r: f64) -> Result<()> {
-        if r_m_r > 0.0 {
-            return Ok(());
-        }
-        let Wording { minres, gmres, .. } = self.wording();
-        Err(self.breakdown(&format!(
-            "the preconditioner is indefinite or singular, but must be positive definite; look for \
-             a missing boundary condition, or if the matrix is not positive definite use {minres}, \
-             or {gmres}"
-        )))
-    }
-
-    pub fn breakdown(&self, cause: &str) -> Error {
-        let (method, iterations) = (self.method, self.iterations);
-        shared(
-            self.comm(),
-            error!(Breakdown, "{method} broke down after {iterations} iterations: {cause}"),
-        )
-    }
-
-    fn looks_singular(&self) -> bool {
-        self.gains[0] <= SINGULAR_EPSILONS * S::EPSILON * self.gains[1]
-    }
-
     fn singular(&self) -> Error {
         self.breakdown(
             "the matrix is singular to working precision; look for a missing boundary \
              condition, or for rows and columns in very different units",
         )
-    }
-
-    fn is_out_of_iterations(&self) -> bool {
-        self.iterations >= self.options.max_iterations
     }
 
     /// `r = b - A x`
@@ -351,24 +209,8 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         ))
     }
 
-    fn finite(&self, value: f64, suspect: &str) -> Result<f64> {
-        if value.is_finite() {
-            return Ok(value);
-        }
-        Err(self.breakdown(&format!("there is a NaN or an infinity in {suspect}")))
-    }
-
-    /// A wrong map or device shows at the first use, so later ones need not pay for agreement.
-    fn shared_at_first(&self, result: Result<()>) -> Result<()> {
-        if self.iterations == 0 { self.comm().agree(result) } else { result }
-    }
-
     fn tolerance(&self) -> f64 {
         self.options.tolerance_for::<S>()
-    }
-
-    fn comm(&self) -> &Comm {
-        self.b.map().comm()
     }
 }
 
@@ -405,14 +247,4 @@ impl History {
             std::array::from_fn(|k| self.least[k].min(measures[k]))
         };
     }
-}
-
-/// For errors that follow from all-reduced numbers, and so arise on every rank at once.
-pub(super) fn shared(comm: &Comm, error: Error) -> Error {
-    comm.agree::<()>(Err(error)).expect_err("this rank failed")
-}
-
-/// From the type in which small dense problems are solved.
-pub(super) fn narrow<S: Scalar>(value: Complex<f64>) -> S {
-    S::from_parts(value.re, value.im)
 }
