@@ -91,13 +91,13 @@ fn invert(mut block: Block) -> Option<Block> {
     for scales in [&mut of_rows, &mut of_columns] {
         block.transpose_mut();
         for mut line in block.column_iter_mut() {
-            let largest = line.iter().map(|entry| entry.norm()).fold(0.0, f64::max);
+            let largest = line.iter().map(|entry| entry.modulus()).fold(0.0, f64::max);
             line.iter_mut().for_each(|entry| *entry /= largest);
             scales.push(largest);
         }
     }
     let inverse = block.lu().try_inverse()?;
-    let is_sound = inverse.iter().all(|entry| entry.norm() * size as f64 * f64::EPSILON < 1.0);
+    let is_sound = inverse.iter().all(|entry| entry.modulus() * size as f64 * f64::EPSILON < 1.0);
     is_sound
         .then(|| Block::from_fn(size, size, |i, j| inverse[(i, j)] / of_columns[i] / of_rows[j]))
 }
