@@ -148,13 +148,15 @@ fn main() -> Result<()> {
             "{} unknowns on {device}; a plain refill takes {plain:.3} ms\n",
             map.global_len()
         ));
-        report("| case | constrained | close and plan, ms | refill alone, ms | with condensing, ms | ratio |".into());
-        report("|---|--:|--:|--:|--:|--:|".into());
+        report("| case | constrained | state and close, ms | plan, ms | refill alone, ms | with condensing, ms | ratio |".into());
+        report("|---|--:|--:|--:|--:|--:|--:|".into());
         for case in [Case::Fixed, Case::Periodic, Case::Hanging, Case::Scattered] {
-            let start = Instant::now();
             let constraints = case.constraints(map, size + 1, &device)?;
             let condenser = Condenser::new(&constraints, mesh.graph())?;
-            let planning = start.elapsed().as_secs_f64() * 1e3;
+            let closing =
+                median(comm, &device, 1, || case.constraints(map, size + 1, &device).map(drop))?;
+            let planning =
+                median(comm, &device, 1, || Condenser::new(&constraints, mesh.graph()).map(drop))?;
             let assembler = Assembler::on(condenser.graph(), &cells)?;
             let refill =
                 |a: &mut CrsMatrix<f64>| assembler.assemble_stored(a, Fill::Overwrite, &values);
@@ -166,7 +168,7 @@ fn main() -> Result<()> {
             let count = comm.all_reduce(constraints.local_ordinals().len(), |a, b| a + b);
             let (share, ratio) = (100.0 * count as f64 / map.global_len() as f64, both / plain);
             report(format!(
-                "| {case:?} | {share:.1}% | {planning:.0} | {alone:.3} | {both:.3} | {ratio:.2} |"
+                "| {case:?} | {share:.1}% | {closing:.0} | {planning:.0} | {alone:.3} | {both:.3} | {ratio:.2} |"
             ));
         }
         Ok(())

@@ -3,18 +3,21 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::contributions::contributions;
+use super::contributions::plan_contributions;
 use super::lifted::{Lift, Lifts, loads_in};
 use super::removal::{Earlier, Origin, Removal, Taken, constrained_twice, earlier};
 use super::set::ConstrainedSet;
 use super::sums::Sums;
 use super::taken::{Sides, TakenEntries, comm_of, set_constrained_rows};
 use super::{AffineConstraints, Closed, each_column};
-use crate::device::Spares;
+use crate::device::{Buffer, Spares, zeroed_vec};
 use crate::error::{Result, ensure, error};
 use crate::graph::CrsGraph;
+use crate::local::counts_to_starts;
 use crate::matrix::{CrsMatrix, Op};
+use crate::ordinal::Offset;
 use crate::primitives::indexed;
+use crate::rows::Pattern;
 use crate::rows::entries::{Diagonal, NO_DIAGONAL};
 use crate::scalar::Scalar;
 use crate::vector::Vector;
@@ -75,19 +78,15 @@ impl<S: Scalar> Condenser<S> {
         comm.assert_same((is_square, rows.is_some(), columns.is_some()));
         comm.agree(sides.check(operation, graph))?;
         let mut graph = match row_set.filter(|_| is_square) {
-            Some(set) => with_diagonal(operation, set, graph)?,
+            Some(set) => with_diagonal(set, graph)?,
             None => graph.clone(),
         };
         let (mut taken, mut to_masters) = (TakenEntries::find(sides, &graph)?, None);
 
         if [rows, columns].iter().flatten().any(|side| side.has_masters) {
-            let [rows, columns] =
-                [rows, columns].map(|side| side.map(|side| (&*side.set, &side.masters)));
-            let pieces = contributions(operation, &taken.graph, rows, columns)?;
-            let entries: Vec<_> = pieces.iter().flat_map(|piece| &piece.entries).copied().collect();
-            let (larger, targets) = graph.with_entries(operation, &entries)?;
-            let sums = targets.into_iter().zip(pieces.iter().flat_map(|piece| piece.terms.iter()));
-            to_masters = Some(Sums::new(comm, taken.graph.columns().len(), sums, graph.device())?);
+            let masters = [rows, columns].map(|side| side.map(|side| (&*side.set, &side.masters)));
+            let (larger, sums) = plan_contributions(operation, [&graph, &taken.graph], masters)?;
+            to_masters = Some(sums);
             // The new entries are all between free unknowns, so the taken ones keep their order.
             if larger.global_entries() > graph.global_entries() {
                 (taken, graph) = (TakenEntries::find(sides, &larger)?, larger);
@@ -172,16 +171,27 @@ impl<S> Closed<S> {
 }
 
 /// `graph`, with a diagonal entry in each constrained row. Collective.
-fn with_diagonal(operation: &str, set: &ConstrainedSet, graph: &CrsGraph) -> Result<CrsGraph> {
+fn with_diagonal(set: &ConstrainedSet, graph: &CrsGraph) -> Result<CrsGraph> {
     let positions =
         graph.diagonal_offsets().and_then(|all| indexed::take(&set.device, all, &set.locals));
     let positions = comm_of(graph).agree(positions)?;
-    let lacking = (0..positions.len()).filter(|&slot| positions[slot] == NO_DIAGONAL);
-    let entries: Vec<_> = lacking.map(|slot| (set.locals[slot], set.id_in(slot))).collect();
-    if comm_of(graph).all(entries.is_empty()) {
+    let lacking: Vec<_> =
+        (0..positions.len()).filter(|&slot| positions[slot] == NO_DIAGONAL).collect();
+    if comm_of(graph).all(lacking.is_empty()) {
         return Ok(graph.clone());
     }
-    Ok(graph.with_entries(operation, &entries)?.0)
+    // The row map is the domain map, so a row's diagonal column has the row's number.
+    let diagonal = || {
+        let mut counts = zeroed_vec::<Offset>(set.map.len() + 1)?;
+        let rows: Vec<_> = lacking.iter().map(|&slot| set.locals[slot]).collect();
+        rows.iter().for_each(|&row| counts[row as usize] = 1);
+        let mut offsets = Buffer::from_vec(counts, graph.device())?;
+        counts_to_starts(graph.device(), &mut offsets)?;
+        let columns = Buffer::from_vec(rows, graph.device())?;
+        Ok(Pattern { offsets, columns, width: graph.pattern().width })
+    };
+    let diagonal = comm_of(graph).agree(diagonal())?;
+    Ok(graph.with_entries(graph.parts().columns.clone(), &diagonal)?.0)
 }
 
 impl<S: Scalar> AffineLifting<S> {

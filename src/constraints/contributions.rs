@@ -1,192 +1,235 @@
 //! Which taken entries add to which entries of the condensed matrix.
 //!
 //! The entry `(i, j)` adds `conj(w) v a[i, j]` to the entry `(m, n)`, for each master `m` of `i`
-//! with weight `w` and each master `n` of `j` with weight `v`. A free unknown is its own master.
-//! Each row goes once to the owners of its masters, with its columns replaced by their masters.
+//! with weight `w` and each master `n` of `j` with weight `v`. A free unknown is its own master, so
+//! only constrained rows travel, and each once to a rank.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-
-use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
 
 use super::Weight;
 use super::lists::{Lists, Wishes};
 use super::masters::Masters;
+use super::row_shares::{RowShare, RowShares};
 use super::set::{ConstrainedSet, Unknown};
-use super::sums::Term;
+use super::sums::{OpenSums, PackedTerm, Sums};
 use super::taken::comm_of;
+use crate::device::{Buffer, zeroed_vec};
 use crate::error::Result;
-use crate::graph::CrsGraph;
-use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal, check_local_count};
+use crate::graph::{ColumnSpace, CrsGraph};
+use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset};
+use crate::rows::Pattern;
+use crate::scalar::Scalar;
 
 /// The constraints of the rows or of the columns, with the free masters of each slot.
 pub(super) type Side<'a> = Option<(&'a ConstrainedSet, &'a Masters)>;
 
-/// Some consecutive entries of this rank that receive contributions.
-pub(super) struct Contributions {
-    /// Local rows and global columns, in ascending order.
-    pub entries: Vec<(LocalOrdinal, GlobalOrdinal)>,
-    /// For each entry. The sources are positions among a rank's taken entries.
-    pub terms: Lists<Term>,
-}
-
-/// A taken row on its way to one of its masters.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct RowShare {
-    row: GlobalOrdinal,
-    /// By its owner's local ordinal.
-    master: usize,
-    weight: Weight,
-    /// Its column shares, among those in the same message.
-    start: usize,
-    end: usize,
-}
-
-/// A taken entry on its way to one of its column's masters.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct ColumnShare {
-    column: GlobalOrdinal,
-    master: GlobalOrdinal,
-    weight: Weight,
-    entry: usize,
-}
-
-/// A row share that has arrived, with its source rank and its column shares.
-type Arrival<'a> = (usize, &'a RowShare, &'a [ColumnShare]);
-
-/// The contributions of all ranks' `taken` entries to this rank's rows, in pieces. Collective.
-pub(super) fn contributions(
-    operation: &str,
-    taken: &CrsGraph,
-    rows: Side<'_>,
-    columns: Side<'_>,
-) -> Result<Vec<Contributions>> {
-    let comm = comm_of(taken);
-    let (row_shares, column_shares): (Vec<_>, Vec<_>) = outgoing(operation, taken, rows, columns)?
-        .into_iter()
-        .map(|(rank, (rows, columns))| ((rank, rows), (rank, columns)))
-        .unzip();
-    let (row_shares, column_shares) = (comm.exchange(row_shares), comm.exchange(column_shares));
-    let mut arrivals: Vec<Arrival<'_>> = Vec::new();
-    for ((rank, rows), (_, columns)) in row_shares.iter().zip(&column_shares) {
-        arrivals.extend(rows.iter().map(|row| (*rank, row, &columns[row.start..row.end])));
-    }
-    arrivals.sort_unstable_by_key(|(_, row, _)| row.master);
-
-    let by_master: Vec<_> = arrivals.chunk_by(|a, b| a.1.master == b.1.master).collect();
-    let threads = taken.device().pool();
-    let collect = |range: Range<usize>| gather(taken, &by_master[range]);
-    Ok(threads.each(threads.split(by_master.len()), collect))
-}
-
-type Message = (Vec<RowShare>, Vec<ColumnShare>);
-
-/// What this rank has for each rank. Collective.
-fn outgoing(
-    operation: &str,
-    taken: &CrsGraph,
-    rows: Side<'_>,
-    columns: Side<'_>,
-) -> Result<BTreeMap<usize, Message>> {
-    let (comm, column_map) = (comm_of(taken), taken.column_map());
-    let download = || {
-        check_local_count(taken.columns().len(), "constrained entries", comm.rank())?;
-        Ok((taken.offsets().host()?, taken.columns().host()?))
-    };
-    let (offsets, entry_columns) = comm.agree(download())?;
-    let (list_of, column_masters) = masters_of_columns(operation, taken, &entry_columns, columns)?;
-
-    let (mut messages, mut shares) = (BTreeMap::<usize, Message>::new(), Vec::new());
-    for (span, local) in offsets.windows(2).zip(0..).filter(|(span, _)| span[0] < span[1]) {
-        let mut masters = vec![(comm.rank(), local, Weight::ONE)];
-        if let Some(list) = rows.and_then(|(set, by_slot)| Some(&by_slot[set.slot(local)?])) {
-            masters.clear();
-            masters.extend(list.iter().map(|m| (m.unknown.rank, m.unknown.local, m.weight)));
-            masters.sort_by_key(|&(rank, ..)| rank);
-        }
-        shares.clear();
-        for entry in span[0] as usize..span[1] as usize {
-            let local_column = entry_columns[entry];
-            let column = column_map.local_to_global(local_column);
-            let share = |&(master, weight): &_| ColumnShare { column, master, weight, entry };
-            shares
-                .extend(column_masters[list_of[local_column as usize] as usize].iter().map(share));
-        }
-        let row = taken.row_map().local_to_global(local);
-        for of_rank in masters.chunk_by(|a, b| a.0 == b.0).filter(|_| !shares.is_empty()) {
-            let (row_shares, column_shares) = messages.entry(of_rank[0].0).or_default();
-            let (start, end) = (column_shares.len(), column_shares.len() + shares.len());
-            column_shares.extend_from_slice(&shares);
-            row_shares.extend(of_rank.iter().map(|&(_, master, weight)| RowShare {
-                row,
-                master: master as usize,
-                weight: weight.conj(),
-                start,
-                end,
-            }));
-        }
-    }
-    Ok(messages)
-}
-
-type ColumnMasters = Lists<(GlobalOrdinal, Weight)>;
-
-/// The masters of the local columns that are `used`, and the list that each column has among
+/// `whole` with room for the contributions of all ranks' `taken` entries, and the sums that add
 /// them. Collective.
-fn masters_of_columns(
+pub(super) fn plan_contributions<S: Scalar>(
     operation: &str,
-    taken: &CrsGraph,
-    used: &[LocalOrdinal],
-    columns: Side<'_>,
-) -> Result<(Vec<LocalOrdinal>, ColumnMasters)> {
-    let (mut list_of, mut ids) = (vec![ABSENT; taken.column_map().len()], Vec::new());
-    for &column in used {
-        if list_of[column as usize] == ABSENT {
-            list_of[column as usize] = ids.len() as LocalOrdinal;
-            ids.push(taken.column_map().local_to_global(column));
-        }
-    }
-    let Some((set, by_slot)) = columns else {
-        return Ok((list_of, ids.into_iter().map(|id| [(id, Weight::ONE)]).collect()));
+    [whole, taken]: [&CrsGraph; 2],
+    [rows, columns]: [Side<'_>; 2],
+) -> Result<(CrsGraph, Sums<S>)> {
+    let (comm, device) = (comm_of(whole), whole.device());
+    let download = || Ok((taken.offsets().host()?, taken.columns().host()?));
+    let (offsets, entry_columns) = comm.agree(download())?;
+    let shares = RowShares::send(taken, (&offsets, &entry_columns), rows)?;
+    let masters = ColumnMasters::new(operation, whole, columns, &shares.arrived_columns)?;
+    let sources = Sources {
+        taken,
+        offsets: &offsets,
+        entry_columns: &entry_columns,
+        constrained_rows: rows.map_or(&[], |(set, _)| &set.locals),
+        shares: &shares,
+        masters: &masters,
     };
-    let unknowns = set.locate(operation, &ids)?;
-    let constrained = unknowns.iter().filter(|unknown| unknown.is_constrained());
-    let wishes = Wishes::new(comm_of(taken), constrained.map(Unknown::slot_address));
-    let (fetched, mut lists) = (wishes.fetch(comm_of(taken), by_slot), Lists::new());
-    for unknown in &unknowns {
-        if unknown.is_constrained() {
-            let masters = fetched[wishes.position(unknown.slot_address())].iter();
-            lists.push(masters.map(|master| (master.unknown.id, master.weight)));
-        } else {
-            lists.push([(unknown.id, Weight::ONE)]);
-        }
-    }
-    Ok((list_of, lists))
+    let (added, sums) = comm.agree(sources.gather())?;
+    let (larger, targets) = whole.with_entries(masters.space, &added)?;
+    let sums = Sums::from_pieces(comm, entry_columns.len(), shares.exports, sums, targets, device);
+    Ok((larger, sums?))
 }
 
-/// Sorts what has arrived for each of some rows by column, and within an entry by [`order`].
-fn gather(taken: &CrsGraph, by_master: &[&[Arrival<'_>]]) -> Contributions {
-    let (mut entries, mut terms, mut row) = (Vec::new(), Lists::new(), Vec::new());
-    for arrivals in by_master {
-        let local = arrivals[0].1.master as LocalOrdinal;
-        let id = taken.row_map().local_to_global(local);
-        row.clear();
-        for &(rank, share, columns) in *arrivals {
-            row.extend(columns.iter().map(|column| {
-                let source = (rank, column.entry as LocalOrdinal);
-                let order = order([share.row, column.column], id > column.master);
-                ((column.master, order), Term { source, weight: share.weight * column.weight })
-            }));
+/// The masters of the columns that this rank meets. Those are numbered through the graph's column
+/// map, and then through the entries that have arrived.
+struct ColumnMasters {
+    /// The graph's columns and all these masters.
+    space: Arc<ColumnSpace>,
+    /// For each owned column, zero if it is free, and else one more than its place in `lists`.
+    list_of_owned: Vec<LocalOrdinal>,
+    /// The other columns, whose lists come first.
+    other_ids: Vec<GlobalOrdinal>,
+    lists: Lists<(LocalOrdinal, Weight)>,
+}
+
+impl ColumnMasters {
+    /// Collective.
+    fn new(
+        operation: &str,
+        graph: &CrsGraph,
+        side: Side<'_>,
+        arrived: &[GlobalOrdinal],
+    ) -> Result<Self> {
+        let comm = comm_of(graph);
+        let other_ids: Vec<_> = graph.ghost_ids().chain(arrived.iter().copied()).collect();
+        let mut list_of_owned = comm.agree(zeroed_vec(graph.domain_map().len()))?;
+        let mut by_id = Lists::new();
+        if let Some((set, by_slot)) = side {
+            let unknowns = set.locate(operation, &other_ids)?;
+            let constrained = unknowns.iter().filter(|unknown| unknown.is_constrained());
+            let wishes = Wishes::new(comm, constrained.map(Unknown::slot_address));
+            let fetched = wishes.fetch(comm, by_slot);
+            for unknown in &unknowns {
+                if unknown.is_constrained() {
+                    let masters = fetched[wishes.position(unknown.slot_address())].iter();
+                    by_id.push(masters.map(|master| (master.unknown.id, master.weight)));
+                } else {
+                    by_id.push([(unknown.id, Weight::ONE)]);
+                }
+            }
+            for (&local, masters) in set.locals.iter().zip(by_slot.iter()) {
+                by_id.push(masters.iter().map(|master| (master.unknown.id, master.weight)));
+                list_of_owned[local as usize] = by_id.len() as LocalOrdinal;
+            }
+        } else {
+            other_ids.iter().for_each(|&id| by_id.push([(id, Weight::ONE)]));
         }
-        row.sort_unstable_by_key(|&(key, _)| key);
-        for of_entry in row.chunk_by(|a, b| a.0.0 == b.0.0) {
-            entries.push((local, of_entry[0].0.0));
-            terms.push(of_entry.iter().map(|&(_, term)| term));
+        let space = graph.columns_with(operation, by_id.items().iter().map(|&(id, _)| id))?;
+        let local = |&(id, weight): &(_, Weight)| (space.column_map().id_list().find(id), weight);
+        let lists = by_id.iter().map(|list| list.iter().map(local)).collect();
+        Ok(Self { space, list_of_owned, other_ids, lists })
+    }
+
+    /// A column's id, and its masters unless it is free and owned.
+    fn of(&self, column: usize) -> (GlobalOrdinal, Option<&[(LocalOrdinal, Weight)]>) {
+        let Some(&list) = self.list_of_owned.get(column) else {
+            let other = column - self.list_of_owned.len();
+            return (self.other_ids[other], Some(&self.lists[other]));
+        };
+        let masters = (list as usize).checked_sub(1).map(|list| &self.lists[list]);
+        (self.space.column_map().id_list().id(column), masters)
+    }
+}
+
+/// All that contributes to this rank's rows.
+struct Sources<'a> {
+    taken: &'a CrsGraph,
+    offsets: &'a [Offset],
+    entry_columns: &'a [LocalOrdinal],
+    constrained_rows: &'a [LocalOrdinal],
+    shares: &'a RowShares,
+    masters: &'a ColumnMasters,
+}
+
+/// The sums of some consecutive rows, and the column of each.
+#[derive(Default)]
+struct Piece {
+    columns: Vec<LocalOrdinal>,
+    sums: OpenSums,
+}
+
+/// The terms of one row, in the order in which they were found.
+#[derive(Default)]
+struct OpenRow {
+    /// Each term, with the row and the column of its source.
+    terms: Vec<(PackedTerm, [GlobalOrdinal; 2])>,
+    /// Each term's column in the high half, and its place in `terms` in the low half.
+    keys: Vec<u128>,
+}
+
+impl Sources<'_> {
+    /// The entries that receive terms, on the device, and their sums in that order.
+    fn gather(&self) -> Result<(Pattern, Vec<OpenSums>)> {
+        const TERMS_PER_SHARE: usize = 32;
+        let (device, rows) = (self.taken.device(), self.offsets.len() - 1);
+        let work = |row| {
+            row / 4 + self.offsets[row] as usize + TERMS_PER_SHARE * self.shares.first_for(row)
+        };
+        let (threads, mut offsets) = (device.pool(), zeroed_vec(rows + 1)?);
+        let gather = |rows, counts: &mut [Offset]| self.gather_rows(rows, counts);
+        let pieces =
+            threads.each_piece(threads.split_by(rows, work), &mut offsets, |row| row, gather);
+        let mut offsets = Buffer::from_vec(offsets, device)?;
+        crate::local::counts_to_starts(device, &mut offsets)?;
+        let (columns, sums): (Vec<_>, _) =
+            pieces.into_iter().map(|piece| (piece.columns, piece.sums)).unzip();
+        let columns = Buffer::concatenate(columns, device)?;
+        Ok((Pattern { offsets, columns, width: self.masters.space.column_map().len() }, sums))
+    }
+
+    /// Sets `counts` to the number of sums in each of the `rows`.
+    fn gather_rows(&self, rows: Range<usize>, counts: &mut [Offset]) -> Piece {
+        let (mut piece, mut open) = (Piece::default(), OpenRow::default());
+        let mut shares =
+            self.shares.by_master[self.shares.first_for(rows.start)..].iter().peekable();
+        let first = self.constrained_rows.partition_point(|&row| (row as usize) < rows.start);
+        let mut constrained = self.constrained_rows[first..].iter().peekable();
+        let row_ids = self.taken.row_map().id_list();
+        for (row, count) in rows.zip(counts) {
+            let (start, end) = (self.offsets[row] as usize, self.offsets[row + 1] as usize);
+            let id = row_ids.id(row);
+            if constrained.next_if(|&&next| next as usize == row).is_none() && start < end {
+                let own = RowShare { row: id, master: row, weight: Weight::ONE, start, end };
+                self.expand(&own, &mut open, &mut piece.sums);
+            }
+            while let Some(share) = shares.next_if(|share| share.master == row) {
+                self.expand(share, &mut open, &mut piece.sums);
+            }
+            if !open.terms.is_empty() {
+                let before = piece.columns.len();
+                self.close_row(id, &mut open, &mut piece);
+                *count = (piece.columns.len() - before) as Offset;
+            }
+        }
+        piece
+    }
+
+    /// Adds a term for each entry of a share and each master of its column.
+    fn expand(&self, share: &RowShare, open: &mut OpenRow, sums: &mut OpenSums) {
+        let (of_row, own_entries) = (sums.weight_index(share.weight), self.entry_columns.len());
+        for entry in share.start..share.end {
+            let column = match self.entry_columns.get(entry) {
+                Some(&column) => column as usize,
+                None => self.taken.pattern().width + (entry - own_entries),
+            };
+            let (id, masters) = self.masters.of(column);
+            for &(master, weight) in masters.unwrap_or(&[(column as LocalOrdinal, Weight::ONE)]) {
+                let weight = if weight == Weight::ONE {
+                    of_row
+                } else {
+                    sums.weight_index(share.weight * weight)
+                };
+                open.keys.push(u128::from(master) << u64::BITS | open.terms.len() as u128);
+                open.terms
+                    .push((PackedTerm { source: entry as LocalOrdinal, weight }, [share.row, id]));
+            }
         }
     }
-    Contributions { entries, terms }
+
+    /// Moves the terms of the row `id` to `piece`, by column, and within an entry by [`order`].
+    fn close_row(
+        &self,
+        id: GlobalOrdinal,
+        OpenRow { terms, keys }: &mut OpenRow,
+        piece: &mut Piece,
+    ) {
+        let (column, term) = (
+            |key: u128| (key >> u64::BITS) as LocalOrdinal,
+            |key: u128| terms[key as u64 as usize],
+        );
+        keys.sort_unstable();
+        for of_entry in keys.chunk_by_mut(|&a, &b| column(a) == column(b)) {
+            let column = column(of_entry[0]);
+            if of_entry.len() > 1 {
+                let is_below = id > self.masters.space.column_map().local_to_global(column);
+                of_entry.sort_unstable_by_key(|&key| order(term(key).1, is_below));
+            }
+            piece.columns.push(column);
+            piece.sums.push(of_entry.iter().map(|&key| term(key).0));
+        }
+        keys.clear();
+        terms.clear();
+    }
 }
 
 /// Where the taken entry `(i, j)` comes in a sum. Mirrored entries of the result take mirrored

@@ -18,6 +18,7 @@ mod lifted;
 mod lists;
 mod masters;
 mod removal;
+mod row_shares;
 mod set;
 mod statements;
 mod sums;

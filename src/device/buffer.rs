@@ -174,6 +174,30 @@ impl<T: Pod> Buffer<T> {
         if device.is_cuda() { Self::from_slice(&items, device) } else { Ok(items.into()) }
     }
 
+    /// The items of all `pieces`, one after the other.
+    pub(crate) fn concatenate(mut pieces: Vec<Vec<T>>, device: &Device) -> Result<Self>
+    where
+        T: Send + Sync,
+    {
+        pieces.retain(|piece| !piece.is_empty());
+        if pieces.len() == 1 {
+            return Self::from_vec(pieces.remove(0), device);
+        }
+        let mut all = Self::for_overwrite(pieces.iter().map(Vec::len).sum(), device)?;
+        if device.is_cuda() {
+            let write =
+                |start, piece: &Vec<T>| all.write(start, piece).map(|()| start + piece.len());
+            pieces.iter().try_fold(0, write)?;
+        } else {
+            let mut rest = all.on_host_mut();
+            let places = pieces.into_iter().map(|piece| {
+                (rest.split_off_mut(..piece.len()).expect("the pieces were counted"), piece)
+            });
+            device.pool().each(places, |(place, piece)| place.copy_from_slice(&piece));
+        }
+        Ok(all)
+    }
+
     /// Borrows host memory that the calling program owns, without a copy. It is never freed.
     ///
     /// # Safety

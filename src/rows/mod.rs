@@ -11,6 +11,7 @@ pub(crate) mod reorder;
 mod search;
 pub(crate) mod spmv;
 pub(crate) mod sum;
+pub(crate) mod union;
 
 pub(crate) use pattern::Pattern;
 pub use search::find_rel_offset;

@@ -37,6 +37,6 @@ pub fn add_runs<S: Scalar>(
     let arguments: [&dyn KernelArg; _] =
         [&view, weights, own, &own.len(), received, into, partial_sums];
     let program = kernel_file!("constraints/sums.cu").scalar::<S>();
-    // SAFETY: the level is valid, and `Sums::add` has checked the sources and the targets.
+    // SAFETY: the level is valid, and was planned for these sources and targets.
     unsafe { program.launch(device, "add_runs", Grid::covering(level.runs()), &arguments) }
 }

@@ -1,7 +1,11 @@
 use super::{Level, Operands, PackedTerm};
+use crate::device::simd::prefetch;
 use crate::device::{Buffer, Device, Disjoint};
 use crate::error::Result;
 use crate::scalar::Scalar;
+
+/// Targets are scattered, so the processor cannot foresee them.
+const RUNS_AHEAD: usize = 128;
 
 pub fn add_runs<S: Scalar>(
     device: &Device,
@@ -24,6 +28,9 @@ pub fn add_runs<S: Scalar>(
     let threads = device.pool();
     threads.each(threads.split_by(level.runs(), |run| run + starts[run] as usize), move |runs| {
         for (span, run) in starts[runs.start..=runs.end].windows(2).zip(runs) {
+            if let Some(&target) = targets.get(run + RUNS_AHEAD) {
+                prefetch(into.address(target as usize));
+            }
             let sum = terms[span[0] as usize..span[1] as usize].iter().fold(S::zero(), add_term);
             if let Some(&target) = targets.get(run) {
                 // SAFETY: no two runs have the same target.

@@ -6,21 +6,25 @@
 
 mod cuda;
 mod host;
+mod open;
 
 use bytemuck::{Pod, Zeroable};
-use rustc_hash::FxHashMap;
+pub(super) use open::OpenSums;
 
 use super::Weight;
 use super::lists::{Address, Wishes};
-use crate::comm::Comm;
+use crate::comm::{Comm, Route};
 use crate::device::{Buffer, Device, Link, Spares, back_ends};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset, check_local_count};
 use crate::primitives::indexed;
 use crate::scalar::Scalar;
 
-/// The most terms that one thread adds. It is even, so that a conjugate pair is never split.
-const LONGEST_RUN: usize = 32;
+/// The sources that other ranks need, in the order of their route.
+pub(super) struct Exports {
+    pub positions: Vec<LocalOrdinal>,
+    pub route: Route,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Term {
@@ -31,11 +35,10 @@ pub(super) struct Term {
 pub(super) struct Sums<S> {
     comm: Comm,
     device: Device,
-    /// The length of this rank's sources, and the least that its targets need.
-    lengths: [usize; 2],
+    source_len: usize,
     /// The sources that other ranks need, and their route. `None` on all ranks if there are none.
     exports: Option<(Buffer<LocalOrdinal>, Link)>,
-    /// The distinct weights. Meshes have few, so they stay in cache.
+    /// Meshes have few distinct weights, so they stay in cache.
     weights: Buffer<S>,
     levels: Vec<Level>,
     spares: Spares,
@@ -51,9 +54,9 @@ pub(crate) struct Level {
 /// `Term` in `sums.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct PackedTerm {
-    source: LocalOrdinal,
-    weight: LocalOrdinal,
+pub(super) struct PackedTerm {
+    pub source: LocalOrdinal,
+    pub weight: LocalOrdinal,
 }
 
 /// What a level reads. Sources are numbered through `own` and then `received`.
@@ -80,37 +83,55 @@ impl<S: Scalar> Sums<S> {
     ) -> Result<Self> {
         let sources = sums.clone().flat_map(|(_, terms)| terms).map(|term| term.source);
         let wishes = Wishes::new(comm, sources.filter(|&(rank, _)| rank != comm.rank()));
-        let is_local = comm.all(wishes.asked.is_empty());
-        let plan = || {
-            let count: usize = sums.clone().map(|(_, terms)| terms.len()).sum();
-            check_local_count(source_len + count, "terms in its constraints", comm.rank())?;
-            let mut weights = WeightTable::default();
-            let one = weights.index(Weight::ONE);
-            let mut pack = |term: &Term| PackedTerm {
+        let (mut open, mut targets) = (OpenSums::default(), Vec::new());
+        let mut packed = Vec::new();
+        for (target, terms) in sums.filter(|(_, terms)| !terms.is_empty()) {
+            packed.extend(terms.iter().map(|term| PackedTerm {
                 source: match term.source {
                     (rank, index) if rank == comm.rank() => index,
                     address => (source_len + wishes.position(address)) as LocalOrdinal,
                 },
-                weight: weights.index(term.weight),
-            };
-            let mut level = OpenLevel::default();
-            sums.clone()
-                .for_each(|(target, terms)| level.push(target, terms.iter().map(&mut pack)));
-            let mut levels = Vec::new();
-            while !level.is_empty() {
-                let next = level.sums_of_partial_sums(one);
-                levels.push(std::mem::replace(&mut level, next).upload(device)?);
-            }
+                weight: open.weight_index(term.weight),
+            }));
+            open.push(packed.drain(..));
+            targets.push(target);
+        }
+        let targets = comm.agree(Buffer::from_vec(targets, device))?;
+        let exports = Exports { positions: wishes.asked, route: wishes.answers };
+        Self::from_pieces(comm, source_len, exports, vec![open], targets, device)
+    }
 
-            let link = Link::new(wishes.answers.clone(), device);
-            let exported = (!is_local).then(|| Buffer::from_slice(&wishes.asked, device));
-            let target_len = sums.clone().map(|(target, _)| target as usize + 1).max();
+    /// Joins `pieces`, whose sums have these `targets`. Sources are numbered through this rank's,
+    /// and then those that arrive. Collective.
+    pub fn from_pieces(
+        comm: &Comm,
+        source_len: usize,
+        Exports { positions, route }: Exports,
+        pieces: Vec<OpenSums>,
+        targets: Buffer<Offset>,
+        device: &Device,
+    ) -> Result<Self> {
+        let is_local = comm.all(positions.is_empty());
+        let plan = || {
+            let count = source_len + pieces.iter().map(OpenSums::size).sum::<usize>();
+            check_local_count(
+                count + route.incoming_len(),
+                "terms in its constraints",
+                comm.rank(),
+            )?;
+            let (levels, weights) = open::levels(pieces, targets, device)?;
+            let exported = (!is_local).then(|| Buffer::from_vec(positions, device));
             Ok(Self {
                 comm: comm.clone(),
                 device: device.clone(),
-                lengths: [source_len, target_len.unwrap_or(0)],
-                exports: exported.transpose()?.map(|positions| (positions, link)),
-                weights: Buffer::from_vec(weights.rounded(), device)?,
+                source_len,
+                exports: exported
+                    .transpose()?
+                    .map(|positions| (positions, Link::new(route, device))),
+                weights: Buffer::from_vec(
+                    weights.into_iter().map(super::rounded).collect(),
+                    device,
+                )?,
                 levels,
                 spares: Spares::default(),
             })
@@ -118,9 +139,10 @@ impl<S: Scalar> Sums<S> {
         comm.agree(plan())
     }
 
-    /// Adds each sum to its target in `into`. Collective.
+    /// Adds each sum to its target in `into`, which must be the array that they were planned for.
+    /// Collective.
     pub fn add(&self, sources: &Buffer<S>, into: &mut Buffer<S>) -> Result<()> {
-        assert!(sources.len() == self.lengths[0] && into.len() >= self.lengths[1]);
+        assert_eq!(sources.len(), self.source_len);
         let Some((positions, link)) = &self.exports else {
             return self.comm.agree(self.add_levels(sources, sources, into));
         };
@@ -158,83 +180,5 @@ impl Level {
 
     fn partial_sums(&self) -> usize {
         self.runs() - self.targets.len()
-    }
-}
-
-/// A level while it is planned, with its short and its long sums apart.
-#[derive(Default)]
-struct OpenLevel {
-    short: OpenSums,
-    long: OpenSums,
-}
-
-#[derive(Default)]
-struct OpenSums {
-    targets: Vec<Offset>,
-    lengths: Vec<usize>,
-    terms: Vec<PackedTerm>,
-}
-
-impl OpenLevel {
-    fn is_empty(&self) -> bool {
-        self.short.targets.is_empty() && self.long.targets.is_empty()
-    }
-
-    fn push(&mut self, target: Offset, terms: impl ExactSizeIterator<Item = PackedTerm>) {
-        let sums = match terms.len() {
-            0 => return,
-            1..=LONGEST_RUN => &mut self.short,
-            _ => &mut self.long,
-        };
-        sums.targets.push(target);
-        sums.lengths.push(terms.len());
-        sums.terms.extend(terms);
-    }
-
-    /// The next level. `one` is the index of that weight.
-    fn sums_of_partial_sums(&self, one: LocalOrdinal) -> Self {
-        let (mut next, mut end) = (Self::default(), 0);
-        for (&target, length) in self.long.targets.iter().zip(&self.long.lengths) {
-            let runs = end..end + length.div_ceil(LONGEST_RUN);
-            end = runs.end;
-            next.push(target, runs.map(|run| PackedTerm { source: run as _, weight: one }));
-        }
-        next
-    }
-
-    fn upload(self, device: &Device) -> Result<Level> {
-        let Self { mut short, long } = self;
-        let cut = |length: usize| {
-            (0..length).step_by(LONGEST_RUN).map(move |start| LONGEST_RUN.min(length - start))
-        };
-        let mut starts: Vec<LocalOrdinal> = vec![0];
-        for length in short.lengths.into_iter().chain(long.lengths.into_iter().flat_map(cut)) {
-            starts.push(starts[starts.len() - 1] + length as LocalOrdinal);
-        }
-        short.terms.extend(long.terms);
-        Ok(Level {
-            starts: Buffer::from_vec(starts, device)?,
-            terms: Buffer::from_vec(short.terms, device)?,
-            targets: Buffer::from_vec(short.targets, device)?,
-        })
-    }
-}
-
-#[derive(Default)]
-struct WeightTable {
-    weights: Vec<Weight>,
-    indices: FxHashMap<[u64; 2], LocalOrdinal>,
-}
-
-impl WeightTable {
-    fn index(&mut self, weight: Weight) -> LocalOrdinal {
-        *self.indices.entry(bytemuck::cast(weight)).or_insert_with(|| {
-            self.weights.push(weight);
-            self.weights.len() as LocalOrdinal - 1
-        })
-    }
-
-    fn rounded<S: Scalar>(&self) -> Vec<S> {
-        self.weights.iter().copied().map(super::rounded).collect()
     }
 }

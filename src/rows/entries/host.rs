@@ -1,6 +1,7 @@
 use bytemuck::Pod;
 
 use super::{Census, Diagonal, Factors, Marks, NO_DIAGONAL, ON_DIAGONAL, ScaledRows};
+use crate::device::simd::prefetch;
 use crate::device::{Buffer, Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
@@ -145,9 +146,15 @@ pub fn take<S: Scalar>(
     values: &mut Buffer<S>,
     taken: &mut Buffer<S>,
 ) -> Result<()> {
+    // The entries are scattered, so the processor cannot foresee them.
+    const AHEAD: usize = 96;
     let (positions, values) = (positions.on_host(), Disjoint::new(values.on_host_mut()));
     device.pool().each_mut(taken.on_host_mut(), move |range, taken| {
-        for (taken, &position) in taken.iter_mut().zip(&positions[range]) {
+        for (taken, k) in taken.iter_mut().zip(range) {
+            if let Some(&later) = positions.get(k + AHEAD) {
+                prefetch(values.address((later & !ON_DIAGONAL) as usize));
+            }
+            let position = positions[k];
             let entry = (position & !ON_DIAGONAL) as usize;
             // SAFETY: no entry is listed twice.
             let value = unsafe { &mut values.slice(entry..entry + 1)[0] };

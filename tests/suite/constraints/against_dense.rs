@@ -112,9 +112,17 @@ pub fn a_block_matches_the_dense_one<S: Scalar>(comm: &Comm, device: &Device) ->
 }
 
 pub fn the_bits_are_those_of_one_host_rank<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    compare_with_one_host_rank::<S>(comm, device, 200)
+}
+
+pub fn a_plan_from_several_threads_has_the_same_bits(comm: &Comm, device: &Device) -> Result<()> {
+    compare_with_one_host_rank::<f64>(comm, &device.with_threads(3)?, 1500)
+}
+
+fn compare_with_one_host_rank<S: Scalar>(comm: &Comm, device: &Device, len: usize) -> Result<()> {
     let results = |comm: &Comm, device: &Device| -> Result<_> {
         let rng = &mut Rng::with_seed(11);
-        let problem = Problem::<S>::new(comm, rng, 200)?;
+        let problem = Problem::<S>::new(comm, rng, len)?;
         let constraints = problem.close(&problem.random_values(rng), device)?;
         let plain = random_matrix(rng, [&problem; 2], device)?;
         let condenser = Condenser::new(&constraints, plain.graph())?;

@@ -29,6 +29,7 @@ pub fn register(suite: &mut Suite) {
         a_hermitian_matrix_stays_so_to_the_bit,
     ];
     let plain: &[(_, Case)] = named![
+        a_plan_from_several_threads_has_the_same_bits,
         fixed_values_condense_as_they_are_eliminated,
         a_periodic_corner_may_be_stated_in_any_way,
         conflicts_name_their_unknown,
