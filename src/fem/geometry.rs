@@ -242,6 +242,11 @@ impl Bounds {
         (0..3).fold(true, |all, k| all & (low[k] <= other.high[k]) & (other.low[k] <= high[k]))
     }
 
+    /// The box with each side moved outwards.
+    pub fn widened(self, margin: f64) -> Self {
+        Self { low: self.low.map(|x| x - margin), high: self.high.map(|x| x + margin) }
+    }
+
     /// The longest side.
     pub fn size(&self) -> f64 {
         difference(self.high, self.low).into_iter().fold(0.0, f64::max)

@@ -22,7 +22,7 @@ pub(super) struct PlacedCells<'a> {
     /// Whether they are curves or surfaces in a space of higher dimension.
     pub embedded: bool,
     /// Whether the mid-side nodes come from the input, where neighbours may fail to share them.
-    curved: bool,
+    pub curved: bool,
     /// For each kind of cell and each facet: the facet's element, and its nodes in the cell.
     facet_nodes: Vec<Vec<(Element, Vec<usize>)>>,
     /// Likewise the ends and the middle of each of the facet's edges that has a middle node.
@@ -217,7 +217,7 @@ impl<'a> PlacedCells<'a> {
     }
 
     /// The tangent of a line, or the normal of a triangle or a quadrilateral.
-    fn direction(&self, cell: usize) -> Point {
+    pub fn direction(&self, cell: usize) -> Point {
         let vertices = self.list.vertices(cell);
         let from = |a: usize, b: usize| {
             let [a, b] = [a, b].map(|k| self.coordinates[vertices[k] as usize]);

@@ -1,8 +1,11 @@
 //! A mesh spread over the ranks.
 
+mod around;
+mod block;
 mod builder;
 mod cell_order;
 mod connection;
+mod construct;
 mod curve;
 mod distributed;
 mod facets;
@@ -12,6 +15,7 @@ mod list;
 mod numbering;
 mod orientation;
 mod periodic;
+mod places;
 mod scatter;
 mod screen;
 mod seams;
@@ -24,6 +28,8 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use block::Block;
+use block::OpenBlock;
 pub(crate) use builder::ElementBatch;
 pub use builder::MeshBuilder;
 use bytemuck::Pod;
@@ -32,20 +38,16 @@ pub(super) use gathered::GatheredNode;
 pub(super) use groups::Selection;
 pub use groups::{Group, Place};
 use groups::{Groups, Mark};
-use list::{FacetKey, facet_key};
-use orientation::CellCheck;
 pub(super) use orientation::VANISHING_JACOBIAN;
 pub use periodic::PeriodicLink;
 use rustc_hash::FxBuildHasher;
 use seams::FoundSeams;
 pub use seams::{SeamNode, Seams};
-use whole::Whole;
 
-use super::element::MAX_NODES;
 use super::geometry::Bounds;
-use super::{Element, Order, Point, Shape};
-use crate::error::{ensure, error};
-use crate::{Buffer, Comm, Device, Error, GlobalOrdinal, LocalOrdinal, Result};
+use super::{Order, Point};
+use crate::error::error;
+use crate::{Comm, GlobalOrdinal, LocalOrdinal, Result};
 
 /// This rank's cells, with the nodes that they touch. A node between ranks is on each of them.
 ///
@@ -98,179 +100,7 @@ struct Nodes {
     parts: Vec<LocalOrdinal>,
 }
 
-/// A rank's elements of one kind.
-#[derive(Clone, Debug)]
-pub struct Block {
-    element: Element,
-    /// On the host. A space's assembler shares it.
-    nodes: Arc<Buffer<LocalOrdinal>>,
-    ids: Vec<u64>,
-    marks: Vec<Mark>,
-}
-
-/// A block that is still being filled.
-struct OpenBlock {
-    element: Element,
-    nodes: Vec<LocalOrdinal>,
-    ids: Vec<u64>,
-    marks: Vec<Mark>,
-}
-
-impl OpenBlock {
-    fn empty(element: Element) -> Self {
-        Self { element, nodes: Vec::new(), ids: Vec::new(), marks: Vec::new() }
-    }
-
-    fn close(self) -> Block {
-        let Self { element, nodes, ids, marks } = self;
-        Block { element, nodes: Arc::new(nodes.into()), ids, marks }
-    }
-}
-
-impl Block {
-    /// The kind of its elements.
-    pub fn element(&self) -> Element {
-        self.element
-    }
-
-    /// Each element's nodes in turn, as positions in [`Mesh::coordinates`].
-    pub fn nodes(&self) -> &[LocalOrdinal] {
-        self.nodes.as_slice().expect("a mesh is on the host")
-    }
-
-    pub(super) fn shared_nodes(&self) -> &Arc<Buffer<LocalOrdinal>> {
-        &self.nodes
-    }
-
-    /// Each element's id.
-    pub fn ids(&self) -> &[u64] {
-        &self.ids
-    }
-
-    pub(crate) fn marks(&self) -> &[Mark] {
-        &self.marks
-    }
-
-    /// An element's nodes and mark.
-    pub(crate) fn get(&self, index: usize) -> (&[LocalOrdinal], usize) {
-        let count = self.element.node_count();
-        (&self.nodes()[index * count..][..count], self.marks[index] as usize)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[LocalOrdinal], usize)> {
-        let marks = self.marks.iter().map(|&mark| mark as usize);
-        self.nodes().chunks_exact(self.element.node_count()).zip(marks)
-    }
-
-    /// The key of each element of a block of facets.
-    fn facet_keys(&self, node_ids: &[GlobalOrdinal]) -> impl Iterator<Item = FacetKey> {
-        let vertices = self.iter().map(|(nodes, _)| &nodes[..self.element.vertex_count()]);
-        vertices.map(|vertices| facet_key(vertices.iter().map(|&node| node_ids[node as usize])))
-    }
-}
-
 impl Mesh {
-    /// Runs `fill` on rank 0, orders the cells along a Hilbert curve and gives each rank a stretch
-    /// of it. Collective.
-    ///
-    /// With an `order` other than the elements' own, mid-side nodes are made or dropped. Inverted
-    /// cells are turned upright. A cell that is flat, is folded or overlaps a neighbour is an error,
-    /// whose message begins with `name`.
-    pub fn build(
-        comm: &Comm,
-        name: &str,
-        order: Option<Order>,
-        device: &Device,
-        fill: impl FnOnce(&mut MeshBuilder) -> Result<()>,
-    ) -> Result<Self> {
-        let prepare = || {
-            let mut builder = MeshBuilder::default();
-            fill(&mut builder)?;
-            let whole = device.install(|| Whole::new(builder, order));
-            whole.map_err(|error| Error::new(error.kind(), format!("{name}: {error}")))
-        };
-        let whole = comm.agree(if comm.rank() == 0 { prepare() } else { Ok(Whole::default()) })?;
-        Ok(scatter::scatter(comm, whole, device))
-    }
-
-    /// The unit interval, square or cube with this many divisions along each axis. Collective.
-    ///
-    /// Each rank makes its own slab. Nodes and cells are numbered with x fastest, and the faces are
-    /// the groups `xmin`, `xmax`, `ymin`, `ymax`, `zmin` and `zmax`.
-    pub fn unit_box(comm: &Comm, shape: Shape, divisions: &[usize], order: Order) -> Result<Self> {
-        structured::generate(comm, shape, divisions, order)
-    }
-
-    /// Collective. `counts` are the global numbers of cells and nodes.
-    fn from_parts(
-        comm: &Comm,
-        nodes: Nodes,
-        all: Vec<OpenBlock>,
-        groups: Groups,
-        counts: [u64; 2],
-        curved: bool,
-    ) -> Self {
-        let mut blocks: [Vec<Block>; 4] = Default::default();
-        all.into_iter().for_each(|block| blocks[block.element.dimension()].push(block.close()));
-        let bounds = comm.all_reduce(Bounds::of(nodes.coordinates.iter().copied()), Bounds::union);
-        let [cell_count, node_count] = counts;
-        let mut in_use = vec![0u8; groups.mark_count()];
-        let cells = blocks.iter().rfind(|blocks| !blocks.is_empty()).into_iter().flatten();
-        cells.flat_map(Block::marks).for_each(|&mark| in_use[mark as usize] = 1);
-        comm.all_reduce_each(&mut in_use, u8::max);
-        let marks_of_cells = in_use.into_iter().map(|flag| flag == 1).collect();
-        let findings = Findings::default();
-        let data = MeshData {
-            nodes,
-            blocks,
-            groups,
-            marks_of_cells,
-            cell_count,
-            node_count,
-            bounds,
-            curved,
-            findings,
-        };
-        Self { comm: comm.clone(), data: Arc::new(data), seams: None }
-    }
-
-    /// Collective.
-    fn with_findings(mut self, mut findings: Findings) -> Self {
-        let seams = std::mem::take(&mut findings.seams);
-        Arc::make_mut(&mut self.data).findings = findings;
-        self.set_seams(seams);
-        self
-    }
-
-    /// The mesh with each node moved, which curves second-order cells. Collective.
-    ///
-    /// It is an error to flatten a cell, fold it or turn it inside out. Sides that the map brings
-    /// together become a [seam](Self::with_seams).
-    pub fn mapped(mut self, to: impl Fn(Point) -> Point) -> Result<Self> {
-        let data = Arc::make_mut(&mut self.data);
-        data.nodes.coordinates.iter_mut().for_each(|point| *point = to(*point));
-        let bounds = Bounds::of(data.nodes.coordinates.iter().copied());
-        data.bounds = self.comm.all_reduce(bounds, Bounds::union);
-        data.findings.hinges.iter_mut().for_each(|hinge| hinge.point = to(hinge.point));
-        data.curved = true;
-        self.comm.agree(self.cells().iter().try_for_each(|block| self.check_upright(block)))?;
-        self.renew_seams();
-        Ok(self)
-    }
-
-    fn check_upright(&self, block: &Block) -> Result<()> {
-        let check = CellCheck::new(block.element, self.data.curved, self.space_dimension());
-        let scratch = &mut [[0.0; 3]; MAX_NODES];
-        for ((nodes, _), id) in block.iter().zip(&block.ids) {
-            ensure!(
-                check.is_inverted(self.coordinates(), nodes, scratch) == Ok(false),
-                "mapping the mesh leaves cell {id} at {:?} flat, folded or inside out",
-                self.coordinates()[nodes[0] as usize]
-            );
-        }
-        Ok(())
-    }
-
     /// The ranks that share the mesh.
     pub fn comm(&self) -> &Comm {
         &self.comm
@@ -338,37 +168,6 @@ impl Mesh {
     /// The sides that the input declares periodic. Rank 0 has all of them, and the others none.
     pub fn periodic_links(&self) -> &[PeriodicLink] {
         &self.data.findings.periodic
-    }
-
-    /// The dimension of a place's elements. The error for an unknown group lists those that exist.
-    pub fn dimension_of<'a>(&self, place: impl Into<Place<'a>>) -> Result<usize> {
-        Ok(self.select(place.into())?.dimension)
-    }
-
-    /// This rank's nodes in a place, ascending. A node that only another rank's elements put there
-    /// is left out.
-    pub fn nodes_in<'a>(&self, place: impl Into<Place<'a>>) -> Result<Vec<usize>> {
-        Ok(self.nodes_of(&self.select(place.into())?))
-    }
-
-    pub(super) fn nodes_of(&self, selection: &Selection) -> Vec<usize> {
-        let mut inside = vec![false; self.data.nodes.ids.len()];
-        for (nodes, mark) in self.data.blocks[selection.dimension].iter().flat_map(Block::iter) {
-            if selection.marks[mark] {
-                nodes.iter().for_each(|&node| inside[node as usize] = true);
-            }
-        }
-        (0..inside.len()).filter(|&node| inside[node]).collect()
-    }
-
-    pub(super) fn select(&self, place: Place) -> Result<Selection> {
-        if matches!(self.data.groups.resolve(place), Place::Boundary) {
-            self.check_seams()?;
-            if self.is_glued() {
-                return Ok(self.data.groups.select_outside_seams(self.dimension()));
-            }
-        }
-        self.data.groups.select(place, self.dimension())
     }
 
     /// Fails unless all ranks gave the same `arguments`, which `what` names. Collective.

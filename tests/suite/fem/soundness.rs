@@ -24,6 +24,11 @@ pub fn register(suite: &mut Suite) {
             bodies_that_overlap_have_a_seam,
             a_map_that_closes_a_ring_makes_a_seam,
             periodic_sides_may_touch,
+            a_plate_in_space_has_no_seam_at_its_corners,
+            a_web_that_ends_on_a_flange_is_a_seam,
+            a_glued_web_carries_a_linear_field,
+            a_rib_on_a_curved_shell_is_a_seam,
+            a_map_that_bends_a_strip_onto_itself_makes_a_seam,
             a_hinge_is_singular_unless_it_is_held,
             hinges_agree_with_the_rank_of_the_matrix,
         ],
@@ -187,6 +192,113 @@ fn periodic_sides_may_touch(comm: &Comm, device: &Device) -> Result<()> {
         add_box(builder, Element::Line2, 8, 0, circle)
     })?;
     assert_eq!(mesh.seam(), None);
+    Ok(())
+}
+
+fn a_plate_in_space_has_no_seam_at_its_corners(comm: &Comm, device: &Device) -> Result<()> {
+    for (element, slope) in embedded_elements().flat_map(|e| [0.0, 0.3, 1.7].map(|s| (e, s))) {
+        let tilted = |[x, y, _]: Point| [slope * x, y, x];
+        let mesh = Mesh::build(comm, "plate", None, device, |b| add_box(b, element, 2, 0, tilted))?;
+        assert_eq!(mesh.seam(), None, "{element}");
+    }
+    Ok(())
+}
+
+/// A flange in the plane z = 0, and a web that stands `gap` above it from x = `foot` to x = `end`.
+fn tee(
+    comm: &Comm,
+    element: Element,
+    [foot, end, gap]: [f64; 3],
+    divisions: usize,
+    device: &Device,
+) -> Result<Mesh> {
+    Mesh::build(comm, "tee", None, device, |builder| {
+        add_box(builder, element, 4, 0, |x| x)?;
+        let web = |[up, y, _]: Point| [foot + (end - foot) * y, y, gap + up];
+        add_box(builder, element, divisions, 1000, web)
+    })
+}
+
+fn embedded_elements() -> impl Iterator<Item = Element> {
+    cell_elements().filter(|element| element.dimension() < 3)
+}
+
+/// Across the flange's cells, and along its edges with finer, equal and coarser ones.
+const WEBS: [([f64; 2], usize); 4] = [([0.3, 0.6], 3), ([0.5; 2], 8), ([0.5; 2], 4), ([0.5; 2], 1)];
+
+fn a_web_that_ends_on_a_flange_is_a_seam(comm: &Comm, device: &Device) -> Result<()> {
+    for (element, ([foot, end], divisions)) in
+        embedded_elements().flat_map(|e| WEBS.map(|w| (e, w)))
+    {
+        let mesh = tee(comm, element, [foot, end, 0.0], divisions, device)?;
+        assert!(mesh.seam().is_some_and(|seam| seam.contains("on the middle")), "{element}");
+        if comm.size() == 1 {
+            assert_weights_give_positions(&mesh);
+        }
+        assert_eq!(tee(comm, element, [foot, end, 1e-4], divisions, device)?.seam(), None);
+    }
+    Ok(())
+}
+
+/// The web is held through the flange alone, and each node of its foot follows the flange.
+fn a_glued_web_carries_a_linear_field(comm: &Comm, device: &Device) -> Result<()> {
+    for element in [Element::Line3, Element::Triangle3, Element::Quadrilateral9] {
+        let mesh = tee(comm, element, [0.3, 0.6, 0.0], 3, device)?.with_seams(Seams::Glue);
+        let space = Space::scalar(&mesh, device)?;
+        let rim = if element.dimension() == 1 { 3.0 } else { 6.0 + 1.09f64.sqrt() };
+        assert_near(measure(&space, Place::Boundary)?, rim, 1e-13, element);
+        let (mut held, points) = (Constraints::new(&space), mesh.coordinates());
+        let is_held = |&node: &usize| points[node][2] == 0.0 && points[node][0] % 1.0 == 0.0;
+        let field = |[x, y, _]: Point| if element.dimension() == 1 { x } else { y };
+        held.fix_nodes((0..points.len()).filter(is_held), 0, field)?;
+        held.check_holds_every_body()?;
+        let (ties, exact) = (held.close()?, space.interpolate(|x, u| u[0] = field(x))?);
+        let mut tied = exact.try_clone()?;
+        ties.distribute(&mut tied)?;
+        tied.axpy(-1.0, &exact)?;
+        assert!(tied.norm_inf()? < 1e-13, "{element}");
+        let foot = if element.dimension() == 1 { 1 } else { 1 + 3 * element.order() as usize };
+        let notes = held.notes();
+        assert!(comm.rank() > 0 || notes[0].contains(&format!(" {foot} ")), "{notes:?}");
+    }
+    Ok(())
+}
+
+/// The rib's nodes are on the true cylinder, and so off the shell's cells.
+fn a_rib_on_a_curved_shell_is_a_seam(comm: &Comm, device: &Device) -> Result<()> {
+    let polar = |radius: f64, angle: f64, z| [radius * angle.cos(), radius * angle.sin(), z];
+    for element in embedded_elements() {
+        let ribbed = |gap: f64, twist: f64| {
+            Mesh::build(comm, "shell", None, device, |builder| {
+                add_box(builder, element, 6, 0, |[t, z, _]| polar(1.0, 1.5 * t, z))?;
+                let rib = |[r, z, _]: Point| polar(1.0 + gap + r, 0.6 + twist * z, z);
+                add_box(builder, element, 5, 1000, rib)
+            })
+        };
+        for twist in [0.0, 0.5] {
+            assert!(ribbed(0.0, twist)?.seam().is_some(), "{element}");
+            assert_eq!(ribbed(0.03, twist)?.seam(), None, "{element}");
+        }
+    }
+    Ok(())
+}
+
+/// The strip takes the shape of a 6, whose end meets cells that have no facet on the boundary.
+fn a_map_that_bends_a_strip_onto_itself_makes_a_seam(comm: &Comm, _: &Device) -> Result<()> {
+    for (gap, has_seam) in [(0.0, true), (1e-3, false)] {
+        let path =
+            [[0.0, 0.0], [1.0, 0.0], [2.0, 0.0], [3.0, 0.0], [3.0, 1.0], [1.4, 1.0], [1.4, gap]];
+        let six = |[t, y, _]: Point| {
+            let [x, z] = path[(6.0 * t).round() as usize];
+            [x, if z == gap && x == 1.4 { 0.4 + 0.2 * y } else { y }, z]
+        };
+        for (shape, divisions) in [(Shape::Line, &[6][..]), (Shape::Triangle, &[6, 5])] {
+            let on_axis =
+                |x: Point| if shape == Shape::Line { [six(x)[0], 0.0, six(x)[2]] } else { six(x) };
+            let strip = Mesh::unit_box(comm, shape, divisions, Order::First)?.mapped(on_axis)?;
+            assert_eq!(strip.seam().is_some(), has_seam, "{shape:?}");
+        }
+    }
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::tree::{Extent, Tree};
 use super::{FoundSeams, Search};
 use crate::fem::Element;
 use crate::fem::geometry::Bounds;
@@ -10,9 +11,9 @@ use crate::fem::mesh::curve::Curve;
 use crate::fem::mesh::facets::{FacetOfCell, PlacedCells};
 use crate::fem::mesh::list::{ElementList, vertex_key};
 use crate::fem::mesh::{Block, GatheredNode, Mesh};
-use crate::{LOCAL_SKIP, LocalOrdinal};
+use crate::{GlobalOrdinal, LOCAL_SKIP, LocalOrdinal};
 
-/// A cell at the boundary. Its nodes travel in another list.
+/// A cell at or near the boundary. Its nodes travel in another list.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Cell {
@@ -30,7 +31,7 @@ struct Searched {
     nodes: Vec<GatheredNode>,
 }
 
-/// Sends the cells at the boundary to rank 0, which searches them. Collective.
+/// Sends the cells at or near the boundary to rank 0, which searches them. Collective.
 pub(super) fn search_on_first_rank(mesh: &Mesh) -> FoundSeams {
     let (cells, nodes) = boundary_cells(mesh);
     let overlap = overlap_inside(mesh, &cells, &nodes);
@@ -44,7 +45,8 @@ pub(super) fn search_on_first_rank(mesh: &Mesh) -> FoundSeams {
 fn overlap_inside(mesh: &Mesh, cells: &[Cell], nodes: &[GatheredNode]) -> Option<String> {
     let (comm, own) = (mesh.comm(), mesh.bodies().iter());
     let bodies = own.fold([LOCAL_SKIP, 0], |[low, high], &body| [low.min(body), high.max(body)]);
-    if comm.all_reduce(bodies[0], Ord::min) == comm.all_reduce(bodies[1], Ord::max) {
+    let is_one_body = comm.all_reduce(bodies[0], Ord::min) == comm.all_reduce(bodies[1], Ord::max);
+    if is_one_body || mesh.dimension() < mesh.space_dimension() {
         return None;
     }
     let bounds = Bounds::of(mesh.coordinates().iter().copied());
@@ -130,13 +132,41 @@ impl Searched {
             id_of: &|node| self.nodes[node as usize].id,
             periodic: mesh.periodic_links(),
         };
-        // There is no device here, and the global pool would start a thread for each core.
-        let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-        Some(alone.map_or_else(|_| work(&search), |pool| pool.install(|| work(&search))))
+        Some(on_one_thread(|| work(&search)))
     }
 }
 
-/// This rank's cells that have a facet on the boundary, and the nodes of each in turn.
+/// There is no device here, and the global pool would start a thread for each core.
+fn on_one_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    match rayon::ThreadPoolBuilder::new().num_threads(1).build() {
+        Ok(pool) => pool.install(work),
+        Err(_) => work(),
+    }
+}
+
+/// The nodes of all ranks' cells that a boundary facet may lie on. Collective.
+fn nodes_near(mesh: &Mesh, is_outer: &[bool]) -> FxHashSet<GlobalOrdinal> {
+    let cells = || mesh.cells().iter().flat_map(Block::iter).map(|(nodes, _)| nodes);
+    // The margins cover those of the search.
+    let box_of = |nodes: &[LocalOrdinal], margin: f64| {
+        let bounds = Bounds::of(nodes.iter().map(|&node| mesh.coordinates()[node as usize]));
+        bounds.widened(margin * bounds.size())
+    };
+    let outer = cells().filter(|nodes| nodes.iter().any(|&node| is_outer[node as usize]));
+    let boxes =
+        mesh.comm.broadcast(0, mesh.gather(outer.map(|nodes| box_of(nodes, 1.0)).collect()));
+    if boxes.is_empty() {
+        return FxHashSet::default();
+    }
+    let tree = on_one_thread(|| Tree::new(boxes.into_iter().map(Extent::of_box).collect()));
+    let mut own = FxHashSet::default();
+    for nodes in cells().filter(|nodes| tree.touches(&box_of(nodes, 0.125))) {
+        own.extend(nodes.iter().map(|&node| mesh.node_ids()[node as usize]));
+    }
+    mesh.comm.broadcast(0, mesh.gather(own.into_iter().collect())).into_iter().collect()
+}
+
+/// This rank's cells that the search needs, and the nodes of each in turn. Collective.
 fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<GatheredNode>) {
     let (mut keys, mut is_outer) = (FxHashSet::default(), vec![false; mesh.coordinates().len()]);
     for block in mesh.blocks(mesh.dimension() - 1) {
@@ -147,6 +177,9 @@ fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<GatheredNode>) {
             keys.insert(vertex_key::<4>(vertices.iter().copied()));
         }
     }
+    let is_embedded = mesh.dimension() < mesh.space_dimension();
+    let near = if is_embedded { nodes_near(mesh, &is_outer) } else { FxHashSet::default() };
+    let is_near = |&node: &LocalOrdinal| near.contains(&mesh.node_ids()[node as usize]);
     let (mut cells, mut all_nodes) = (Vec::new(), Vec::new());
     for block @ Block { element, ids, .. } in mesh.cells() {
         for ((nodes, _), &id) in block.iter().zip(ids) {
@@ -156,7 +189,7 @@ fn boundary_cells(mesh: &Mesh) -> (Vec<Cell>, Vec<GatheredNode>) {
             };
             let bits = element.shape().facets().iter().zip(0..);
             let facets = bits.map(|(corners, bit)| u32::from(is_on_boundary(corners)) << bit).sum();
-            if facets != 0 {
+            if facets != 0 || (is_embedded && nodes.iter().any(is_near)) {
                 cells.push(Cell { id, element: *element as u32, facets });
                 all_nodes.extend(nodes.iter().map(|&node| mesh.gathered_node(node as usize)));
             }

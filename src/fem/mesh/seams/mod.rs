@@ -1,7 +1,9 @@
-//! Seams: boundary facets that lie against each other, because nodes were not merged or hang.
+//! Seams: boundary facets that lie against each other or on a cell, because nodes were not merged
+//! or hang.
 
 mod gather;
 mod glue;
+mod junctions;
 mod patch;
 mod search;
 mod tree;
@@ -28,7 +30,8 @@ pub enum Seams {
     Glue,
 }
 
-/// A node on one side of a seam, and a facet of the other side that it lies on.
+/// A node on one side of a seam, and a facet of the other side that it lies on. Where a curve or a
+/// surface ends on the middle of another, a whole cell stands for the facet.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SeamNode {

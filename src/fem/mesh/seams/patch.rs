@@ -1,7 +1,7 @@
-//! A facet as a point, a curve or a surface in space.
+//! A facet, or a cell of a curve or a surface, as a point, a curve or a surface in space.
 
 use crate::LocalOrdinal;
-use crate::fem::geometry::{along, cross, difference, mean, moved};
+use crate::fem::geometry::{Bounds, along, cross, difference, mean, moved};
 use crate::fem::mesh::facets::{FacetOfCell, PlacedCells, length};
 use crate::fem::{Element, Point, Shape};
 
@@ -55,6 +55,23 @@ impl<'a> Patch<'a> {
         Self { coordinates, cell, element: *element, nodes, centre, normal, height, bulge }
     }
 
+    /// The whole of an embedded cell. It has no normal, and its height is its diameter.
+    pub fn of_cell(cells: &PlacedCells<'a>, cell: usize) -> Self {
+        let (element, coordinates) = (cells.list.elements[cell], cells.coordinates);
+        let mut nodes = [0; MAX_FACET_NODES];
+        nodes[..element.node_count()].copy_from_slice(cells.list.nodes(cell));
+        let points = cells.list.nodes(cell).iter().map(|&node| coordinates[node as usize]);
+        let centre = mean(points.clone().take(element.vertex_count()));
+        let Bounds { low, high } = Bounds::of(points.clone());
+        let off_centre = |(ends, middle): (&&[usize], Point)| {
+            length(difference(middle, mean(ends.iter().map(|&k| coordinates[nodes[k] as usize]))))
+        };
+        let middles = element.midpoints().iter().zip(points.skip(element.vertex_count()));
+        let (height, bulge) =
+            (length(difference(high, low)), middles.map(off_centre).fold(0.0, f64::max));
+        Self { coordinates, cell, element, nodes, centre, normal: [0.0; 3], height, bulge }
+    }
+
     pub fn nodes(&self) -> &[LocalOrdinal] {
         &self.nodes[..self.element.node_count()]
     }
@@ -67,9 +84,10 @@ impl<'a> Patch<'a> {
         self.nodes().iter().map(|&node| self.coordinates[node as usize])
     }
 
-    /// The [`measure`] of its vertices.
+    /// Its length, or the root of its [`measure`], so that edges and faces can be compared.
     pub fn size(&self) -> f64 {
-        measure(&self.points().take(self.vertices().len()).collect::<Vec<_>>())
+        let size = measure(&self.points().take(self.vertices().len()).collect::<Vec<_>>());
+        if self.element.dimension() == 2 { size.sqrt() } else { size }
     }
 
     /// How far a point lies outside the facet's plane; negative on the side of the cell.
@@ -145,6 +163,13 @@ impl<'a> Patch<'a> {
         u.min(v) >= -margin && reach <= 1.0 + margin
     }
 
+    /// A position on the facet that is near a given one, and the same if that is on it.
+    pub fn clamp(&self, position: Reference) -> Reference {
+        let [u, v] = position.map(|x| x.clamp(0.0, 1.0));
+        let is_beyond = self.element.shape() == Shape::Triangle && u + v > 1.0;
+        if is_beyond { [u / (u + v), v / (u + v)] } else { [u, v] }
+    }
+
     /// The middle of what both facets cover when seen along this one's normal, taking their edges
     /// as straight. Facets that meet only at their rims have none.
     pub fn common_point(&self, other: &Self) -> Option<Point> {
@@ -155,6 +180,13 @@ impl<'a> Patch<'a> {
         };
         let (own, mut common) = (corners(self), corners(other));
         let least = LEAST_SHARE * measure(&own).min(measure(&common));
+        // Edges in space have no normals to rule out those that meet at a right angle.
+        if let [start, end] = own[..] {
+            let tangent = unit(difference(end, start));
+            common
+                .iter_mut()
+                .for_each(|point| *point = moved([0.0; 3], along(*point, tangent), tangent));
+        }
         for (k, &corner) in own.iter().enumerate().filter(|_| own.len() > 1) {
             let edge = difference(own[(k + 1) % own.len()], corner);
             let inwards = if own.len() == 2 { edge } else { cross(self.normal, edge) };
@@ -190,7 +222,7 @@ fn measure(corners: &[Point]) -> f64 {
     }
 }
 
-fn unit(vector: Point) -> Point {
+pub(super) fn unit(vector: Point) -> Point {
     let size = length(vector);
     moved([0.0; 3], if size > 0.0 { size.recip() } else { 0.0 }, vector)
 }

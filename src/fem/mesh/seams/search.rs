@@ -1,9 +1,9 @@
-//! Finds the boundary facets that lie against each other, or inside another body.
+//! Finds the boundary facets that lie against each other, on a cell, or inside another body.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::patch::Patch;
+use super::patch::{Patch, Reference};
 use super::tree::{Extent, Tree};
 use super::{FoundSeams, SeamNode};
 use crate::fem::geometry::{Bounds, difference, moved};
@@ -16,13 +16,18 @@ use crate::{GlobalOrdinal, LocalOrdinal};
 /// precision...
 const GAP_PER_MESH_SIZE: f64 = 2e-7;
 /// ...and below this share of the height of the cells beside it.
-const GAP_PER_HEIGHT: f64 = 1e-2;
+pub(super) const GAP_PER_HEIGHT: f64 = 1e-2;
 /// Two meshes of one curved surface cut into each other, by up to this share of a cell's height.
-const DEPTH_PER_HEIGHT: f64 = 0.25;
+pub(super) const DEPTH_PER_HEIGHT: f64 = 0.25;
 /// How far a point may miss a facet, on the reference facet: by rounding of the coordinates...
 const ROUNDING_MARGIN: f64 = 1e-4;
 /// ...or because the two sides of a seam are curved differently.
 const CURVED_MARGIN: f64 = 0.1;
+/// Second-order facets miss the surface that they stand for by up to this share of their bulge.
+pub(super) const ERROR_PER_BULGE: f64 = 0.05;
+
+/// Two things that lie against each other, and a point where they do.
+pub(super) type Contact = ([usize; 2], Point);
 
 pub(in crate::fem::mesh) struct Search<'a> {
     pub cells: &'a PlacedCells<'a>,
@@ -47,20 +52,33 @@ impl Search<'_> {
             let [a, b] = pair.map(|facet| self.patch(facet));
             Some((pair, self.contact(&a, &b)?))
         });
-        self.drop_periodic(&mut contacts);
+        let (junctions, mut nodes) = self.junctions(&contacts);
+        self.drop_periodic(&mut contacts, |facet| self.patch(facet));
 
-        let facets: FxHashSet<usize> = contacts.iter().flat_map(|contact| contact.0).collect();
-        let description = match contacts.first() {
-            Some((_, place)) => Some(format!(
+        let facets: FxHashSet<usize> = (contacts.iter().flat_map(|contact| contact.0))
+            .chain(junctions.iter().map(|([facet, _], _)| *facet))
+            .collect();
+        let description = match (contacts.first(), junctions.first()) {
+            (None, Some((_, place))) => Some(format!(
+                "the mesh has a seam at {place:?}: a {} ends on the middle of another without \
+                 being joined to it",
+                if self.cells.dimension() == 1 { "curve" } else { "surface" }
+            )),
+            (Some((_, place)), _) => Some(format!(
                 "the mesh has a seam at {place:?}: {} boundary facets lie against each other \
                  without being joined, as where nodes were not merged or hang",
                 facets.len()
             )),
-            None if tree.root().bodies[0] == tree.root().bodies[1] => None,
-            None => self.overlap(&tree),
+            (None, None) if tree.root().bodies[0] == tree.root().bodies[1] => None,
+            (None, None) => self.overlap(&tree),
         };
         let pairs = contacts.par_iter().flat_map_iter(|&([a, b], _)| [[a, b], [b, a]]);
-        let mut nodes: Vec<_> = pairs.flat_map_iter(|pair| self.nodes_on(pair)).collect();
+        nodes.par_extend(pairs.flat_map_iter(|pair| {
+            let [from, onto] = pair.map(|facet| self.patch(facet));
+            self.nodes_on(&from, &onto, |point| {
+                Some(onto.project(point)).filter(|&position| onto.covers(position, ROUNDING_MARGIN))
+            })
+        }));
         nodes.par_sort_by(|a, b| (a.node, &a.facet).cmp(&(b.node, &b.facet)));
         nodes.dedup_by(|a, b| (a.node, &a.facet) == (b.node, &b.facet));
         let key = |facet: usize| facet_key(self.ids(self.patch(facet).vertices()));
@@ -81,18 +99,18 @@ impl Search<'_> {
         ))
     }
 
-    fn patch(&self, facet: usize) -> Patch<'_> {
+    pub(super) fn patch(&self, facet: usize) -> Patch<'_> {
         Patch::new(self.cells, self.boundary[facet])
     }
 
     /// The widest gap that counts as closed, beside a cell of this height.
-    fn tolerance(&self, height: f64) -> f64 {
+    pub(super) fn tolerance(&self, height: f64) -> f64 {
         let Bounds { low, high } = self.bounds;
         let rounding = 4.0 * f64::EPSILON * length(low).max(length(high));
         (GAP_PER_MESH_SIZE * self.bounds.size()).min(GAP_PER_HEIGHT * height) + rounding
     }
 
-    fn extent(&self, patch: &Patch) -> Extent {
+    pub(super) fn extent(&self, patch: &Patch) -> Extent {
         let Bounds { mut low, mut high } = Bounds::of(patch.points());
         let margin = self.tolerance(patch.height) + patch.bulge;
         for axis in 0..3 {
@@ -130,7 +148,7 @@ impl Search<'_> {
         // cell. `holds` cannot see close to a curved facet, but a wall is never that thin.
         let cuts_in = || {
             let shares_a_vertex = a.vertices().iter().any(|vertex| b.vertices().contains(vertex));
-            let interpolation_error = (0.05 * bulge).min(GAP_PER_HEIGHT * height);
+            let interpolation_error = (ERROR_PER_BULGE * bulge).min(GAP_PER_HEIGHT * height);
             (length(gap) <= interpolation_error && !shares_a_vertex)
                 || self.holds(a.cell, on_b, -tolerance)
                 || self.holds(b.cell, on_a, -tolerance)
@@ -176,22 +194,32 @@ impl Search<'_> {
         })
     }
 
-    /// Facets that the input pairs as periodic are meant to be apart.
-    fn drop_periodic(&self, contacts: &mut Vec<([usize; 2], Point)>) {
+    /// Facets that the input pairs as periodic are meant to be apart. `second` gives what the second
+    /// index of a contact stands for.
+    pub(super) fn drop_periodic<'p>(
+        &self,
+        contacts: &mut Vec<Contact>,
+        second: impl Fn(usize) -> Patch<'p>,
+    ) {
         if contacts.is_empty() || self.periodic.is_empty() {
             return;
         }
         let pairs: FxHashSet<_> = self.periodic.iter().flat_map(|link| &link.pairs).collect();
         let is_tied = |a, b| a == b || pairs.contains(&[a, b]) || pairs.contains(&[b, a]);
-        contacts.retain(|(pair, _)| {
-            let [a, b] = pair.map(|facet| self.ids(self.patch(facet).vertices()));
+        contacts.retain(|&([a, b], _)| {
+            let (a, b) = (self.ids(self.patch(a).vertices()), self.ids(second(b).vertices()));
             !a.iter().all(|&a| b.iter().any(|&b| is_tied(a, b)))
         });
     }
 
-    /// The nodes of the first facet that lie on the second, and are not its own.
-    fn nodes_on(&self, pair: [usize; 2]) -> Vec<SeamNode> {
-        let [from, onto] = pair.map(|facet| self.patch(facet));
+    /// The nodes of the first patch that lie on the second, and are not its own. `locate` gives the
+    /// position of a point that lies on it.
+    pub(super) fn nodes_on(
+        &self,
+        from: &Patch,
+        onto: &Patch,
+        locate: impl Fn(Point) -> Option<Reference>,
+    ) -> Vec<SeamNode> {
         let place = |(&node, point): (&LocalOrdinal, Point)| {
             let count = onto.nodes().len();
             let tolerance = self.tolerance(from.height.min(onto.height));
@@ -202,8 +230,7 @@ impl Search<'_> {
                         ((0..count).map(|k| f64::from(k == twin)).collect(), distance)
                     }
                     None => {
-                        let position = Some(onto.project(point))
-                            .filter(|&position| onto.covers(position, ROUNDING_MARGIN))?;
+                        let position = locate(point)?;
                         (onto.weights(position)[..count].to_vec(), distance_to(onto.at(position)))
                     }
                 };

@@ -20,6 +20,11 @@ pub(super) struct Extent {
 }
 
 impl Extent {
+    /// For a tree that is asked only where things are.
+    pub fn of_box(points: Bounds) -> Self {
+        Self { points, normals: Bounds::EMPTY, bodies: [0; 2] }
+    }
+
     fn union(self, other: Self) -> Self {
         Self {
             points: self.points.union(other.points),
@@ -112,6 +117,27 @@ impl Tree {
             runs = children.filter(|&child| is_wanted(&self.levels[level - 1][child])).collect();
         }
         runs
+    }
+
+    /// Whether the box of any facet touches `bounds`.
+    pub fn touches(&self, bounds: &Bounds) -> bool {
+        let mut is_touched = false;
+        self.for_each_touching(bounds, &mut |_| is_touched = true);
+        is_touched
+    }
+
+    /// Calls `visit` with each facet whose box touches `bounds`, ascending.
+    pub fn for_each_touching(&self, bounds: &Bounds, visit: &mut impl FnMut(usize)) {
+        self.descend_to(bounds, self.levels.len() - 1, 0, visit);
+    }
+
+    fn descend_to(&self, bounds: &Bounds, level: usize, run: usize, visit: &mut impl FnMut(usize)) {
+        match level {
+            _ if !self.levels[level][run].touches(bounds) => {}
+            0 => visit(run),
+            _ => (self.children(level, run))
+                .for_each(|child| self.descend_to(bounds, level - 1, child, visit)),
+        }
     }
 
     fn children(&self, level: usize, run: usize) -> Range<usize> {
