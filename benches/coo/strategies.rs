@@ -1,8 +1,9 @@
 //! The times behind the thresholds that choose a `Strategy`.
 
 use rayon::prelude::*;
-use sparsemble::local::{Coo, Keep, Prefix, Strategy, Sum, csr_to_coo, reduce, scan};
+use sparsemble::local::{Coo, Keep, Strategy, Sum, csr_to_coo};
 use sparsemble::{Buffer, Device, Result};
+use xxhash_rust::xxh3::xxh3_64;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::hex::Hex;
@@ -91,8 +92,7 @@ fn compare(
     for strategy in [chosen].into_iter().chain(strategies) {
         coo = coo.with_strategy(strategy)?;
         let (csr, cost) = measure_median(device, repeats, || coo.to_csr::<u32, _>(values, Sum))?;
-        let sums = scan(&csr.columns, &Sum, Prefix::Inclusive, device)?;
-        let digest = (csr.columns.len(), reduce(&sums, &Sum, device)?);
+        let digest = xxh3_64(bytemuck::cast_slice(&csr.columns.to_vec()?));
         assert_eq!(*expected.get_or_insert(digest), digest, "{strategy:?}");
         print!(" {:9.3}", cost.ms);
     }

@@ -10,6 +10,7 @@
 mod coo;
 mod number;
 mod offsets;
+mod overflow;
 mod scan;
 
 pub use coo::{Coo, Csr, Keep, Last, OffsetWidth, Repeats, Strategy};

@@ -19,8 +19,16 @@ pub trait Number: Pod + Send + Sync + sealed::Sealed {
     #[doc(hidden)]
     const CUDA_TYPE: &'static str;
 
+    /// Whether a sum may not fit the type.
+    #[doc(hidden)]
+    const IS_INTEGER: bool;
+
     /// The sum. Integers wrap around, and flags are or-ed.
     fn plus(self, other: Self) -> Self;
+
+    /// Whether the sum wraps around.
+    #[doc(hidden)]
+    fn overflows(self, other: Self) -> bool;
 }
 
 /// An integer or a float.
@@ -64,14 +72,23 @@ impl From<Flag> for bool {
 
 macro_rules! impl_number {
     ($type:ty, $cuda:expr, $plus:expr) => {
+        impl_number!($type, $cuda, $plus, false, |_, _| false);
+    };
+    ($type:ty, $cuda:expr, $plus:expr, $is_integer:literal, $overflows:expr) => {
         impl sealed::Sealed for $type {}
 
         impl Number for $type {
             const CUDA_TYPE: &'static str = $cuda;
+            const IS_INTEGER: bool = $is_integer;
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
                 $plus(self, other)
+            }
+
+            #[inline(always)]
+            fn overflows(self, other: Self) -> bool {
+                $overflows(self, other)
             }
         }
     };
@@ -79,7 +96,9 @@ macro_rules! impl_number {
 
 macro_rules! impl_integers {
     ($($type:ident),*) => {$(
-        impl_number!($type, stringify!($type), $type::wrapping_add);
+        impl_number!($type, stringify!($type), $type::wrapping_add, true, |a: $type, b| {
+            a.checked_add(b).is_none()
+        });
 
         impl Ordered for $type {
             const LEAST: Self = Self::MIN;

@@ -33,7 +33,7 @@ pub fn register(suite: &mut Suite) {
         ("coo_6", |_, device| summed(device, Hex(6))),
         ("permutation_6", |_, device| permutation(device, Hex(6))),
         ("hausdorff_12", |_, device| distances(&device.with_scratch_budget(2000), 12, 9).map(drop)),
-        ("scan_5000", |_, device| odd_numbers(device, 5000)),
+        ("scan_5000", |_, device| halves(device, 5000)),
     ];
     let real: [(_, Case); _] = [
         ("hex_545", |comm, device| matrix(comm, device, Hex(545))),
@@ -44,7 +44,7 @@ pub fn register(suite: &mut Suite) {
         ("hausdorff_6000", |_, device| {
             distances(device, 6000, 100).map(|cost| assert!(cost.added <= 256 * MIB, "{cost}"))
         }),
-        ("scan_5e9", |_, device| odd_numbers(device, 5_000_000_000)),
+        ("scan_5e9", |_, device| halves(device, 5_000_000_000)),
     ];
     let job = |case: Case, open: fn(&Comm) -> Result<Device>| {
         move || drop(run_in_process(1, |comm| case(comm, &open(comm)?)).unwrap())
@@ -228,18 +228,19 @@ fn distances(device: &Device, sets: usize, size: usize) -> Result<meter::Cost> {
     Ok(cost)
 }
 
-/// Their sums are the squares, modulo 2^64.
-fn odd_numbers(device: &Device, count: usize) -> Result<()> {
-    const SOURCE: &str = "struct Arguments {}; __device__ Item term(const Arguments&, Place at) { return 2 * at.index + 1; }";
+/// The terms are 0, 0, 1, 1, 2, 2 and so on, whose sums are the quarter squares.
+fn halves(device: &Device, count: usize) -> Result<()> {
+    const SOURCE: &str = "struct Arguments {}; __device__ Item term(const Arguments&, Place at) { return at.index / 2; }";
     // SAFETY: the function has no arguments, and reads nothing.
     let terms =
-        unsafe { Generated::new(count, |at| 2 * at.index + 1).with_cuda("odd.cu", SOURCE, &[]) };
-    let (squares, _) = timed(device, &format!("scan of {count} terms"), || {
+        unsafe { Generated::new(count, |at| at.index / 2).with_cuda("halves.cu", SOURCE, &[]) };
+    let sum_before = |k: usize| (k / 2) * (k.saturating_sub(1) / 2);
+    let (sums, _) = timed(device, &format!("scan of {count} terms"), || {
         scan(&terms, &Sum, Prefix::Exclusive, device)
     })?;
     for k in (0..count).step_by(count / 1999).chain([count - 1]) {
-        assert_eq!(item(&squares, k)?, k.wrapping_mul(k));
+        assert_eq!(item(&sums, k)?, sum_before(k));
     }
-    assert_eq!(reduce(&terms, &Sum, device)?, count.wrapping_mul(count));
+    assert_eq!(reduce(&terms, &Sum, device)?, sum_before(count));
     Ok(())
 }

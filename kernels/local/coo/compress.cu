@@ -9,6 +9,7 @@ enum Rule { keep, last, sum };
 #define OFFSET u64
 #define VALUE Scalar
 #define IS_PERMUTATION false
+#define MAY_OVERFLOW false
 #endif
 
 // A payload that is only moved.
@@ -75,12 +76,16 @@ extern "C" __global__ void count_heads(Band band, Offset* tile_counts) {
 
 // The value of the entries from head `k` to the next, `end`. Sums go one by one, as on the host.
 template <class V>
-__device__ __forceinline__ V merged(const Band& band, const V* __restrict__ values, Offset k, Offset end) {
+__device__ __forceinline__ V merged(const Band& band, const V* __restrict__ values, Offset k, Offset end, unsigned* overflow) {
     if constexpr (IS_PERMUTATION) {
         return V(band.position(k));
     } else if constexpr (RULE == sum) {
         V total = values[band.position(k)];
-        while (++k < end) total = plus(total, values[band.position(k)]);
+        while (++k < end) {
+            const V value = values[band.position(k)];
+            if constexpr (MAY_OVERFLOW) report_overflow(total, value, overflow);
+            total = plus(total, value);
+        }
         return total;
     } else {
         return values[band.position(end - 1)];
@@ -89,7 +94,8 @@ __device__ __forceinline__ V merged(const Band& band, const V* __restrict__ valu
 
 // The thread of a head writes the merged entry. If that is its row's last in this band, it also writes the row's end.
 // `tile_starts` is null if every entry is a head.
-extern "C" __global__ void write_entries(Band band, const Value* values, const Offset* tile_starts, Offset written, Compressed csr) {
+extern "C" __global__ void write_entries(Band band, const Value* values, const Offset* tile_starts, Offset written, Compressed csr,
+                                         unsigned* overflow) {
     unsigned heads[steps];
     int total = 0;
     written += find_heads(band, heads, total) + (tile_starts ? tile_starts[blockIdx.x] : Offset(blockIdx.x) * block_size * steps);
@@ -103,7 +109,7 @@ extern "C" __global__ void write_entries(Band band, const Value* values, const O
         while (!band.is_head(end)) ++end;
         const Index row = band.entries.rows[band.position(k)];
         csr.columns[entry] = band.entries.columns[band.position(k)];
-        csr.values[entry] = merged(band, values, k, end);
+        csr.values[entry] = merged(band, values, k, end, overflow);
         if (end == band.length || band.entries.rows[band.position(end)] != row) csr.offsets[Offset(row) + 1] = OFFSET(entry + 1);
     }
 }

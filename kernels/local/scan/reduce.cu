@@ -31,14 +31,16 @@ extern "C" __global__ void fill(Item* results, Offset count, Item identity) {
 }
 
 extern "C" __global__ void __launch_bounds__(block_size) reduce_chunks(Chunks chunks, Arguments arguments, Item identity,
-                                                                       Segments segments, Item* results, Carries<Item> carries) {
+                                                                       Segments segments, Item* results, Carries<Item> carries,
+                                                                       unsigned* overflow) {
     const auto advance = [&](Span& span, Offset index) {
         if (index >= span.end) span = segments.around(index, span.segment);
     };
     fold_chunk<reduced_per_thread>(chunks, identity, results, carries, advance,
-                                   [&](Place at) { return user::term(arguments, at); }, Combine{});
+                                   [&](Place at) { return user::term(arguments, at); }, Combine{overflow});
 }
 
-extern "C" __global__ void __launch_bounds__(block_size) join_reduced(Chunks chunks, Item identity, Item* results, Carries<Item> carries) {
-    join_chunks(chunks, identity, results, carries, Combine{});
+extern "C" __global__ void __launch_bounds__(block_size) join_reduced(Chunks chunks, Item identity, Item* results, Carries<Item> carries,
+                                                                      unsigned* overflow) {
+    join_chunks(chunks, identity, results, carries, Combine{overflow});
 }

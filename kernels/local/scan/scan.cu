@@ -9,7 +9,7 @@ constexpr int scanned_per_tile = block_size * scanned_per_thread;
 // all of the prefixes, and may hold the terms.
 template <class Term>
 __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identity, Item carry, Item* results,
-                                           bool is_inclusive, Term term) {
+                                           bool is_inclusive, Combine combine, Term term) {
     // Stores pass through here to become coalesced. The gaps spread the threads over the banks.
     __shared__ Item staged[scanned_per_tile + scanned_per_tile / warp_size];
     const auto slot = [](int k) { return k + k / warp_size; };
@@ -20,12 +20,12 @@ __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identi
         for (int k = 0; k < scanned_per_thread; ++k) own[k] = tile + first + k < end ? term(tile + first + k) : identity;
         Item total = own[0];
 #pragma unroll
-        for (int k = 1; k < scanned_per_thread; ++k) total = user::combine(total, own[k]);
-        Item before = scan_threads(total, carry, Combine{});
+        for (int k = 1; k < scanned_per_thread; ++k) total = combine(total, own[k]);
+        Item before = scan_threads(total, carry, combine);
         if (!results) continue;
 #pragma unroll
         for (int k = 0; k < scanned_per_thread; ++k) {
-            const Item after = user::combine(before, own[k]);
+            const Item after = combine(before, own[k]);
             staged[slot(first + k)] = is_inclusive ? after : before;
             before = after;
         }
@@ -38,19 +38,21 @@ __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identi
     return carry;
 }
 
-extern "C" __global__ void __launch_bounds__(block_size) total_chunks(Chunks chunks, Arguments arguments, Item identity, Item* totals) {
-    const Item total = scan_range(chunks.start(), chunks.end(), identity, identity, nullptr, false,
+extern "C" __global__ void __launch_bounds__(block_size) total_chunks(Chunks chunks, Arguments arguments, Item identity, Item* totals,
+                                                                      unsigned* overflow) {
+    const Item total = scan_range(chunks.start(), chunks.end(), identity, identity, nullptr, false, Combine{overflow},
                                   [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
     if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }
 
 // One block does it all.
-extern "C" __global__ void __launch_bounds__(block_size) scan_totals(Chunks chunks, Item identity, Item* totals) {
-    scan_range(0, chunks.count, identity, identity, totals, false, [&](Offset k) { return totals[k]; });
+extern "C" __global__ void __launch_bounds__(block_size) scan_totals(Chunks chunks, Item identity, Item* totals, unsigned* overflow) {
+    scan_range(0, chunks.count, identity, identity, totals, false, Combine{overflow}, [&](Offset k) { return totals[k]; });
 }
 
 extern "C" __global__ void __launch_bounds__(block_size) scan_chunks(Chunks chunks, Arguments arguments, Item identity,
-                                                                     const Item* carries, Item* results, unsigned is_inclusive) {
+                                                                     const Item* carries, Item* results, unsigned is_inclusive,
+                                                                     unsigned* overflow) {
     scan_range(chunks.start(), chunks.end(), identity, blockIdx.x == 0 ? identity : carries[blockIdx.x], results, is_inclusive,
-               [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
+               Combine{overflow}, [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
 }

@@ -32,5 +32,12 @@ using user::Arguments;
 using user::Item;
 
 struct Combine {
-    __device__ __forceinline__ Item operator()(Item a, Item b) const { return user::combine(a, b); }
+    unsigned* overflow;
+
+    __device__ __forceinline__ Item operator()(Item a, Item b) const {
+#ifdef MAY_OVERFLOW
+        report_overflow(a, b, overflow);
+#endif
+        return user::combine(a, b);
+    }
 };

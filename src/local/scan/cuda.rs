@@ -7,6 +7,7 @@ use crate::device::cuda::{Grid, KernelArg, Packed, Program, UserSource, kernel_f
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure, error};
 use crate::local::Item;
+use crate::local::overflow::Overflow;
 use crate::ordinal::Offset;
 
 /// A block's shared memory holds an item for each thread.
@@ -55,9 +56,9 @@ impl<T: Item> Carries<T> {
 }
 
 /// Defines what `terms.cuh` needs to know of the operator and the terms, and packs its `Arguments`.
-fn with_terms<'a, T>(
+fn with_terms<'a, T, M: Monoid<T>>(
     program: Program<'a>,
-    monoid: &'a impl Monoid<T>,
+    monoid: &'a M,
     (generator, fields): (Option<&'a UserSource>, Vec<&dyn KernelArg>),
 ) -> Result<(Program<'a>, Packed)> {
     let bytes = size_of::<T>();
@@ -75,6 +76,7 @@ fn with_terms<'a, T>(
             .define("ITEM_BYTES", bytes)
             .define("ITEM_ALIGNMENT", align_of::<T>()),
     };
+    let program = if M::MAY_OVERFLOW { program.define("MAY_OVERFLOW", 1) } else { program };
     let input = Packed::new(&fields);
     let program = match generator {
         None => program,
@@ -92,6 +94,7 @@ pub fn scan_into<T: Item>(
     monoid: &impl Monoid<T>,
     prefix: Prefix,
     results: &mut Buffer<T>,
+    overflow: &Overflow,
 ) -> Result<()> {
     let terms = terms.map_or_else(|| results.for_cuda(), |terms| terms.for_cuda());
     let program = kernel_file!("local/scan/scan.cu");
@@ -100,15 +103,26 @@ pub fn scan_into<T: Item>(
     let (identity, is_inclusive) = (monoid.identity(), u32::from(prefix == Prefix::Inclusive));
     let totals = Buffer::<T>::for_overwrite(chunks.count, device)?;
     let (grid, one_block) = (Grid::blocks(chunks.count), Grid::blocks(1));
+    let flag = overflow.address();
     // SAFETY: there is a result for each term and a total for each chunk. The user vouches for
     // any source of their own.
     unsafe {
         if chunks.count > 1 {
-            program.launch(device, "total_chunks", grid, &[&chunks, &input, &identity, &totals])?;
-            program.launch(device, "scan_totals", one_block, &[&chunks, &identity, &totals])?;
+            program.launch(
+                device,
+                "total_chunks",
+                grid,
+                &[&chunks, &input, &identity, &totals, &flag],
+            )?;
+            program.launch(
+                device,
+                "scan_totals",
+                one_block,
+                &[&chunks, &identity, &totals, &flag],
+            )?;
         }
         let arguments: [&dyn KernelArg; _] =
-            [&chunks, &input, &identity, &totals, results, &is_inclusive];
+            [&chunks, &input, &identity, &totals, results, &is_inclusive, &flag];
         program.launch(device, "scan_chunks", grid, &arguments)
     }
 }
@@ -119,6 +133,7 @@ pub fn reduce_into<T: Item>(
     monoid: &impl Monoid<T>,
     segments: Segments<'_>,
     results: &mut Buffer<T>,
+    overflow: &Overflow,
 ) -> Result<()> {
     let (chunks, count, identity) = (Chunks::of(terms.count()), results.len(), monoid.identity());
     let program = kernel_file!("local/scan/reduce.cu");
@@ -130,6 +145,7 @@ pub fn reduce_into<T: Item>(
             (SegmentsView { offsets: offsets.address(0), count, length: 0 }, count)
         }
     };
+    let flag = overflow.address();
     // SAFETY: the segments are valid for the terms, and each has a result. The user vouches for
     // any source of their own.
     unsafe {
@@ -140,9 +156,9 @@ pub fn reduce_into<T: Item>(
             &[results, &count, &identity],
         )?;
         let arguments: [&dyn KernelArg; _] =
-            [&chunks, &input, &identity, &segments, results, &carries.view()];
+            [&chunks, &input, &identity, &segments, results, &carries.view(), &flag];
         program.launch(device, "reduce_chunks", Grid::blocks(chunks.count), &arguments)?;
-        let arguments: [&dyn KernelArg; _] = [&chunks, &identity, results, &carries.view()];
+        let arguments: [&dyn KernelArg; _] = [&chunks, &identity, results, &carries.view(), &flag];
         program.launch(device, "join_reduced", Grid::blocks(1), &arguments)
     }
 }

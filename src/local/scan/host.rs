@@ -5,10 +5,25 @@ use super::{Chunks, Monoid, Place, Prefix, Segments, Terms};
 use crate::device::{Buffer, Device, Disjoint, Threads};
 use crate::error::Result;
 use crate::local::Item;
+use crate::local::overflow::Overflow;
 
 /// Cuts the first `count` chunks into a range for each thread.
 fn shares(threads: &Threads, chunks: Chunks, count: usize) -> Vec<Range<usize>> {
     threads.split_by(count, |chunk| chunks.start(chunk))
+}
+
+/// The monoid's operation, which reports to `overflow`.
+fn checked<T: Copy, M: Monoid<T>>(
+    monoid: &M,
+    overflow: &Overflow,
+) -> impl Fn(T, T) -> T + Copy + Sync {
+    #[inline(always)]
+    move |a, b| {
+        if M::overflows(a, b) {
+            overflow.raise();
+        }
+        monoid.combine(a, b)
+    }
 }
 
 pub fn scan_into<T: Item>(
@@ -17,13 +32,14 @@ pub fn scan_into<T: Item>(
     monoid: &impl Monoid<T>,
     prefix: Prefix,
     results: &mut Buffer<T>,
+    overflow: &Overflow,
 ) -> Result<()> {
     let (threads, results) = (device.pool(), results.on_host_mut());
     match terms.map(|terms| terms.for_host()) {
-        None => scan(threads, |_, stored| *stored, monoid, prefix, results),
+        None => scan(threads, |_, stored| *stored, monoid, prefix, results, overflow),
         Some(term) => {
             let term = |index, _: &T| term(Place { index, segment: 0, position: index });
-            scan(threads, term, monoid, prefix, results);
+            scan(threads, term, monoid, prefix, results, overflow);
         }
     }
     Ok(())
@@ -36,11 +52,13 @@ fn scan<T: Item>(
     monoid: &impl Monoid<T>,
     prefix: Prefix,
     results: &mut [T],
+    overflow: &Overflow,
 ) {
+    let combine = checked(monoid, overflow);
     let (chunks, identity) = (Chunks::of(results.len()), monoid.identity());
     let total_of = |chunk| {
         let stored = results[chunks.span(chunk)].iter().zip(chunks.span(chunk));
-        stored.fold(identity, |total, (stored, index)| monoid.combine(total, term(index, stored)))
+        stored.fold(identity, |total, (stored, index)| combine(total, term(index, stored)))
     };
     // A thread needs the totals of the chunks before its own, so the last thread's are not needed.
     let scanned = shares(threads, chunks, chunks.count);
@@ -49,16 +67,16 @@ fn scan<T: Item>(
 
     let start = |chunk| chunks.start(chunk);
     threads.each_piece(scanned, results, start, |share, results| {
-        let mut carry = totals[..share.start].iter().fold(identity, |a, &b| monoid.combine(a, b));
+        let mut carry = totals[..share.start].iter().fold(identity, |a, &b| combine(a, b));
         for (chunk, results) in share.zip(results.chunks_mut(chunks.length)) {
             let (mut running, mut total) = (carry, identity);
             for (result, index) in results.iter_mut().zip(chunks.span(chunk)) {
                 let term = term(index, result);
-                let after = monoid.combine(running, term);
+                let after = combine(running, term);
                 *result = if prefix == Prefix::Inclusive { after } else { running };
-                (running, total) = (after, monoid.combine(total, term));
+                (running, total) = (after, combine(total, term));
             }
-            carry = monoid.combine(carry, total);
+            carry = combine(carry, total);
         }
     });
 }
@@ -69,9 +87,11 @@ pub fn reduce_into<T: Item>(
     monoid: &impl Monoid<T>,
     segments: Segments<'_>,
     results: &mut Buffer<T>,
+    overflow: &Overflow,
 ) -> Result<()> {
     let (threads, results, term) = (device.pool(), results.on_host_mut(), terms.for_host());
     let (chunks, identity) = (Chunks::of(terms.count()), monoid.identity());
+    let combine = checked(monoid, overflow);
     threads.each_mut(results, |_, results| results.fill(identity));
 
     // Gives the first segment that ends in the chunk, and the fold of the terms after the last.
@@ -86,7 +106,7 @@ pub fn reduce_into<T: Item>(
                 segment,
                 position: index - whole.start,
             });
-            let folded = places.fold(identity, |folded, at| monoid.combine(folded, term(at)));
+            let folded = places.fold(identity, |folded, at| combine(folded, term(at)));
             if whole.end > span.end {
                 return (first_ended, folded);
             }
@@ -103,10 +123,8 @@ pub fn reduce_into<T: Item>(
     let mut carry = identity;
     for (first_ended, tail) in carries.into_iter().flatten() {
         match first_ended {
-            Some(ended) => {
-                results[ended] = monoid.combine(replace(&mut carry, tail), results[ended])
-            }
-            None => carry = monoid.combine(carry, tail),
+            Some(ended) => results[ended] = combine(replace(&mut carry, tail), results[ended]),
+            None => carry = combine(carry, tail),
         }
     }
     Ok(())

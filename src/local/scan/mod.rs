@@ -16,6 +16,7 @@ pub use monoid::{Custom, Max, Min, Monoid, Sum};
 pub use terms::{Generated, Place, Terms};
 
 use super::offsets::check_offsets;
+use super::overflow::Overflow;
 use crate::device::back_ends;
 use crate::device::{Buffer, Device};
 use crate::error::{Result, ensure};
@@ -91,8 +92,9 @@ pub fn scan<T: Pod + Send + Sync>(
 ) -> Result<Buffer<T>> {
     terms.check_is_on("scan", device)?;
     let mut results = Buffer::for_overwrite(terms.count(), device)?;
-    scan_into(device, Some(terms), monoid, prefix, &mut results)?;
-    Ok(results)
+    let overflow = overflow_of(monoid, device)?;
+    scan_into(device, Some(terms), monoid, prefix, &mut results, &overflow)?;
+    overflow.check::<T>("scan").map(|()| results)
 }
 
 /// As [`scan`], but each of `items` is replaced by its result.
@@ -103,13 +105,15 @@ pub fn scan_in_place<T: Pod + Send + Sync>(
     device: &Device,
 ) -> Result<()> {
     device.check_holds("scan_in_place", "the buffer", items)?;
-    scan_into(device, None::<&Buffer<T>>, monoid, prefix, items)
+    let overflow = overflow_of(monoid, device)?;
+    scan_into(device, None::<&Buffer<T>>, monoid, prefix, items, &overflow)?;
+    overflow.check::<T>("scan_in_place")
 }
 
 /// Replaces each count by the sum of those before it. With a spare item at the end, that one
 /// becomes the total.
 pub(crate) fn counts_to_starts<T: Index>(device: &Device, counts: &mut Buffer<T>) -> Result<()> {
-    scan_in_place(counts, &Sum, Prefix::Exclusive, device)
+    scan_in_place(counts, &monoid::Total, Prefix::Exclusive, device)
 }
 
 /// Combines the terms of each segment, in order. An empty segment gives the identity.
@@ -156,8 +160,9 @@ pub fn reduce_segments<T: Pod + Send + Sync>(
         }
     };
     let mut results = Buffer::for_overwrite(count, device)?;
-    reduce_into(device, terms, monoid, segments, &mut results)?;
-    Ok(results)
+    let overflow = overflow_of(monoid, device)?;
+    reduce_into(device, terms, monoid, segments, &mut results, &overflow)?;
+    overflow.check::<T>(OPERATION).map(|()| results)
 }
 
 /// Combines all `terms`, in order. Waits for the GPU.
@@ -170,13 +175,19 @@ pub fn reduce<T: Pod + Send + Sync>(
     if whole.is_empty() { Ok(monoid.identity()) } else { whole.get(0) }
 }
 
+fn overflow_of<T, M: Monoid<T>>(_: &M, device: &Device) -> Result<Overflow> {
+    Overflow::new(M::MAY_OVERFLOW, device)
+}
+
 back_ends! {
     /// If `terms` is `None`, the scan is in place: `results` holds the terms at first.
     fn scan_into<T: Item>(
         device, terms: Option<&impl Terms<T>>, monoid: &impl Monoid<T>, prefix: Prefix, results: &mut Buffer<T>,
+        overflow: &Overflow,
     ) -> Result<()>;
 
     fn reduce_into<T: Item>(
         device, terms: &impl Terms<T>, monoid: &impl Monoid<T>, segments: Segments<'_>, results: &mut Buffer<T>,
+        overflow: &Overflow,
     ) -> Result<()>;
 }

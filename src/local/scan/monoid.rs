@@ -12,6 +12,12 @@ impl<T, M: sealed::Combines<T>> Monoid<T> for M {}
 
 pub(super) mod sealed {
     pub trait Combines<T>: Sync {
+        const MAY_OVERFLOW: bool = false;
+
+        fn overflows(_: T, _: T) -> bool {
+            false
+        }
+
         fn identity(&self) -> T;
         fn combine(&self, a: T, b: T) -> T;
         fn cuda(&self) -> Option<CudaMonoid<'_>>;
@@ -25,9 +31,13 @@ pub(super) mod sealed {
 }
 use sealed::{Combines, CudaMonoid};
 
-/// Adds, as [`Number::plus`] does.
+/// Adds, as [`Number::plus`] does. A sum of integers that leaves their range is an `Overflow` error,
+/// also one of only some adjacent terms. To learn that, a call on integers waits for the GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
+
+/// Adds counts whose total is known to fit.
+pub(super) struct Total;
 
 /// Takes the least value, or a NaN if there is one.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +48,10 @@ pub struct Min;
 pub struct Max;
 
 macro_rules! impl_stock {
-    ($monoid:ident for $bound:ident, $cuda:literal, $identity:expr, |$a:ident, $b:ident| $combined:expr) => {
+    ($monoid:ident for $bound:ident, $cuda:literal, $identity:expr, |$a:ident, $b:ident| $combined:expr $(, $more:item)*) => {
         impl<T: $bound> Combines<T> for $monoid {
+            $($more)*
+
             fn identity(&self) -> T {
                 $identity
             }
@@ -56,7 +68,14 @@ macro_rules! impl_stock {
     };
 }
 
-impl_stock!(Sum for Number, "plus", T::zeroed(), |a, b| a.plus(b));
+impl_stock!(Sum for Number, "plus", T::zeroed(), |a, b| a.plus(b),
+    const MAY_OVERFLOW: bool = T::IS_INTEGER;,
+    #[inline(always)]
+    fn overflows(a: T, b: T) -> bool {
+        a.overflows(b)
+    }
+);
+impl_stock!(Total for Number, "plus", T::zeroed(), |a, b| a.plus(b));
 impl_stock!(Min for Ordered, "minimum", T::GREATEST, |a, b| if b < a || is_nan(b) { b } else { a });
 impl_stock!(Max for Ordered, "maximum", T::LEAST, |a, b| if a < b || is_nan(b) { b } else { a });
 

@@ -212,7 +212,7 @@ fn any_payload_goes_with_any_index_and_offset(device: &Device) -> Result<()> {
         Sum,
         Some(|a, b| Flag::from(bool::from(a) || bool::from(b))),
     )?;
-    list.check_types::<u16, u64, _>(device, |k| k as i8, Sum, Some(i8::wrapping_add))?;
+    list.check_types::<u16, u64, _>(device, |k| k as i8 / 16, Sum, Some(|a, b| a + b))?;
     list.check_types::<i32, i64, _>(
         device,
         |k| Complex::new(1.0 / f32::from(k).max(1.0), 0.1),

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 use sparsemble::local::{
-    Custom, Flag, Generated, Max, Min, Monoid, Place, Prefix, Segments, Sum, reduce,
+    Coo, Custom, Flag, Generated, Max, Min, Monoid, Place, Prefix, Segments, Sum, reduce,
     reduce_segments, scan, scan_in_place,
 };
 use sparsemble::{Buffer, Complex, Device, ErrorKind, Result};
@@ -16,7 +16,8 @@ pub fn register(suite: &mut Suite) {
             scans_keep_the_order_of_the_terms,
             segments_may_be_empty_or_span_chunks,
             generated_terms_are_told_their_place,
-            stock_operators_wrap_or_and_keep_nans,
+            stock_operators_add_or_and_keep_nans,
+            a_sum_of_integers_must_fit,
             float_sums_depend_on_neither_threads_nor_budget,
             bad_segments_are_refused,
         ],
@@ -149,9 +150,29 @@ fn generated_terms_are_told_their_place(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn stock_operators_wrap_or_and_keep_nans(device: &Device) -> Result<()> {
-    let sums = scan(&on(device, &[100i8, 100, -1]), &Sum, Prefix::Inclusive, device)?;
-    assert_eq!(sums.to_vec()?, [100, -56, -57]);
+fn a_sum_of_integers_must_fit(device: &Device) -> Result<()> {
+    let refused = |result: Result<()>, name| expect_error(result, ErrorKind::Overflow, &[name]);
+    for terms in [[100i8, 28], [-100, -29]] {
+        refused(scan(&on(device, &terms), &Sum, Prefix::Inclusive, device).map(drop), "i8");
+    }
+    // Each chunk's sum fits.
+    let ones = |count| on(device, &vec![1u16; count]);
+    assert_eq!(reduce(&ones(65_535), &Sum, device)?, u16::MAX);
+    refused(reduce(&ones(65_536), &Sum, device).map(drop), "u16");
+    scan_in_place(&mut ones(65_535), &Sum, Prefix::Inclusive, device)?;
+    refused(scan_in_place(&mut ones(65_536), &Sum, Prefix::Inclusive, device), "u16");
+    let halves = reduce_segments(&ones(80_000), &Sum, Segments::Uniform(40_000), device)?;
+    assert_eq!(halves.to_vec()?, [40_000; 2]);
+
+    let (indices, values) = (on(device, &[1u8, 0, 1]), on(device, &[200u8, 200, 56]));
+    let coo = Coo::new([2, 2], &indices, &indices, device)?;
+    refused(coo.to_csr::<u32, _>(&values, Sum).map(drop), "u8");
+    Ok(())
+}
+
+fn stock_operators_add_or_and_keep_nans(device: &Device) -> Result<()> {
+    let sums = scan(&on(device, &[100i8, 27, -128]), &Sum, Prefix::Inclusive, device)?;
+    assert_eq!(sums.to_vec()?, [100, 127, -1]);
     let flags = scan(
         &on(device, &[false, true, true, false].map(Flag::from)),
         &Sum,

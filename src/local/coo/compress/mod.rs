@@ -22,6 +22,7 @@ use super::Coo;
 use crate::device::Buffer;
 use crate::device::back_ends;
 use crate::error::{Result, error};
+use crate::local::overflow::Overflow;
 use crate::local::{Index, Item, Max, Prefix, scan_in_place};
 
 /// The most entries that get 32-bit offsets. Unit tests cross the limit cheaply.
@@ -65,7 +66,8 @@ impl<I: Index> Coo<'_, I> {
     /// is thus the same on both devices, for any threads, budget and [`Strategy`].
     ///
     /// # Errors
-    /// Before anything is allocated, if `O` cannot hold the number of entries given.
+    /// `Overflow` if a sum of integers leaves the range of `V`; and before anything is allocated, if
+    /// `O` cannot hold the number of entries given.
     pub fn to_csr<O: Index, V: Pod + Send + Sync>(
         &self,
         values: &Buffer<V>,
@@ -104,11 +106,11 @@ impl<I: Index> Coo<'_, I> {
         }
     }
 
-    fn compress<O: Index, V: Item>(
+    fn compress<O: Index, V: Item, R: Repeats<V>>(
         &self,
         operation: &str,
         payload: Payload<'_, V>,
-        repeats: impl Repeats<V>,
+        repeats: R,
     ) -> Result<Csr<I, O, V>> {
         if self.len() > O::MOST {
             return Err(error!(
@@ -120,7 +122,10 @@ impl<I: Index> Coo<'_, I> {
                 O::MOST
             ));
         }
-        let mut csr = write_rows(&self.device, self, Bucketing::of(self), payload, repeats)?;
+        let (bucketing, overflow) =
+            (Bucketing::of(self), Overflow::new(R::MAY_OVERFLOW, &self.device)?);
+        let mut csr = write_rows(&self.device, self, bucketing, payload, repeats, &overflow)?;
+        overflow.check::<V>(operation)?;
         scan_in_place(&mut csr.offsets, &Max, Prefix::Inclusive, &self.device)?;
         Ok(csr)
     }
@@ -130,6 +135,7 @@ back_ends! {
     /// `bucketing` is `None` if the list is sorted already. The end of an empty row is left at zero.
     fn write_rows<I: Index, O: Index, V: Item>(
         device, coo: &Coo<'_, I>, bucketing: Option<Bucketing>, payload: Payload<'_, V>, repeats: impl Repeats<V>,
+        overflow: &Overflow,
     ) -> Result<Csr<I, O, V>>;
 }
 

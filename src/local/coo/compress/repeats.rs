@@ -10,9 +10,14 @@ impl<V, R: sealed::Merges<V>> Repeats<V> for R {}
 pub(super) mod sealed {
     pub trait Merges<V>: Copy + Sync {
         const RULE: Rule;
+        const MAY_OVERFLOW: bool = false;
 
         fn merge(_earlier: V, later: V) -> V {
             later
+        }
+
+        fn overflows(_earlier: V, _later: V) -> bool {
+            false
         }
     }
 
@@ -44,6 +49,12 @@ impl<V> Merges<V> for Last {
 
 impl<V: Number> Merges<V> for Sum {
     const RULE: Rule = Rule::Sum(V::CUDA_TYPE);
+    const MAY_OVERFLOW: bool = V::IS_INTEGER;
+
+    #[inline(always)]
+    fn overflows(earlier: V, later: V) -> bool {
+        earlier.overflows(later)
+    }
 
     #[inline(always)]
     fn merge(earlier: V, later: V) -> V {

@@ -15,6 +15,7 @@ use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::local::coo::{Coo, EntriesView};
+use crate::local::overflow::Overflow;
 use crate::local::{Index, Item, counts_to_starts};
 
 /// As in `compress.cu`.
@@ -76,9 +77,11 @@ pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     bucketing: Option<Bucketing>,
     payload: Payload<'_, V>,
     _: R,
+    overflow: &Overflow,
 ) -> Result<Csr<I, O, V>> {
-    let (program, merges) =
-        (program::<I, O, V>(bucketing, payload, R::RULE), R::RULE != Rule::Keep);
+    let program =
+        program::<I, O, V>(bucketing, payload, R::RULE).define("MAY_OVERFLOW", R::MAY_OVERFLOW);
+    let merges = R::RULE != Rule::Keep;
     let offsets = Buffer::zeros(coo.height + 1, device)?;
     let mut sorter = bucketing.map(|bucketing| Sorter::new(coo, bucketing)).transpose()?;
     let bands = sorter.as_ref().map_or(1, Sorter::bands);
@@ -107,7 +110,8 @@ pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
         let count_again = || merges.then(|| tile_starts(device, &program, band));
         let starts = first_starts.take().map(Ok).or_else(count_again).transpose()?;
         let tile_starts = starts.as_ref().map_or(0, |starts| starts.address(0));
-        let arguments: [&dyn KernelArg; _] = [&band, &given, &tile_starts, &written, &csr];
+        let arguments: [&dyn KernelArg; _] =
+            [&band, &given, &tile_starts, &written, &csr, &overflow.address()];
         // SAFETY: the band is valid for the values and the offsets, and the result has room for it.
         unsafe { program.launch(device, "write_entries", Grid::blocks(band.tiles()), &arguments) }?;
         written += if merges { length } else { band.length };

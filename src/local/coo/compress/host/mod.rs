@@ -12,6 +12,7 @@ use crate::device::simd::prefetch;
 use crate::device::{Device, Disjoint, zeroed_vec};
 use crate::error::Result;
 use crate::local::coo::Coo;
+use crate::local::overflow::Overflow;
 use crate::local::{Index, Item};
 
 /// Values are asked for this many entries before they are needed, so that their cache misses overlap.
@@ -62,6 +63,7 @@ impl<I: Index> Sorted for [&[I]; 2] {
 struct Writer<'a, I, O, V> {
     coo: &'a Coo<'a, I>,
     payload: Payload<'a, V>,
+    overflow: &'a Overflow,
     offsets: Vec<O>,
     columns: Vec<I>,
     values: Vec<V>,
@@ -74,10 +76,11 @@ pub fn write_rows<I: Index, O: Index, V: Item, R: Repeats<V>>(
     bucketing: Option<Bucketing>,
     payload: Payload<'_, V>,
     _: R,
+    overflow: &Overflow,
 ) -> Result<Csr<I, O, V>> {
     let (offsets, columns, values) =
         (zeroed_vec(coo.height + 1)?, zeroed_vec(coo.len())?, zeroed_vec(coo.len())?);
-    let mut writer = Writer { coo, payload, offsets, columns, values, written: 0 };
+    let mut writer = Writer { coo, payload, overflow, offsets, columns, values, written: 0 };
     match bucketing {
         None => writer.append::<R>(&[coo.rows.on_host(), coo.columns.on_host()]),
         Some(bucketing) if bucketing.is_wide() => writer.append_bands::<R, u128>(bucketing)?,
@@ -126,7 +129,7 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
             let part = columns.split_off_mut(..room).zip(values.split_off_mut(..room));
             let (columns, values) = part.expect("there is room for all entries given");
             next += room;
-            (share, Part { first: next - room, offsets, columns, values })
+            (share, Part { first: next - room, overflow: self.overflow, offsets, columns, values })
         });
         let counts = threads.each(parts, |(share, part)| match payload {
             Payload::Stored(values) => {
@@ -148,6 +151,7 @@ impl<I: Index, O: Index, V: Item> Writer<'_, I, O, V> {
 struct Part<'a, I, O, V> {
     /// The number of entries before it.
     first: usize,
+    overflow: &'a Overflow,
     offsets: Disjoint<'a, O>,
     columns: &'a mut [I],
     values: &'a mut [V],
@@ -179,6 +183,9 @@ impl<I: Index, O: Index, V: Item> Part<'_, I, O, V> {
                 if row != open_row {
                     end_row(std::mem::replace(&mut open_row, row), count);
                 } else if R::RULE != Rule::Keep && count > 0 && columns[count - 1] == column {
+                    if R::overflows(values[count - 1], value) {
+                        self.overflow.raise();
+                    }
                     values[count - 1] = R::merge(values[count - 1], value);
                     continue;
                 }
