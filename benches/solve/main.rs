@@ -1,6 +1,7 @@
 //! Times dot products, products and CG iterations, and prints one line of JSON for each.
 
 mod cublas;
+mod direct;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -34,6 +35,9 @@ struct Arguments {
     /// A cuBLAS library, such as libcublas.so.12, whose dot product is timed too
     #[arg(long)]
     cublas: Option<PathBuf>,
+    /// Time only a factorization, beside `splu` in a Python that has SciPy
+    #[arg(long, value_name = "PYTHON")]
+    splu: Option<PathBuf>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -165,6 +169,9 @@ fn main() -> Result<()> {
             device = device.with_threads(threads)?;
         }
         let bench = Bench { comm, device: &device, arguments: &arguments };
+        if let Some(python) = &arguments.splu {
+            return bench.against_splu(python);
+        }
         let size = arguments.size.unwrap_or(if is_cuda { 200 } else { 80 }) as usize;
         let cube = |size| Mesh::unit_box(comm, Shape::Hexahedron, &[size; 3], Order::First);
         let steel = Form::Elasticity(Material::new(210e3, 0.3)?.into());

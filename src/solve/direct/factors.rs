@@ -19,6 +19,8 @@ use crate::{Complex, Error, GlobalOrdinal, Result, Scalar};
 const HERMITIAN_EPSILONS: f64 = 16.0;
 /// A matrix counts as singular if changing each entry by this many epsilons could make it so.
 const SINGULAR_EPSILONS: f64 = 2.0;
+/// It does too if the factors are wrong by this share in the direction that it stretches least.
+const MOST_DISAGREEMENT: f64 = 0.5;
 
 /// A whole matrix's rows, by ascending id and with ascending columns.
 pub(super) struct Pattern {
@@ -201,18 +203,30 @@ impl<T: Scalar + ComplexField> Factors<T> {
     }
 
     /// Rounding leaves a singular matrix with tiny pivots, not zero ones. Then `z = A⁻¹ r` for a
-    /// random `r`, and `y = A⁻ᴴ z`, are its right and left null vectors. It is singular if
-    /// `yᴴ A z`, which is `|z|²`, is lost in the rounding errors of its terms.
+    /// random `r`, and `y = A⁻ᴴ z`, are its right and left null vectors. The factors say that
+    /// `yᴴ A z` is `|z|²`, and the matrix is singular unless its own entries confirm that.
+    ///
+    /// They do not if the sum is lost in the rounding errors of its terms. Nor do they if the pivot
+    /// is nothing but the factorization's error in a block of zeros, as for a pressure that floats.
+    /// Neither test depends on the units of the rows and columns.
     fn check_regular(&self, values: &[T]) -> Result<()> {
         let mut z: Vec<T> = self.pattern.ids.iter().map(|&id| random_value(id, 0)).collect();
         self.solve_scaled(&mut z, 1, false)?;
         let mut y = z.clone();
         self.solve_scaled(&mut y, 1, true)?;
-        let [y, z] = [y, z].map(|x| x.into_iter().map(Scalar::modulus).collect::<Vec<_>>());
-        let terms = self.pattern.entries().zip(values).map(|((i, j), a)| y[i] * a.modulus() * z[j]);
-        let error = SINGULAR_EPSILONS * self.epsilon * terms.sum::<f64>();
+        let (mut sum, mut size) = (T::zero(), 0.0);
+        for (row, y) in y.into_iter().enumerate() {
+            let entries = self.pattern.row(row).iter().zip(&values[self.pattern.offsets[row]..]);
+            let terms = entries.map(|(&column, &a)| a * z[column]);
+            let (in_row, size_in_row) =
+                terms.fold((T::zero(), 0.0), |sums, term| (sums.0 + term, sums.1 + term.modulus()));
+            sum += y.conjugate() * in_row;
+            size += y.modulus() * size_in_row;
+        }
+        let z: Vec<_> = z.into_iter().map(Scalar::modulus).collect();
         let product: f64 = z.iter().map(|z| z * z).sum();
-        if error < product {
+        let is_confirmed = (sum - T::from_real(product)).modulus() < MOST_DISAGREEMENT * product;
+        if is_confirmed && SINGULAR_EPSILONS * self.epsilon * size < product {
             return Ok(());
         }
         let largest = (0..z.len()).max_by(|&i, &j| z[i].total_cmp(&z[j]));

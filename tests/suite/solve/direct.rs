@@ -13,6 +13,8 @@ pub fn register(suite: &mut Suite) {
             every_kind_of_matrix_is_solved_for_every_scalar,
             new_values_and_many_columns_have_the_bits_of_one_rank,
             singular_and_oversized_matrices_are_refused,
+            a_floating_pressure_is_singular_in_any_units,
+            penalties_and_contrasts_are_not_singular,
         ],
     );
 }
@@ -92,6 +94,71 @@ fn singular_and_oversized_matrices_are_refused(comm: &Comm, device: &Device) -> 
             refused(factors.refactor(&a), words);
         }
         expect_shared(comm, factors.solve(&b, &mut x), ErrorKind::InvalidInput, &["failed"]);
+    }
+    Ok(())
+}
+
+/// Flow through a row of `CELLS` cells, with velocities between them and then their pressures. The
+/// velocities are carried downstream, so the matrix is not symmetric. The entries of the divergence
+/// have errors of 1e-14, as a file of 14 digits gives them.
+fn channel(viscosity: f64, has_outlet: bool) -> impl Fn(u64, u64) -> f64 {
+    const VELOCITIES: u64 = CELLS;
+    let divergence = move |cell: u64, face: u64| {
+        let area = 1.0 + (face as f64).sin() / 3.0;
+        let is_closed = face == CELLS - 1 && !has_outlet;
+        match cell.wrapping_sub(face) {
+            0 if !is_closed => area,
+            1 => -area * (1.0 + 1e-14 * (cell as f64).cos()),
+            _ => 0.0,
+        }
+    };
+    move |i, j| match (i.checked_sub(VELOCITIES), j.checked_sub(VELOCITIES)) {
+        (None, None) => viscosity * tridiagonal([-1.3, 2.1, -0.7])(i, j),
+        (Some(cell), None) => divergence(cell, j),
+        (None, Some(cell)) => divergence(cell, i),
+        _ => 0.0,
+    }
+}
+
+const CELLS: u64 = 12;
+
+fn a_floating_pressure_is_singular_in_any_units(comm: &Comm, device: &Device) -> Result<()> {
+    let map = rows(comm, 2 * CELLS)?;
+    for viscosity in [1e-20, 1.0, 1e20] {
+        let closed = Factorization::new(&matrix(&map, device, channel(viscosity, false))?);
+        expect_shared(comm, closed.map(drop), ErrorKind::Breakdown, &["singular"]);
+
+        let a = matrix(&map, device, channel(viscosity, true))?;
+        let [mut exact, mut b, mut x] = problem(&a)?;
+        let unit = |id| if id < CELLS { 1.0 } else { viscosity };
+        exact.assign_product(&exact.try_clone()?, &Vector::from_fn(&map, device, unit)?)?;
+        a.apply(&exact, &mut b)?;
+        Factorization::new(&a)?.solve(&b, &mut x)?;
+        assert!(distance(&x, &exact)? < 1e-12, "{viscosity}");
+    }
+    Ok(())
+}
+
+/// A chain that is pulled at one end and held at the other, each by a penalty, and has a stiff link.
+fn penalties_and_contrasts_are_not_singular(comm: &Comm, device: &Device) -> Result<()> {
+    const PENALTY: f64 = 1e30;
+    let spring = |k: u64| if k == 3 { 1e10 } else { 1.0 };
+    let entry = |i: u64, j: u64| match i.abs_diff(j) {
+        0 if i == 0 || i == 7 => PENALTY,
+        0 => spring(i - 1) + spring(i),
+        1 => -spring(i.min(j)),
+        _ => 0.0,
+    };
+    let map = rows(comm, 8)?;
+    let b = Vector::from_fn(&map, device, |id| if id == 7 { 6.0 * PENALTY } else { 0.0 })?;
+    let exact = Vector::from_fn(&map, device, |id| (id - u64::from(id > 3)) as f64)?;
+    let (mut a, mut x) = (matrix(&map, device, entry)?, b.try_clone()?);
+    for is_cholesky in [true, false] {
+        let factors = Factorization::new(&a)?;
+        factors.solve(&b, &mut x)?;
+        x.scale(if is_cholesky { 1.0 } else { -1.0 })?;
+        assert!(factors.is_cholesky() == is_cholesky && distance(&x, &exact)? < 1e-5);
+        a.scale(-1.0)?;
     }
     Ok(())
 }
