@@ -25,13 +25,15 @@ const MOST_PASSES: usize = 3;
 const ROW_ROUNDING: f64 = 2.0;
 /// The same for the norm of the residual, where the eigenvalue is zero.
 const NORM_ROUNDING: f64 = 100.0;
+/// A diagonal that grows by this many epsilons lifts zero eigenvalues clear of the rounding errors.
+const SHIFT_EPSILONS: f64 = 4096.0;
 
 /// Finds the `count` lowest eigenpairs of `K x = λ M x`, for a Hermitian positive semidefinite `k`
 /// and a Hermitian positive definite `m`. The vectors are orthonormal in `m`. Collective.
 ///
 /// With `constraints`, both matrices must have been [condensed](crate::Condenser::condense). The
 /// vectors then obey the constraints with values of zero. The preconditioner is one for `k`, or if
-/// that is singular for `k` with a slightly larger diagonal.
+/// that may be singular for its [`regularized`] copy.
 ///
 /// The tolerance applies to `|K x - λ M x| / |λ M x|`. An eigenvalue within the rounding errors of
 /// zero is returned as zero.
@@ -66,6 +68,8 @@ pub fn lobpcg<S: Scalar>(
     comm.assert_same(constraints.is_some());
 
     let pencil = Pencil { k, m, constraints, comm, options: &options };
+    pencil.check_is_condensed("k", k)?;
+    pencil.check_is_condensed("m", m)?;
     let width = (count + LEAST_GUARDS.max(count / 4)).min(free as usize);
     let start = |seed| random_vector(map, k.device(), seed);
     let mut vectors = (1..=width as u64).map(start).collect::<Result<Vec<_>>>()?;
@@ -108,6 +112,18 @@ pub fn lobpcg<S: Scalar>(
         changes = comm.agree((0..width).map(|j| combine(width, j)).collect())?;
         iterations += 1;
     }
+}
+
+/// A copy of a semidefinite `k` with a slightly larger diagonal, which makes it definite. Build the
+/// preconditioner of [`lobpcg`] from it if the body may be free. Collective.
+pub fn regularized<S: Scalar>(k: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
+    let copies = || {
+        let mut diagonal = k.diagonal()?;
+        diagonal.scale(S::from_real(1.0 + SHIFT_EPSILONS * S::EPSILON))?;
+        Ok((k.try_clone()?, diagonal))
+    };
+    let (mut copy, diagonal) = k.graph().row_map().comm().agree(copies())?;
+    copy.replace_diagonal(&diagonal).map(|()| copy)
 }
 
 struct Pencil<'a, S> {
@@ -155,6 +171,22 @@ struct Pair<S> {
 }
 
 impl<S: Scalar> Pencil<'_, S> {
+    /// A condensed matrix couples no constrained unknown to a free one.
+    fn check_is_condensed(&self, name: &str, a: &CrsMatrix<S>) -> Result<()> {
+        let Some(constraints) = self.constraints else { return Ok(()) };
+        let mut free = random_vector(self.k.graph().row_map(), self.k.device(), 0)?;
+        constraints.condense(&mut free)?;
+        let whole = product(a, &free)?;
+        let mut moved = self.comm.agree(whole.try_clone())?;
+        constraints.condense(&mut moved)?;
+        moved.axpy(-S::one(), &whole)?;
+        if self.finite(moved.norm_inf()?)? == 0.0 {
+            return Ok(());
+        }
+        let cure = "condense both matrices with the constraints first";
+        Err(shared(self.comm, error!(InvalidInput, "lobpcg: {name} is not condensed; {cure}")))
+    }
+
     /// Adds to the basis what is new in `x`, if anything is.
     fn extend(&self, basis: &mut Basis<S>, mut x: Vector<S>) -> Result<()> {
         // This zeroes the constrained unknowns, whose rows would give false eigenvalues.

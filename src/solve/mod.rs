@@ -56,7 +56,7 @@ pub use block_jacobi::BlockJacobi;
 pub use direct::Factorization;
 pub use jacobi::Jacobi;
 pub use lanczos::{Eigenpairs, lanczos};
-pub use lobpcg::lobpcg;
+pub use lobpcg::{lobpcg, regularized};
 pub use methods::{Method, cg, gmres, minres};
 pub use multigrid::Multigrid;
 #[cfg(feature = "hypre")]

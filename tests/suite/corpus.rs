@@ -12,8 +12,11 @@ use crate::harness::{Need, Suite, named};
 
 pub fn register(suite: &mut Suite) {
     if cfg!(feature = "cli") {
-        let tests =
-            named![meshes_give_their_reference_values, matrices_give_their_reference_values];
+        let tests = named![
+            meshes_give_their_reference_values,
+            matrices_give_their_reference_values,
+            regular_matrices_are_solved_by_default
+        ];
         Runner::register_each(suite, "corpus", tests, &[Need::Corpus]);
     }
     for (name, needs, open) in [
@@ -130,13 +133,22 @@ fn matrices_give_their_reference_values(runner: Runner) {
                 && found.iter().zip(wanted).all(|(a, b)| (a - b).abs() <= allowed),
             "{path}"
         );
-        if expected["spd"] == true {
+    }
+}
+
+/// Their least singular values are below 1e-16 of their largest, by NumPy.
+const SINGULAR: [&str; 3] = ["fidapm05.mtx", "fmm_array_skew.mtx", "fmm_duplicates.mtx"];
+
+fn regular_matrices_are_solved_by_default(runner: Runner) {
+    let is_square = |shape: &Value| !shape.is_null() && shape[0] == shape[1];
+    for (path, _) in files("matrices").into_iter().filter(|file| is_square(&file.1["shape"])) {
+        if SINGULAR.iter().any(|name| path.ends_with(name)) {
+            runner
+                .run("solve", &path, "--method direct")
+                .expect_failure(&["cannot factor", "singular"]);
+        } else {
             let solved = runner.json("solve", &path, "");
-            assert!(
-                ["cg", "direct"].map(Value::from).contains(&solved["method"])
-                    && number(&solved["residual"]) <= 1e-8,
-                "{path}: {solved}"
-            );
+            assert!(number(&solved["residual"]) <= 1e-8, "{path}: {solved}");
         }
     }
 }

@@ -816,10 +816,21 @@ module sparsemble_c
             import
             type(c_ptr), value :: solver
         end subroutine
+        function sparsemble_solver_modes(solver, m, constraints, values, vectors, iterations, residual) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_solver_modes
+            type(c_ptr), value :: solver
+            type(c_ptr), value :: m
+            type(c_ptr), value :: constraints
+            type(sparsemble_array), value :: values
+            type(c_ptr), optional :: vectors
+            integer(c_int64_t), optional :: iterations
+            real(c_double), optional :: residual
+        end function
     end interface
 end module
 
-! sparsemble in Fortran's own terms: ids count from one, and an id below one is left out; a cell's
+! sparsemble in Fortran's own terms: ids count from one, and a negative id is left out; a cell's
 ! matrix is ke(row, column, cell). What each call does is told in sparsemble.h.
 !
 ! A call without its optional `status` stops the program with a message if it fails. An object's
@@ -1136,7 +1147,7 @@ module sparsemble
     type, public :: sparsemble_solver
         type(c_ptr) :: handle = c_null_ptr
     contains
-        procedure :: create => solver_create, solve => solver_solve, destroy => solver_destroy
+        procedure :: create => solver_create, solve => solver_solve, modes => solver_modes, destroy => solver_destroy
         procedure, private :: solver_set_real, solver_set_integer
         generic :: set => solver_set_real, solver_set_integer
     end type
@@ -1214,7 +1225,8 @@ contains
         if (array%length > 0) array%data = c_loc(values)
     end function
 
-    ! Describes a `copy` of `ids` less `shift`, in which those below one are C's -1.
+    ! Describes a `copy` of `ids` less `shift`, in which the negative ones are C's -1. A zero becomes
+    ! a number for which the library says that ids count from one.
     type(sparsemble_array) function copy_ids_int32(ids, shift, copy) result(array)
         integer(c_int32_t), intent(in), target, contiguous :: ids(..)
         integer, intent(in) :: shift
@@ -1225,9 +1237,11 @@ contains
         if (array%length == 0) return
         call c_f_pointer(c_loc(ids), flat, [array%length])
         copy(:) = merge(int(flat, c_int64_t) - shift, -1_c_int64_t, flat >= 1)
+        where (flat == 0) copy = -huge(copy)
     end function
 
-    ! Describes a `copy` of `ids` less `shift`, in which those below one are C's -1.
+    ! Describes a `copy` of `ids` less `shift`, in which the negative ones are C's -1. A zero becomes
+    ! a number for which the library says that ids count from one.
     type(sparsemble_array) function copy_ids_int64(ids, shift, copy) result(array)
         integer(c_int64_t), intent(in), target, contiguous :: ids(..)
         integer, intent(in) :: shift
@@ -1238,6 +1252,7 @@ contains
         if (array%length == 0) return
         call c_f_pointer(c_loc(ids), flat, [array%length])
         copy(:) = merge(int(flat, c_int64_t) - shift, -1_c_int64_t, flat >= 1)
+        where (flat == 0) copy = -huge(copy)
     end function
 
     integer(c_int32_t) function given_or(given, default) result(value)
@@ -3013,6 +3028,30 @@ contains
         taken = 0
         call finish(sparsemble_solver_solve(self%handle, b%handle, x%handle, taken, residual), status)
         if (present(iterations)) iterations = int(taken)
+    end subroutine
+
+    ! As many of the lowest eigenpairs of K x = lambda M x as `values` has room for. K is the solver's
+    ! matrix. With `constraints`, both matrices must have been condensed.
+    subroutine solver_modes(self, m, values, vectors, constraints, iterations, residual, status)
+        class(sparsemble_solver), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: m
+        real(c_double), intent(out), target, contiguous :: values(:)
+        type(sparsemble_vector), intent(out), optional :: vectors(size(values))
+        type(sparsemble_constraints), intent(in), optional :: constraints
+        integer, intent(out), optional :: iterations, status
+        real(c_double), intent(out), optional :: residual
+        type(c_ptr) :: handles(max(1, size(values)))
+        integer(c_int64_t) :: taken
+        integer :: k
+        handles = c_null_ptr
+        taken = 0
+        call finish(sparsemble_solver_modes(self%handle, m%handle, constraints_or_null(constraints), &
+                                            on_host(values, SPARSEMBLE_FLOAT64), handles(1), taken, residual), status)
+        if (present(iterations)) iterations = int(taken)
+        do k = 1, size(values)
+            if (present(vectors)) vectors(k)%handle = handles(k)
+            if (.not. present(vectors)) call sparsemble_vector_destroy(handles(k))
+        end do
     end subroutine
 
 end module

@@ -777,8 +777,8 @@ sparsemble_status sparsemble_solver_set(sparsemble_solver solver, const char *na
 sparsemble_status sparsemble_solver_monitor(sparsemble_solver solver, sparsemble_monitor monitor, void *context);
 
 // Solves A x = b, starting from `x`. It succeeds only if the true residual is small, and then
-// gives the iterations and |b - A x| / |b|. After a failure `x` is the last sound iterate.
-// Collective.
+// gives the iterations and |b - A x| / |b|. After a failure `x` is the last sound iterate. Several
+// columns are solved in turn, and the figures are of the one with the largest residual. Collective.
 sparsemble_status sparsemble_solver_solve(sparsemble_solver solver,
                                           sparsemble_vector b,
                                           sparsemble_vector x,
@@ -786,6 +786,25 @@ sparsemble_status sparsemble_solver_solve(sparsemble_solver solver,
                                           double *residual);
 
 void sparsemble_solver_destroy(sparsemble_solver solver);
+
+// Finds the lowest eigenpairs of K x = lambda M x by LOBPCG, where K is the solver's matrix. K must
+// be Hermitian and semidefinite, as for a free body, and `m` Hermitian and definite. Collective.
+//
+// `values` is an array of float64 on the host. Its length says how many pairs to find, and it gets
+// the eigenvalues in ascending order. Unless `vectors` is null, it gets a new vector for each, and
+// those are orthonormal in `m`.
+//
+// Unless `constraints` is null, both matrices must have been condensed with them, and the vectors
+// obey them with values of zero. The solver gives the preconditioner, the settings and the
+// monitor; "direct" takes the fewest iterations. The tolerance and the residual are of
+// |K x - lambda M x| / |lambda M x|.
+sparsemble_status sparsemble_solver_modes(sparsemble_solver solver,
+                                          sparsemble_matrix m,
+                                          sparsemble_constraints constraints,
+                                          sparsemble_array values,
+                                          sparsemble_vector *vectors,
+                                          int64_t *iterations,
+                                          double *residual);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -6,6 +6,9 @@ use sparsemble::{Buffer, Device, Error, ErrorKind, Result, SKIP};
 use crate::array::{Array, INT32, INT64, Item, Type, UINT32, UINT64, kernels, name_of};
 use crate::status::{ensure, invalid};
 
+/// What the Fortran module passes for a zero, so that the error is shared like any other.
+const ZERO_FROM_FORTRAN: i64 = -i64::MAX;
+
 trait Integer: Item + TryFrom<u64> {
     const CUDA_NAME: &'static str;
     /// -1, or all ones.
@@ -86,7 +89,9 @@ fn checked<'a, I: Integer>(array: &'a Array, name: &str) -> Result<&'a [I]> {
     let items = array.on_host::<I>(name)?;
     // The search alone would not be vectorized.
     if items.iter().fold(false, |found, item| found | (item.widened() < -1)) {
-        return Err(negative(name, items.iter().take_while(|item| item.widened() >= -1).count()));
+        let position = items.iter().take_while(|item| item.widened() >= -1).count();
+        let is_zero = items[position].widened() == ZERO_FROM_FORTRAN;
+        return Err(if is_zero { zero(name, position) } else { negative(name, position) });
     }
     Ok(items)
 }
@@ -147,4 +152,13 @@ fn write<I: Integer>(
 #[cold]
 fn negative(name: &str, position: usize) -> Error {
     invalid!("`{name}` has a number below -1 at position {position}; only -1 leaves an id out")
+}
+
+#[cold]
+fn zero(name: &str, position: usize) -> Error {
+    invalid!(
+        "item {} of `{name}` is zero, but Fortran counts from one; add one to all, or give a \
+         negative id to leave it out",
+        position + 1
+    )
 }

@@ -43,6 +43,8 @@ mod constraints;
 
 mod solver;
 
+mod modes;
+
 mod by_columns;
 /// cbindgen:ignore
 mod handle;

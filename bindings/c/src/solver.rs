@@ -27,7 +27,7 @@ const WORDING: Wording = Wording {
 const DIRECT: &str = "direct";
 
 /// A preconditioner whose own type can be asked for.
-trait AnyPreconditioner<S: Value>: Preconditioner<S> + Any {}
+pub(crate) trait AnyPreconditioner<S: Value>: Preconditioner<S> + Any {}
 
 impl<S: Value, P: Preconditioner<S> + Any> AnyPreconditioner<S> for P {}
 
@@ -69,8 +69,8 @@ fn find<T: Copy>(what: &str, name: &str, known: &[(&str, T)]) -> Result<T> {
 pub type Monitor =
     Option<unsafe extern "C" fn(context: *mut c_void, iterations: i64, residual: f64)>;
 
-struct Solver {
-    a: Kept,
+pub(crate) struct Solver {
+    pub(crate) a: Kept,
     method: String,
     preconditioner: String,
     tolerance: Option<f64>,
@@ -111,7 +111,13 @@ impl Solver {
         Ok(())
     }
 
-    fn options(&self) -> Options<'static> {
+    /// A new preconditioner of this solver's kind. Collective.
+    pub(crate) fn precondition<S: Value>(&self, a: &CrsMatrix<S>) -> Result<Built<S>> {
+        a.graph().row_map().comm().assert_same(&self.preconditioner);
+        preconditioner::<S>(&self.preconditioner)?(a, self)
+    }
+
+    pub(crate) fn options(&self) -> Options<'static> {
         let mut options = Options::default().wording(WORDING);
         options = self.tolerance.into_iter().fold(options, Options::tolerance);
         options = self.max_iterations.into_iter().fold(options, Options::max_iterations);
@@ -195,8 +201,8 @@ pub unsafe extern "C" fn sparsemble_solver_monitor(
 }
 
 /// Solves A x = b, starting from `x`. It succeeds only if the true residual is small, and then
-/// gives the iterations and |b - A x| / |b|. After a failure `x` is the last sound iterate.
-/// Collective.
+/// gives the iterations and |b - A x| / |b|. After a failure `x` is the last sound iterate. Several
+/// columns are solved in turn, and the figures are of the one with the largest residual. Collective.
 #[unsafe(no_mangle)]
 pub extern "C" fn sparsemble_solver_solve(
     solver: SolverHandle,
@@ -237,7 +243,7 @@ fn solve<S: Value>(
     if comm.all_reduce(u8::from(is_stale), u8::max) == 1 {
         let built = match refactored(solver.built.take(), &a, comm)? {
             Some(built) => built,
-            None => preconditioner::<S>(&solver.preconditioner)?(&a, &solver)?,
+            None => solver.precondition(&a)?,
         };
         solver.built = Some((Box::new(built), a.changes));
     }
@@ -248,7 +254,7 @@ fn solve<S: Value>(
     let columns = b.columns();
     let is_alike =
         |columns| comm.all_reduce(columns, usize::max) == comm.all_reduce(columns, usize::min);
-    if solver.method != DIRECT || !is_alike(columns) || columns == 1 {
+    if !is_alike(columns) || columns == 1 {
         return run(&b, &mut x);
     }
     let found = x.columns();

@@ -13,11 +13,13 @@ static sparsemble_vector vector_of(const double *values) {
     return x;
 }
 
+static int is_close(double a, double b, double tolerance) { return a - b <= tolerance && b - a <= tolerance; }
+
 static int is_near(sparsemble_vector x, const double *expected, double tolerance) {
     double found[N];
     int near = 1;
     OK(sparsemble_vector_get(x, INT32S(all), DOUBLES(found)));
-    for (int k = 0; k < N; ++k) near &= found[k] - expected[k] <= tolerance && expected[k] - found[k] <= tolerance;
+    for (int k = 0; k < N; ++k) near &= is_close(found[k], expected[k], tolerance);
     return near;
 }
 
@@ -215,6 +217,54 @@ static void the_preconditioner_follows_the_matrix(void) {
     sparsemble_vector_destroy(x);
 }
 
+/* Unit masses on bars have the eigenvalues 2 - 2 cos(angle). The chain is free, and then held at one end. */
+static void modes(void) {
+    const double expected[2][2] = {{0, 0.2679491924311227}, {0.0810140527710052, 0.6902785321094298}};
+    double values[2], found[N];
+    sparsemble_matrix k, m;
+    sparsemble_constraints held;
+    sparsemble_solver solver;
+    sparsemble_vector vectors[2];
+    OK(sparsemble_matrix_create(map, NULL, device, SPARSEMBLE_FLOAT64, &k));
+    OK(sparsemble_matrix_create(map, NULL, device, SPARSEMBLE_FLOAT64, &m));
+    add_bars(k);
+    for (int id = rank; id < N; id += ranks) {
+        OK(sparsemble_matrix_insert(m, sparsemble_int32s(all + id, 1), sparsemble_int32s(all + id, 1), sparsemble_doubles((double[]){1}, 1), 0));
+    }
+    OK(sparsemble_matrix_fill_complete(m));
+    OK(sparsemble_solver_create(k, "direct", "none", &solver));
+    OK(sparsemble_solver_modes(solver, m, NULL, DOUBLES(values), NULL, NULL, NULL));
+    EXPECT(values[0] == 0 && is_close(values[1], expected[0][1], 1e-12));
+
+    const sparsemble_array none = sparsemble_none();
+    OK(sparsemble_constraints_create(map, device, sparsemble_int32s(all, 1), none, none, none, sparsemble_doubles((double[]){7}, 1), &held));
+    FAILS(sparsemble_solver_modes(solver, m, held, DOUBLES(values), vectors, NULL, NULL), SPARSEMBLE_INVALID_INPUT, "not condensed");
+    EXPECT(vectors[0] == NULL && vectors[1] == NULL);
+    sparsemble_solver_destroy(solver);
+    sparsemble_matrix *both[] = {&k, &m};
+    for (int which = 0; which < 2; ++which) {
+        sparsemble_matrix whole = *both[which];
+        sparsemble_condenser condenser;
+        OK(sparsemble_condenser_create(whole, held, &condenser));
+        OK(sparsemble_condenser_matrix(condenser, whole, both[which]));
+        OK(sparsemble_condenser_condense(condenser, *both[which], NULL));
+        sparsemble_condenser_destroy(condenser);
+        sparsemble_matrix_destroy(whole);
+    }
+    OK(sparsemble_solver_create(k, "cg", "jacobi", &solver));
+    OK(sparsemble_solver_modes(solver, m, held, DOUBLES(values), vectors, NULL, NULL));
+    for (int mode = 0; mode < 2; ++mode) {
+        OK(sparsemble_vector_get(vectors[mode], INT32S(all), DOUBLES(found)));
+        EXPECT(is_close(values[mode], expected[1][mode], 1e-12));
+        EXPECT(found[0] == 0 && is_close(found[2] / found[1], 2 - values[mode], 1e-7));
+        sparsemble_vector_destroy(vectors[mode]);
+    }
+    sparsemble_solver_destroy(solver);
+    sparsemble_constraints_destroy(held);
+    sparsemble_matrix_destroy(k);
+    sparsemble_matrix_destroy(m);
+}
+
 static void tests(void) {
     /* The ids are dealt out in turn. */
     int32_t own[N], numbers[N];
@@ -228,6 +278,7 @@ static void tests(void) {
     solvers();
     blocks_lose_rows_or_columns();
     the_preconditioner_follows_the_matrix();
+    modes();
     sparsemble_map_destroy(map);
 }
 

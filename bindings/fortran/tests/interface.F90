@@ -33,6 +33,8 @@ program interface_test
     call row_by_row()
     call gathers()
     call constrained_springs()
+    call ids_from_zero()
+    call modes_of_a_ring()
 
     call map%destroy()
     call device%destroy()
@@ -71,12 +73,12 @@ contains
         type(sparsemble_assembler) :: assembler, second
         type(sparsemble_matrix) :: a
         type(sparsemble_vector) :: b
-        ! The cells' arrays are sections of larger ones. The ids 0 and -7 are left out.
+        ! The cells' arrays are sections of larger ones. The ids -1 and -7 are left out.
         integer :: cells(3, 3)
         real(real64) :: work(3, 3, 3), fe(2, 3), found(10)
         real(real32), pointer :: single(:)
         real(real64), pointer :: loads(:)
-        cells = reshape([1, 2, 9, 5, 0, 9, -7, 3, 9], [3, 3])
+        cells = reshape([1, 2, 9, 5, -1, 9, -7, 3, 9], [3, 3])
         work = 9
         work(1, 1:2, 1) = [1, 2]
         work(2, 1:2, 1) = [3, 4]
@@ -178,7 +180,7 @@ contains
         integer :: rows(2, own), columns(3, own)
         real(real64) :: ke(2, 3, own), found(2, 3, own), loads(2, own)
         rows = reshape([2, 4], shape(rows))
-        columns = reshape([5, 0, 1], shape(columns))
+        columns = reshape([5, -1, 1], shape(columns))
         ke = reshape([1, 2, 3, 4, 5, 6], shape(ke))
         call assembler%create(device, rows, columns=columns, row_map=map)
         call assembler%matrix(a)
@@ -231,6 +233,42 @@ contains
         call lifting%reactions(x, b, forces)
         call forces%get(all_ids, found)
         call expect(all(abs(found - [-2, 0, 0, -2, 2]) < 1e-9), 'each constraint bears the tension')
+    end subroutine
+
+    subroutine ids_from_zero()
+        type(sparsemble_assembler) :: assembler
+        call assembler%create(device, reshape([1, 2, 1, 0], [2, 2*own]), status=status)
+        call expect(status == SPARSEMBLE_INVALID_INPUT, 'a zero is no id')
+        call expect(index(sparsemble_message(), 'item 4 of `unknowns` is zero') > 0, 'its place')
+    end subroutine
+
+    ! Four springs with x5 = x1, and a unit mass at each joint, have the eigenvalues 0, 2, 2 and 4.
+    subroutine modes_of_a_ring()
+        real(real64), parameter :: cell_matrices(2, 2, 2) = reshape([2, -2, -2, 2, 1, 0, 0, 1], [2, 2, 2])/2.0_real64
+        type(sparsemble_assembler) :: assembler
+        type(sparsemble_constraints) :: tie
+        type(sparsemble_condenser) :: condenser
+        type(sparsemble_affine_lifting) :: lifting
+        type(sparsemble_matrix) :: a, condensed(2)
+        type(sparsemble_vector) :: vectors(3)
+        type(sparsemble_solver) :: solver
+        real(real64) :: values(3), found(5)
+        integer :: k
+        call assembler%create(device, reshape([1, 2, 2, 3, 3, 4, 4, 5], [2, 4*own]), row_map=map)
+        call assembler%matrix(a)
+        call tie%create(map, device, [5], [0.0_real64], [1, 2], [1], [1.0_real64])
+        call condenser%create(a, tie)
+        do k = 1, 2
+            call assembler%assemble(a, spread(cell_matrices(:, :, k), 3, 4*own))
+            call condenser%matrix(condensed(k), a)
+            call condenser%condense(condensed(k), lifting)
+        end do
+        call solver%create(condensed(1), 'direct', 'none')
+        call solver%modes(condensed(2), values, vectors, tie)
+        call expect(all(abs(values - [0, 2, 2]) < 1e-12), 'the eigenvalues of a ring')
+        call vectors(1)%get(all_ids, found)
+        call expect(all(abs(abs(found) - 0.5) < 1e-9), 'its rigid mode has unit mass')
+        call solver%modes(condensed(2), values(:1), constraints=tie)
     end subroutine
 
 end program

@@ -21,6 +21,7 @@ from ._device import Device
 from ._errors import CellError, ConvergenceError, Error, InputError, OutOfMemoryError, PlatformError
 from ._map import Map
 from ._matrix import Matrix
+from ._modes import modes
 from ._solve import Solver, solve
 from ._vector import Vector
 
@@ -43,6 +44,7 @@ __all__ = [
     "PlatformError",
     "Solver",
     "Vector",
+    "modes",
     "solve",
     "together",
 ]

@@ -104,10 +104,23 @@ class Constraints:
         with self._comm.together():
             self._dtype, ids = scalar_type(dtype), host_ids(ids, "ids")
             self._shape, self._device = ids.shape, device_of(device, self._comm)
-            terms = [] if masters is None else _terms(masters, weights, ids.size, self._dtype)
-            values = host_values(values, self._dtype, ids.shape, "values")
-            spans = [span_of(ids), *([span_of(part) for part in terms] or [LEFT_OUT] * 3), span_of(values)]
-            self._handle = Handle("constraints", lib.constraints_create, map._handle, self._device._handle, *spans)
+            self._map, self._ids = map, ids.flatten()
+            self._terms = [] if masters is None else _terms(masters, weights, ids.size, self._dtype)
+            self._close(host_values(values, self._dtype, ids.shape, "values"))
+
+    def _close(self, values: Any) -> None:
+        spans = [span_of(self._ids), *([span_of(part) for part in self._terms] or [LEFT_OUT] * 3), span_of(values)]
+        self._handle = Handle("constraints", lib.constraints_create, self._map._handle, self._device._handle, *spans)
+
+    def _also_fixing(self, ids: Any) -> "Constraints":
+        """These constraints and further fixed unknowns, all with values of zero. Collective."""
+        more = copy.copy(self)
+        more._ids = np.concatenate([self._ids.astype(np.int64), ids.astype(np.int64)])
+        more._shape = more._ids.shape
+        if self._terms:
+            more._terms = [np.pad(self._terms[0], (0, len(ids)), "edge"), *self._terms[1:]]
+        more._close(np.zeros(more._shape, self._dtype))
+        return more
 
     @collective
     def with_values(self, values: Any) -> "Constraints":

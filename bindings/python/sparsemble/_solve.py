@@ -28,7 +28,7 @@ class Solver:
     """A method and a preconditioner for one matrix. The latter is built again after a refill.
 
     Args:
-        method: "cg", "minres", "gmres", or "direct", which ignores `preconditioner` and takes many columns.
+        method: "cg", "minres", "gmres", or "direct", which ignores `preconditioner`.
         preconditioner: "none", "jacobi", "block-jacobi", "amg", "direct", or with that feature "hypre".
         monitor: gets the iterations and the running relative residual after each iteration.
         settings: `tolerance`, by default the root of epsilon; `max_iterations`, 10,000; `restart`,
@@ -63,11 +63,22 @@ class Solver:
     def solve(self, b: Any, x: Vector | None = None) -> Any:
         """Solves A x = b, starting from `x` and in place, or else from zeros. Collective.
 
-        `b` is a vector, or an array of this rank's values. Without `x` the result is of its kind.
-        Raises `ConvergenceError` unless the true residual is small.
+        `b` is a vector, or an array of this rank's values, with any number of columns. Without `x`
+        the result is of its kind. Raises `ConvergenceError` unless the true residual is small.
         """
-        a, iterations, residual = self._a, ctypes.c_int64(), ctypes.c_double()
-        if a._handle is not self._matrix_handle:
+        a = self._a
+        with self._comm.together(), Call(a.device) as call:
+            load = as_vector(call, b, a.row_map, a.dtype, "b")
+            u = Vector(a.domain_map, dtype=a.dtype, device=a.device, columns=load._columns) if x is None else x
+            expect("x", u, Vector)
+            if load is not b and load._span.length and load._span.data == u._span.data:
+                raise ValueError("`b` is a view of `x`; give a copy")
+            self._run(lib.solver_solve, load._handle, u._handle)
+        return result_like(b, u) if x is None else x
+
+    def _run(self, function: Any, *arguments: object) -> None:
+        """Calls a function that takes the solver first, and gives the iterations and the residual last."""
+        if self._a._handle is not self._matrix_handle:
             self._open()
         raised: list[BaseException] = []
 
@@ -80,18 +91,12 @@ class Solver:
                 raised.append(error)
 
         monitor = Monitor(report) if self._monitor else None
+        iterations, residual = ctypes.c_int64(), ctypes.c_double()
         lib.solver_monitor(self._handle, monitor, None)
-        with self._comm.together(), Call(a.device) as call:
-            load = as_vector(call, b, a.row_map, a.dtype, "b")
-            u = Vector(a.domain_map, dtype=a.dtype, device=a.device, columns=load._columns) if x is None else x
-            expect("x", u, Vector)
-            if load is not b and load._span.length and load._span.data == u._span.data:
-                raise ValueError("`b` is a view of `x`; give a copy")
-            lib.solver_solve(self._handle, load._handle, u._handle, ctypes.byref(iterations), ctypes.byref(residual))
-            if raised:
-                raise raised[0]
+        function(self._handle, *arguments, ctypes.byref(iterations), ctypes.byref(residual))
+        if raised:
+            raise raised[0]
         self.iterations, self.residual = iterations.value, residual.value
-        return result_like(b, u) if x is None else x
 
 
 def solve(
@@ -114,7 +119,8 @@ def solve(
         guess: where the iterations start; by default at zero.
         method: by default "cg" for a Hermitian matrix, then "minres" if that proves indefinite,
             and "gmres" for any other. Unless a preconditioner is given, "direct" takes over where
-            those fail or are slow. The logger "sparsemble" says which it was, at level INFO.
+            those fail or are slow, and comes first if `b` has several columns. The logger
+            "sparsemble" says which it was, at level INFO.
         options: the other arguments of `Solver`.
     """
     expect("a", a, Matrix)
@@ -124,7 +130,7 @@ def solve(
         if fixed is not None and constraints is not None:
             raise ValueError("give either `fixed` or `constraints`; a constraint without masters is a fixed value")
         load = _own_copy(a, b)
-        x = Vector(a.row_map, dtype=a.dtype, device=a.device, columns=load._columns)
+        x = Vector(a.row_map, dtype=a.dtype, device=a.device)
         if constraints is not None:
             condenser = Condenser(constraints, a)
             a = condenser.matrix(a)
@@ -135,6 +141,8 @@ def solve(
             ids = host_ids(fixed[0], "fixed")
             x.replace(ids, fixed[1])
         a = _with_unused_rows_fixed(a, load, x)
+        if load._columns > 1:
+            x = Vector(a.row_map, np.tile(x.to_numpy()[:, None], load._columns), device=a.device)
         values = x
         if guess is not None:
             x = _own_copy(a, guess)
@@ -156,20 +164,30 @@ def _own_copy(a: Matrix, x: Any) -> Vector:
     return Vector(x.map if isinstance(x, Vector) else a.row_map, x, dtype=a.dtype, device=a.device)
 
 
-def _with_unused_rows_fixed(a: Matrix, load: Vector, values: Vector) -> Matrix:
-    """`a`, with ones on the diagonal of the rows that have no entries. Collective."""
-    offsets = a.csr()[0].to_numpy()
-    is_empty = offsets[1:] == offsets[:-1]
-    unused = a.row_map.ids[is_empty]
-    if Vector(a.row_map, is_empty.astype(float), device=a.device).norm(1) == 0:
-        return a
-    loaded = unused[(load.get(unused) != 0) & (values.get(unused) == 0)]
-    if len(loaded):
-        raise ValueError(f"the row of id {loaded[0]} has no entries, but `b` is not zero there; no cell names that id")
-    condenser = Condenser(Constraints(a.row_map, unused, dtype=a.dtype, device=a.device), a)
+def _unused_ids(a: Matrix) -> Any:
+    """The ids of this rank's rows that have no entries, or None if no rank has such a row. Collective."""
+    is_empty = np.diff(a.csr()[0].to_numpy()) == 0
+    has_any = Vector(a.row_map, is_empty.astype(float), device=a.device).norm(1) > 0
+    return a.row_map.ids[is_empty] if has_any else None
+
+
+def _condensed(a: Matrix, constraints: Constraints) -> Matrix:
+    condenser = Condenser(constraints, a)
     a = condenser.matrix(a)
     condenser.condense(a)
     return a
+
+
+def _with_unused_rows_fixed(a: Matrix, load: Vector, values: Vector) -> Matrix:
+    """`a`, with ones on the diagonal of the rows that have no entries. Collective."""
+    unused = _unused_ids(a)
+    if unused is None:
+        return a
+    is_loaded = load.to_numpy().reshape(len(a.row_map), load._columns).any(axis=1) & (values.to_numpy() == 0)
+    loaded = np.intersect1d(unused, a.row_map.ids[is_loaded])
+    if len(loaded):
+        raise ValueError(f"the row of id {loaded[0]} has no entries, but `b` is not zero there; no cell names that id")
+    return _condensed(a, Constraints(a.row_map, unused, dtype=a.dtype, device=a.device))
 
 
 def _solve(a: Matrix, b: Vector, x: Vector, method: str | None, options: dict[str, Any]) -> str:
@@ -181,7 +199,8 @@ def _solve(a: Matrix, b: Vector, x: Vector, method: str | None, options: dict[st
         return _iterate(a, b, x, options)
     start = x.copy()
     try:
-        return _iterate(a, b, x, options | {"max_iterations": _PATIENCE})
+        if b._columns == 1:
+            return _iterate(a, b, x, options | {"max_iterations": _PATIENCE})
     except ConvergenceError:
         x.axpby(1, start, 0)
     try:

@@ -75,7 +75,7 @@ pub struct Solve {
     /// Write the solution: VTU for a mesh, Matrix Market for a matrix
     #[arg(short, long, value_name = "u.vtu|x.mtx")]
     pub output: Option<PathBuf>,
-    /// The right-hand side for a matrix [default: all ones]
+    /// The right-hand sides for a matrix, one in each column [default: all ones]
     #[arg(long, value_name = "b.mtx", conflicts_with_all = ["Problem", "Materials"])]
     pub rhs: Option<PathBuf>,
     #[command(flatten)]
@@ -106,7 +106,7 @@ pub struct Modes {
     /// Give up after this many iterations
     #[arg(long, value_name = "N", default_value = "5000")]
     pub max_iterations: usize,
-    /// The preconditioner [default: direct, or jacobi for a large problem]
+    /// The preconditioner [default: direct, or amg for a large problem]
     #[arg(long)]
     pub preconditioner: Option<PreconditionerChoice>,
     #[command(flatten)]

@@ -54,7 +54,7 @@ pub struct System<'a, S: Scalar> {
     pub multigrid: &'a dyn Fn(&CrsMatrix<S>) -> Result<Multigrid<S>>,
 }
 
-/// Solves from the `x` that is given. Collective.
+/// Solves for each column of `b`, from the `x` that is given. Collective.
 pub fn solve<S: Scalar>(
     system: &System<S>,
     x: &mut Vector<S>,
@@ -62,6 +62,7 @@ pub fn solve<S: Scalar>(
     report: &mut Report,
 ) -> Result<()> {
     let (plan, end) = report.phase("solve", || match (options.method, options.preconditioner) {
+        (None, None) if x.columns() > 1 => system.factor_or_iterate(x, options),
         (None, None) => system.iterate_or_factor(x, options),
         (Some(Method::Direct), Some(choice)) if choice != PreconditionerChoice::Direct => {
             x.map().comm().agree(Err(crate::misuse("--method direct takes no --preconditioner")))
@@ -71,7 +72,8 @@ pub fn solve<S: Scalar>(
         }
         _ => system.iterate(x, options, options.max_iterations),
     })?;
-    if plan == DIRECT && options.method.is_none() && options.preconditioner.is_none() {
+    let was_left_open = options.method.is_none() && options.preconditioner.is_none();
+    if plan == DIRECT && was_left_open && x.columns() == 1 {
         report
             .note("factored the matrix, since iterating was slow; --method direct does so at once");
     }
@@ -111,6 +113,15 @@ impl<S: Scalar> System<'_, S> {
             // Iterating may still solve a large system, or a singular one that has a solution.
             _ if failure.kind() == NotConverged => self.iterate(x, options, options.max_iterations),
             _ => Err(failure),
+        }
+    }
+
+    /// Several right-hand sides repay a factorization.
+    fn factor_or_iterate(&self, x: &mut Vector<S>, options: &Solver) -> Result<(Plan, Progress)> {
+        match affordable_factors(self.a) {
+            Ok(Some(factors)) => self.refine(&factors, x, options),
+            Err(error) if error.kind() != Breakdown => Err(error),
+            _ => self.iterate(x, options, options.max_iterations),
         }
     }
 
@@ -159,6 +170,7 @@ impl<S: Scalar> System<'_, S> {
         }
     }
 
+    /// Returns the most iterations and the largest residual of any column.
     fn run(
         &self,
         method: Method,
@@ -182,7 +194,23 @@ impl<S: Scalar> System<'_, S> {
             .restart(options.restart.get())
             .wording(WORDING)
             .monitor(|now| status.show_progress(now));
-        method(self.a, preconditioner, self.b, x, settings)
+        let (comm, columns) = (self.b.map().comm(), self.b.columns());
+        if columns == 1 {
+            return method(self.a, preconditioner, self.b, x, settings);
+        }
+        let mut solve_column = |k: usize| {
+            let (b, mut u) = (comm.agree(self.b.column(k))?, comm.agree(x.column(k))?);
+            let end = method(self.a, preconditioner, &b, &mut u, settings.clone())
+                .map_err(|error| self.amended(error, &format!(" (column {} of --rhs)", k + 1)))?;
+            comm.agree(x.set_column(k, &u)).map(|()| end)
+        };
+        let first = solve_column(0)?;
+        (1..columns).try_fold(first, |mut worst, k| {
+            let end = solve_column(k)?;
+            worst.iterations = worst.iterations.max(end.iterations);
+            worst.residual = worst.residual.max(end.residual);
+            Ok(worst)
+        })
     }
 
     pub fn preconditioner(
@@ -221,10 +249,18 @@ impl<S: Scalar> System<'_, S> {
 
     /// Adds the cure to a preconditioner's refusal of the matrix. Collective.
     fn unsuited(&self, error: Error) -> Error {
-        if !(error.is_shared() && error.kind() == ErrorKind::Breakdown) {
+        match error.kind() {
+            Breakdown => self.amended(error, "; --preconditioner jacobi takes any matrix"),
+            _ => error,
+        }
+    }
+
+    /// Appends to the message of an error that all ranks have. Collective.
+    fn amended(&self, error: Error, addition: &str) -> Error {
+        if !error.is_shared() {
             return error;
         }
-        let message = format!("{error}; --preconditioner jacobi takes any matrix");
+        let message = format!("{error}{addition}");
         self.b.map().comm().agree::<()>(Err(Error::new(error.kind(), message))).unwrap_err()
     }
 

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use sparsemble::fem::{Field, Form, Space};
 use sparsemble::io::{self, FileKind};
-use sparsemble::solve::{Eigenpairs, Options, Preconditioner, lobpcg};
+use sparsemble::solve::{Eigenpairs, Options, Preconditioner, lobpcg, regularized};
 use sparsemble::{AffineConstraints, Condenser, CrsMatrix, Error, ErrorKind, Result};
 
 use crate::args::{Method, Modes, PreconditionerChoice, name_of};
@@ -12,10 +12,6 @@ use crate::krylov::{Structure, System, WORDING, affordable_factors};
 use crate::report::Report;
 use crate::status::StatusLine;
 use crate::{input, problem, solve};
-
-/// A free body's stiffness is singular, so its preconditioner is for a diagonal that is larger by
-/// this fraction.
-const SHIFT: f64 = 1e-12;
 
 pub fn run(options: &Modes, report: &mut Report) -> Result<()> {
     let (comm, problem) = (report.comm, &options.problem);
@@ -84,14 +80,14 @@ fn preconditioner(
     is_held: bool,
     choice: Option<PreconditionerChoice>,
 ) -> Result<(PreconditionerChoice, Box<dyn Preconditioner<f64>>)> {
-    let shifted = (!is_held).then(|| shifted(k)).transpose()?;
-    let a = shifted.as_ref().unwrap_or(k);
+    let definite = (!is_held).then(|| regularized(k)).transpose()?;
+    let a = definite.as_ref().unwrap_or(k);
     if choice.is_none()
         && let Some(factors) = affordable_factors(a)?
     {
         return Ok((PreconditionerChoice::Direct, Box::new(factors)));
     }
-    let (b, choice) = (&space.vector()?, choice.unwrap_or(PreconditionerChoice::Jacobi));
+    let (b, choice) = (&space.vector()?, choice.unwrap_or(PreconditionerChoice::Amg));
     let system = System {
         a,
         b,
@@ -100,17 +96,6 @@ fn preconditioner(
         multigrid: &|a| space.multigrid(a),
     };
     Ok((choice, system.preconditioner(choice, Method::Cg)?))
-}
-
-/// Collective.
-fn shifted(k: &CrsMatrix<f64>) -> Result<CrsMatrix<f64>> {
-    let copies = || {
-        let mut diagonal = k.diagonal()?;
-        diagonal.scale(1.0 + SHIFT)?;
-        Ok((k.try_clone()?, diagonal))
-    };
-    let (mut shifted, diagonal) = k.graph().row_map().comm().agree(copies())?;
-    shifted.replace_diagonal(&diagonal).map(|()| shifted)
 }
 
 fn iterate(

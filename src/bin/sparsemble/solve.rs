@@ -148,12 +148,6 @@ fn solve_file(matrix: MatrixMarket, options: &Solve, report: &mut Report) -> Res
     let comm = report.comm;
     let read = |path| MatrixMarket::read(comm, path);
     let rhs = report.phase("read", || options.rhs.as_ref().map(read).transpose())?;
-    comm.agree(match rhs.as_ref().map(MatrixMarket::shape) {
-        Some([rows, columns]) if columns > 1 && rows == matrix.shape()[0] => {
-            Err(misuse(format!("--rhs is {rows} by {columns}; give one right-hand side at a time")))
-        }
-        _ => Ok(()),
-    })?;
     let (name, [rows, columns]) = (options.input.display(), matrix.shape());
     comm.agree(match matrix.first_zero_row() {
         _ if rows != columns => {
@@ -198,7 +192,8 @@ fn solve_system<S: Scalar>(
     })?;
     report.set("rows", b.map().global_len());
     report.set("entries", a.graph().global_entries());
-    let mut x = comm.agree(Vector::zeros(a.graph().domain_map(), device))?;
+    report.set("right_hand_sides", b.columns());
+    let mut x = comm.agree(Vector::with_columns(a.graph().domain_map(), b.columns(), device))?;
     krylov::solve(
         &System { a: &a, b: &b, structure, block_size: 1, multigrid: &Multigrid::new },
         &mut x,

@@ -27,7 +27,6 @@ pub fn register(suite: &mut Suite) {
             a_signal_during_a_write_leaves_nothing,
             closed_pipes_and_full_disks_end_it_cleanly,
             too_many_threads_are_refused,
-            one_right_hand_side_is_taken,
         ],
     );
     suite.test("io::command_line::gzip_and_pipes", &[Need::Tool("gzip")], gzip_and_pipes);
@@ -172,12 +171,4 @@ fn too_many_threads_are_refused() {
     ALONE
         .run("solve", "box:tri:2", "--threads 100000")
         .expect_failure(&["100000 threads are too many", "ask for at most"]);
-}
-
-fn one_right_hand_side_is_taken() {
-    let scratch = Scratch::new();
-    let rhs = scratch.file("b.mtx", "%%MatrixMarket matrix array real general\n1 2\n1\n2\n");
-    ALONE
-        .run("solve", &scratch.file("a.mtx", UNSIGNED), &format!("--rhs {rhs}"))
-        .expect_failure(&["one right-hand side at a time"]);
 }

@@ -67,6 +67,10 @@ fn misuse_is_an_error(comm: &Comm, device: &Device) -> Result<()> {
     expect_shared(comm, solve(&m, 21, 50), ErrorKind::InvalidInput, &["20 free unknowns"]);
     expect_shared(comm, solve(&negative, 1, 50), ErrorKind::Breakdown, &["mass matrix"]);
     expect_shared(comm, solve(&m, 1, 1), ErrorKind::NotConverged, &["more iterations"]);
+    let mut ties = AffineConstraintsBuilder::new(&map);
+    ties.constrain(19, &[(0, 1.0)], 0.0);
+    let uncondensed = lobpcg(&k, &m, Some(&ties.close(device)?), &factors, 1, Options::default());
+    expect_shared(comm, uncondensed, ErrorKind::InvalidInput, &["k is not condensed"]);
     assert_near(solve(&m, 1, 50)?.values[0], of_wave(PI / 21.0), 1e-12, "the eigenvalue");
     Ok(())
 }
