@@ -9,6 +9,8 @@ use crate::primitives::ids::IdList;
 const NOBODY: usize = usize::MAX;
 
 pub(super) enum Directory {
+    /// There is one rank, whose own list has the answers.
+    Alone,
     /// Each rank's ids are one range. Every rank has the list: start, end and rank, ascending.
     Ranges(Vec<[u64; 3]>),
     /// A distributed hash table. This rank's part gives the owner of each id that hashes to it.
@@ -18,6 +20,9 @@ pub(super) enum Directory {
 impl Directory {
     /// The directory, and whether no id is on two ranks. Collective.
     pub fn new(comm: &Comm, ids: &IdList) -> (Self, bool) {
+        if comm.size() == 1 {
+            return (Self::Alone, true);
+        }
         if comm.all(ids.as_range().is_some()) {
             let ranges = all_bounds(comm, ids);
             if ranges.windows(2).all(|pair| pair[0][1] <= pair[1][0]) {
@@ -40,9 +45,10 @@ impl Directory {
         (Self::Hashed(holders), has_repeats)
     }
 
-    /// Collective.
-    pub fn owners(&self, comm: &Comm, ids: &[GlobalOrdinal]) -> Vec<Option<usize>> {
+    /// `own` are this rank's ids. Collective.
+    pub fn owners(&self, comm: &Comm, own: &IdList, ids: &[GlobalOrdinal]) -> Vec<Option<usize>> {
         match self {
+            Self::Alone => ids.iter().map(|&id| own.get(id).map(|_| 0)).collect(),
             Self::Ranges(ranges) => ids
                 .iter()
                 .map(|&id| find_range(ranges, id).map(|range| range[2] as usize))
@@ -79,7 +85,7 @@ pub(super) fn held_by_lower_ranks(comm: &Comm, ids: &IdList) -> Vec<GlobalOrdina
         }
         None => ids.iter().filter(|&id| find_range(&others, id).is_some()).collect(),
     };
-    let owners = Directory::hashed(comm, &contested).0.owners(comm, &contested);
+    let owners = Directory::hashed(comm, &contested).0.owners(comm, ids, &contested);
     contested
         .into_iter()
         .zip(owners)

@@ -125,6 +125,11 @@ impl Import {
         Ok(channel)
     }
 
+    /// The source's local ordinals, in the order in which they are sent forward.
+    pub(crate) fn sent_positions(&self) -> &Buffer<LocalOrdinal> {
+        &self.source.positions
+    }
+
     pub(crate) fn link(&self, direction: Direction) -> &Link {
         &self.sides(direction).0.link
     }

@@ -180,7 +180,8 @@ impl Map {
     ) -> Result<Vec<Option<usize>>> {
         let comm = self.comm();
         self.agree_on_map(operation)?;
-        Ok(self.0.directory.get_or_init(|| Directory::new(comm, &self.0.ids).0).owners(comm, ids))
+        let directory = self.0.directory.get_or_init(|| Directory::new(comm, &self.0.ids).0);
+        Ok(directory.owners(comm, &self.0.ids, ids))
     }
 
     /// Checks that all ranks pass the same map. Otherwise ids would go to ranks that do not hold

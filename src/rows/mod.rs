@@ -13,5 +13,5 @@ pub(crate) mod spmv;
 pub(crate) mod sum;
 pub(crate) mod union;
 
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{Pattern, PatternView};
 pub use search::find_rel_offset;

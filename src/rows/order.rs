@@ -104,7 +104,7 @@ impl RowOrder {
         (column_ids, owned): (&IdList, usize),
         ghost_rows: &Buffer<LocalOrdinal>,
     ) -> Result<Self> {
-        let ascends = column_ids.iter().take(owned).is_sorted();
+        let ascends = column_ids.ascends(owned);
         let mut border = ghost_rows.to_vec()?;
         let offsets = if ascends && border.is_empty() {
             Default::default()

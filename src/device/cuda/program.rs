@@ -43,6 +43,7 @@ const HEADERS: &[File<'static>] = &[
     kernel_source!("primitives/binned.cuh"),
     kernel_source!("rows/operands.cuh"),
     kernel_source!("rows/product/terms.cuh"),
+    kernel_source!("solve/multigrid/multigrid.cuh"),
 ];
 
 /// What [`Program::check`] compiles for: the oldest architecture of both CUDA 12 and 13.

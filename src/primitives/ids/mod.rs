@@ -76,6 +76,11 @@ impl IdList {
         (0..self.len()).map(|local| self.id(local))
     }
 
+    /// Whether the first `len` ids ascend. It does not walk the range.
+    pub fn ascends(&self, len: usize) -> bool {
+        (self.run.saturating_sub(1)..len).map(|local| self.id(local)).is_sorted()
+    }
+
     /// The position of `id`: [`ABSENT`] if it is not listed, and [`LOCAL_SKIP`] for [`SKIP`].
     #[inline(always)]
     pub fn find(&self, id: GlobalOrdinal) -> LocalOrdinal {

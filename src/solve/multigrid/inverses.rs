@@ -1,45 +1,50 @@
 //! Dense inverses: of a node's block, and of the coarsest matrix.
 
-use super::{comm_of, prepare};
+use super::common::negligible;
+use super::{check_rows, comm_of, prepare};
+use crate::device::simd::vectorized;
 use crate::{CrsMatrix, CrsMatrixBuilder, Result, Scalar};
 
-/// What is left of a diagonal entry is taken for rounding errors, if it is less than this share of
-/// the entry. Those errors grow from level to level, so it is far above epsilon.
-pub(super) fn negligible<S: Scalar>() -> f64 {
-    if S::EPSILON > f64::EPSILON { 1e-5 } else { 1e-10 }
-}
-
 /// Inverts a square matrix with no zero on its diagonal, by Gauss-Jordan elimination with the
-/// pivots on the diagonal.
+/// pivots on the diagonal. `waiting` is scratch.
 ///
 /// A negligible pivot is replaced by the original diagonal entry, as if a spring held that unknown.
 /// A semidefinite matrix thus gets a definite inverse, which solves every consistent system.
-pub(super) fn invert<S: Scalar>(matrix: &mut [S], size: usize) {
+#[inline(always)]
+pub(super) fn invert<S: Scalar>(matrix: &mut [S], size: usize, waiting: &mut Vec<(usize, S)>) {
     if let [only] = matrix {
-        *only = S::one() / *only;
+        *only = reciprocal(*only);
         return;
     }
-    let diagonal: Vec<_> = matrix.iter().step_by(size + 1).copied().collect();
-    let (mut waiting, mut pivot_row) = (Vec::from_iter(0..size), vec![S::zero(); size]);
-    let share = |matrix: &[S], k: usize| matrix[k * size + k].modulus() / diagonal[k].modulus();
-    while let Some(best) = (0..waiting.len())
-        .max_by(|&i, &j| share(matrix, waiting[i]).total_cmp(&share(matrix, waiting[j])))
-    {
-        let k = waiting.swap_remove(best);
-        let is_sound = share(matrix, k) > negligible::<S>();
-        let pivot = std::mem::replace(&mut matrix[k * size + k], S::one());
-        let pivot = if is_sound { pivot } else { diagonal[k] };
-        pivot_row.iter_mut().zip(&matrix[k * size..]).for_each(|(new, &old)| *new = old / pivot);
-        for row in matrix.chunks_mut(size) {
+    waiting.extend(matrix.iter().step_by(size + 1).copied().enumerate());
+    while !waiting.is_empty() {
+        let shares = waiting.iter().map(|&(k, d)| matrix[k * size + k].modulus() / d.modulus());
+        let best =
+            shares.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
+        let (best, share) = best.expect("an unknown is waiting");
+        let (k, diagonal) = waiting.remove(best);
+        let (above, rest) = matrix.split_at_mut(k * size);
+        let (pivot_row, below) = rest.split_at_mut(size);
+        let inverse = reciprocal(if share > negligible::<S>() { pivot_row[k] } else { diagonal });
+        pivot_row.iter_mut().for_each(|entry| *entry *= inverse);
+        pivot_row[k] = inverse;
+        for row in above.chunks_exact_mut(size).chain(below.chunks_exact_mut(size)) {
             let factor = std::mem::replace(&mut row[k], S::zero());
-            row.iter_mut().zip(&pivot_row).for_each(|(entry, &above)| *entry -= factor * above);
+            row.iter_mut().zip(&*pivot_row).for_each(|(entry, &pivot)| *entry -= factor * pivot);
         }
-        matrix[k * size..][..size].copy_from_slice(&pivot_row);
     }
+}
+
+/// In operations that the kernels round alike, and without the square of the modulus.
+#[inline(always)]
+fn reciprocal<S: Scalar>(value: S) -> S {
+    let inverse = S::from_real(1.0 / value.modulus());
+    value.conjugate() * inverse * inverse
 }
 
 /// The inverse of a small matrix, which the first rank computes in order of id. Collective.
 pub(super) fn of_matrix<S: Scalar>(a: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
+    check_rows(a)?;
     let (comm, rows) = (comm_of(a), comm_of(a).agree(a.host_rows())?);
     let (places, values): (Vec<_>, Vec<_>) =
         rows.entries().map(|(row, column, value)| ([row, column], value)).unzip();
@@ -54,7 +59,10 @@ pub(super) fn of_matrix<S: Scalar>(a: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
     for (&[row, column], value) in places.iter().zip(values) {
         dense[position(row) * size + position(column)] = value;
     }
-    invert(&mut dense, size);
+    vectorized(
+        #[inline(always)]
+        || invert(&mut dense, size, &mut Vec::new()),
+    );
 
     let mut open = CrsMatrixBuilder::new(a.graph().row_map());
     let insert = |(k, &row)| open.insert_global_values(row, &ids, &dense[k * size..][..size]);

@@ -19,6 +19,7 @@ pub fn register(suite: &mut Suite) {
             the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
             second_order_coarsens_to_first_order,
             an_update_follows_the_values,
+            partial_blocks_are_filled_with_zeros,
             unsuited_input_is_a_shared_error,
         ],
     );
@@ -198,6 +199,26 @@ fn an_update_follows_the_values(comm: &Comm, device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Two chains that do not touch, with an unknown of each at every node and no rows on rank 1.
+fn partial_blocks_are_filled_with_zeros(comm: &Comm, device: &Device) -> Result<()> {
+    let solve = |comm: &Comm, device: &Device| {
+        let nodes = Vec::from_iter(rows(comm, 200)?.ids());
+        let map = Map::from_ids(comm, nodes.iter().flat_map(|k| [2 * k, 2 * k + 1]).collect())?;
+        let chains = |i: u64, j: u64| [2.0, 0.0, -1.0, 0.0][i.abs_diff(j).min(3) as usize];
+        let mut a = matrix(&map, device, chains)?;
+        let mut multigrid = Multigrid::with_nodes(&a, 2, None)?;
+        assert_eq!(multigrid.matrices().next().unwrap().graph().global_entries(), 4 * 598);
+        a.scale(3.0)?;
+        multigrid.update(&a)?;
+        let [_, b, mut x] = problem(&a)?;
+        cg(&a, &multigrid, &b, &mut x, to(1e-8).max_iterations(15))?;
+        all_values(&x)
+    };
+    let alone = Comm::serial();
+    assert_same_bits(&solve(comm, device)?, &solve(&alone, &Device::host(&alone)?)?);
+    Ok(())
+}
+
 fn unsuited_input_is_a_shared_error(comm: &Comm, device: &Device) -> Result<()> {
     let map = Map::contiguous(comm, 4)?;
     let a = matrix(&map, device, tridiagonal([-1.0, 2.0, -1.0]))?;
@@ -207,7 +228,7 @@ fn unsuited_input_is_a_shared_error(comm: &Comm, device: &Device) -> Result<()> 
     refused(Multigrid::with_nodes(&a, 1, Some(&not_finite)), "not finite in row 0");
     let descending = Map::from_ids(comm, Vec::from_iter(map.ids()).into_iter().rev().collect())?;
     let descending = a.redistribute(&descending, &descending)?;
-    refused(Multigrid::with_nodes(&descending, 2, None), "do not ascend");
+    refused(Multigrid::with_nodes(&descending, 2, None), "not consecutive");
     let infinite = matrix(&map, device, tridiagonal([f64::INFINITY, 2.0, -1.0]))?;
     expect_shared(comm, Multigrid::new(&infinite), ErrorKind::Breakdown, &["row 1 "]);
     Ok(())

@@ -1,0 +1,111 @@
+use super::{Couplings, Grade, SHARE_OF_STRONGEST};
+use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
+use crate::solve::multigrid::common::{Fine, Shape};
+use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, Scalar};
+
+/// The threads that share a node, as in `aggregates.cu`.
+const LANES: usize = 4;
+
+fn program<S: Scalar>(shape: Shape) -> Program<'static> {
+    shape.program::<S>(kernel_file!("solve/multigrid/aggregates.cu"))
+}
+
+pub fn weigh<S: Scalar>(
+    device: &Device,
+    fine: &Fine<'_, S>,
+    weights: &mut Buffer<S>,
+) -> Result<()> {
+    let rows = fine.diagonal.len();
+    let arguments: [&dyn KernelArg; _] = [fine.diagonal, fine.null_space, &rows, weights];
+    // SAFETY: each array has an item for each row, or more.
+    unsafe { program::<S>(fine.shape).launch(device, "weigh", Grid::covering(rows), &arguments) }
+}
+
+pub fn grade<S: Scalar>(
+    device: &Device,
+    fine: &Fine<'_, S>,
+    weights: &Buffer<S>,
+    threshold: f64,
+    grades: &mut Buffer<Grade>,
+) -> Result<()> {
+    let pattern = fine.nodes.pattern();
+    let arguments: [&dyn KernelArg; _] = [
+        &pattern.view(),
+        &fine.a.values,
+        fine.diagonal,
+        weights.of_len(pattern.width * fine.nodes.size),
+        &threshold,
+        &SHARE_OF_STRONGEST,
+        grades.of_len(pattern.entries()),
+    ];
+    let grid = Grid::covering(pattern.rows() * LANES);
+    // SAFETY: the matrix has a full block for each entry of the valid pattern.
+    unsafe { program::<S>(fine.shape).launch(device, "grade", grid, &arguments) }
+}
+
+impl Couplings<'_> {
+    /// An array with an item for each node and ghost node.
+    fn checked<'a, T>(&self, items: &'a Buffer<T>) -> &'a Buffer<T> {
+        items.of_len(self.nodes.count_with_ghosts())
+    }
+
+    /// Launches a kernel that takes the pattern, the grades and `more`.
+    ///
+    /// # Safety
+    /// `more` must fit the kernel, with [`checked`](Self::checked) arrays.
+    unsafe fn launch(&self, entry: &str, lanes: usize, more: &[&dyn KernelArg]) -> Result<()> {
+        let (pattern, device) = (self.nodes.pattern(), self.nodes.device());
+        let first: [&dyn KernelArg; _] = [&pattern.view(), self.grades.of_len(pattern.entries())];
+        let (grid, arguments) = (Grid::covering(pattern.rows() * lanes), [&first, more].concat());
+        // SAFETY: the pattern is valid, and the rest is the caller's promise.
+        unsafe { program::<f64>(self.shape).launch(device, entry, grid, &arguments) }
+    }
+}
+
+pub fn start(
+    device: &Device,
+    couplings: Couplings<'_>,
+    keys: &mut Buffer<LocalOrdinal>,
+    labels: &mut Buffer<GlobalOrdinal>,
+) -> Result<()> {
+    let ids = couplings.nodes.graph.row_map().id_list().view(device)?;
+    // SAFETY: there is an id for each row.
+    unsafe {
+        couplings.launch("start", 1, &[&ids, couplings.checked(keys), couplings.checked(labels)])
+    }
+}
+
+pub fn spread(
+    _: &Device,
+    couplings: Couplings<'_>,
+    keys: &Buffer<LocalOrdinal>,
+    greatest: &mut Buffer<LocalOrdinal>,
+) -> Result<()> {
+    let (keys, greatest) = (couplings.checked(keys), couplings.checked(greatest));
+    // SAFETY: the arrays are checked.
+    unsafe { couplings.launch("spread", LANES, &[keys, greatest]) }
+}
+
+pub fn decide(
+    device: &Device,
+    couplings: Couplings<'_>,
+    greatest: &Buffer<LocalOrdinal>,
+    keys: &mut Buffer<LocalOrdinal>,
+) -> Result<bool> {
+    let (greatest, keys) = (couplings.checked(greatest), couplings.checked(keys));
+    let goes_on = Buffer::<u32>::zeros(1, device)?;
+    // SAFETY: the arrays are checked.
+    unsafe { couplings.launch("decide", LANES, &[greatest, keys, &goes_on]) }?;
+    Ok(goes_on.get(0)? != 0)
+}
+
+pub fn join(
+    _: &Device,
+    couplings: Couplings<'_>,
+    known: &Buffer<GlobalOrdinal>,
+    labels: &mut Buffer<GlobalOrdinal>,
+) -> Result<()> {
+    let (known, labels) = (couplings.checked(known), couplings.checked(labels));
+    // SAFETY: the arrays are checked.
+    unsafe { couplings.launch("join", LANES, &[known, labels]) }
+}

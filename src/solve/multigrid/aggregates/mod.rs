@@ -1,0 +1,159 @@
+//! Grouping strongly coupled nodes, across ranks.
+//!
+//! The *roots* are a set of nodes no two of which are within two strong couplings of each other.
+//! Their neighbours join them, and the remaining nodes join a neighbour.
+//!
+//! The strength of a coupling is the Frobenius norm of its block, once the matrix is scaled so that
+//! each node's diagonal has norm one. A scalar problem also heeds the sign. Only entries opposite to
+//! the diagonal couple there, and only if they outweigh the others: on stretched quadrilaterals and
+//! hexahedra, large entries of both signs cancel along the long sides.
+
+mod cuda;
+mod host;
+
+use super::COARSEST_ROWS;
+use super::common::{Fine, Shape};
+use super::nodes::Nodes;
+use crate::comm::{Comm, Route};
+use crate::device::back_ends;
+use crate::ordinal::ABSENT;
+use crate::primitives::ids::IdList;
+use crate::primitives::indexed::{self, Wanted};
+use crate::{Buffer, GlobalOrdinal, LocalOrdinal, Map, Result, Scalar};
+
+/// How strong a coupling is: [`IGNORED`], [`WEAK`], or from [`LEAST_STRONG`] on a logarithm.
+pub(crate) type Grade = u8;
+/// The prolongator does not reach across it.
+pub(super) const IGNORED: Grade = 0;
+/// It counts in the prolongator, but joins no nodes. A node's own block is one of these.
+const WEAK: Grade = 1;
+const LEAST_STRONG: Grade = 2;
+
+/// A coupling with this share of its row's strongest need not outweigh the entries of the other sign.
+/// Those along the long sides of a cell reach a quarter.
+const SHARE_OF_STRONGEST: f64 = 0.3;
+
+/// The keys of nodes that are decided. The others have random keys in between.
+const WITHDRAWN: LocalOrdinal = 0;
+const ROOT: LocalOrdinal = ABSENT;
+
+/// A level that keeps more than this share of the rows is not worth its cost.
+const LEAST_COARSENING: f64 = 0.9;
+
+pub(super) struct Aggregates {
+    /// It has consecutive rows for each aggregate, numbered in the order of the roots' ids.
+    pub coarse_map: Map,
+    /// For each node and ghost node, the id of its aggregate's first row. It is `SKIP` for a node
+    /// without strong couplings, which the smoother solves by itself.
+    pub labels: Buffer<GlobalOrdinal>,
+}
+
+/// A grade for each block. Collective.
+pub(super) fn grades<S: Scalar>(fine: &Fine<'_, S>, threshold: f64) -> Result<Buffer<Grade>> {
+    let (nodes, comm, device) = (fine.nodes, fine.nodes.comm(), fine.nodes.device());
+    let mut weights = comm.agree(nodes.room(nodes.size))?;
+    nodes.share(weigh(device, fine, &mut weights), &mut weights, nodes.size)?;
+    let mut grades = comm.agree(Buffer::for_overwrite(nodes.pattern().entries(), device))?;
+    comm.agree(grade(device, fine, &weights, threshold, &mut grades)).map(|()| grades)
+}
+
+/// None if there would be no coarse rows, or too many. Collective.
+pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
+    let Couplings { nodes, shape, .. } = couplings;
+    let (comm, device, map) = (nodes.comm(), nodes.device(), nodes.graph.row_map());
+    let allocate = || Ok((nodes.room(1)?, nodes.room(1)?));
+    let (mut labels, mut nearest) = comm.agree(allocate())?;
+    let roots = roots(couplings, &mut labels)?;
+    let rows = comm.all_reduce((roots.len() * shape.vectors) as u64, |a, b| a + b);
+    if rows == 0 || rows as f64 > LEAST_COARSENING * map.global_len() as f64 {
+        return Ok(None);
+    }
+
+    let id_of = |&root: &LocalOrdinal| map.id_list().id(root as usize * nodes.size);
+    let mut first_ids = places_in_order(comm, &Vec::from_iter(roots.iter().map(id_of)));
+    first_ids.iter_mut().for_each(|place| *place *= shape.vectors as u64);
+    nodes.share(indexed::put(device, &mut labels, &roots, &first_ids), &mut labels, 1)?;
+    nodes.share(join(device, couplings, &labels, &mut nearest), &mut nearest, 1)?;
+    nodes.share(join(device, couplings, &nearest, &mut labels), &mut labels, 1)?;
+
+    // A small level goes to every few ranks, so that its messages stay few.
+    let stride = (comm.size() * COARSEST_ROWS as usize / rows as usize).max(1);
+    let gathered = comm.exchange(vec![(comm.rank() / stride * stride, first_ids)]);
+    let mut first_ids: Vec<_> = gathered.into_iter().flat_map(|from| from.1).collect();
+    first_ids.sort_unstable();
+    let ids = first_ids.into_iter().flat_map(|first| first..first + shape.vectors as u64);
+    Ok(Some(Aggregates { coarse_map: Map::new(comm, IdList::new(ids.collect()), true), labels }))
+}
+
+/// In each round, an undecided node looks at the greatest key within two couplings. It becomes a root
+/// if that is its own, and withdraws if it is a root's. Also clears the `labels`. Collective.
+fn roots(
+    couplings: Couplings<'_>,
+    labels: &mut Buffer<GlobalOrdinal>,
+) -> Result<Vec<LocalOrdinal>> {
+    let (nodes, comm, device) = (couplings.nodes, couplings.nodes.comm(), couplings.nodes.device());
+    let mut keys = comm.agree(nodes.room(1))?;
+    nodes.share(start(device, couplings, &mut keys, labels), &mut keys, 1)?;
+    let mut greatest = comm.agree(keys.to_device(device))?;
+    loop {
+        nodes.share(spread(device, couplings, &keys, &mut greatest), &mut greatest, 1)?;
+        let goes_on = decide(device, couplings, &greatest, &mut keys);
+        let is_done = comm.all(matches!(goes_on, Ok(false)));
+        nodes.share(goes_on.map(drop), &mut keys, 1)?;
+        if is_done {
+            let mut roots = comm.agree(indexed::find_all(device, &keys, Wanted::Absent))?;
+            roots.retain(|&root| (root as usize) < nodes.count());
+            return Ok(roots);
+        }
+    }
+}
+
+/// For each id, how many of all ranks' ids are less. Each rank sorts an equal part of their range.
+/// Collective.
+fn places_in_order(comm: &Comm, ids: &[GlobalOrdinal]) -> Vec<u64> {
+    let widen = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+    let own = ids.iter().map(|&id| [id; 2]).fold([u64::MAX, 0], widen);
+    let [least, greatest] = comm.all_reduce(own, widen);
+    let part = (greatest - least) / comm.size() as u64 + 1;
+    let homes: Vec<_> = ids.iter().map(|id| ((id - least) / part) as usize).collect();
+    let (route, order) = Route::sorting(comm, &homes);
+    let arrived = route.deliver(&Vec::from_iter(order.iter().map(|&k| ids[k])));
+
+    let mut by_id = Vec::from_iter(0..arrived.len());
+    by_id.sort_by_key(|&k| arrived[k]);
+    let first: u64 = comm.all_gather(arrived.len() as u64)[..comm.rank()].iter().sum();
+    let mut answers = arrived;
+    by_id.into_iter().zip(first..).for_each(|(k, place)| answers[k] = place);
+    let mut places = vec![0; ids.len()];
+    order.into_iter().zip(route.reversed().deliver(&answers)).for_each(|(k, at)| places[k] = at);
+    places
+}
+
+/// The nodes, with a grade for each of their blocks.
+#[derive(Clone, Copy)]
+pub(crate) struct Couplings<'a> {
+    pub nodes: &'a Nodes,
+    pub grades: &'a Buffer<Grade>,
+    pub shape: Shape,
+}
+
+// Arrays have items for the ghost nodes too, which these read and leave unchanged.
+back_ends! {
+    /// The factor that scales each row and column. In a scalar problem it has the phase of the
+    /// near-null vector.
+    fn weigh<S: Scalar>(device, fine: &Fine<'_, S>, weights: &mut Buffer<S>) -> Result<()>;
+
+    fn grade<S: Scalar>(device, fine: &Fine<'_, S>, weights: &Buffer<S>, threshold: f64, grades: &mut Buffer<Grade>) -> Result<()>;
+
+    /// Gives each node its first key, and the label `SKIP`.
+    fn start(device, couplings: Couplings<'_>, keys: &mut Buffer<LocalOrdinal>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
+
+    /// Renews the greatest key at or beside each node, unless that is a decided one and so final.
+    fn spread(device, couplings: Couplings<'_>, keys: &Buffer<LocalOrdinal>, greatest: &mut Buffer<LocalOrdinal>) -> Result<()>;
+
+    /// Decides the nodes that can be, and tells whether any is left.
+    fn decide(device, couplings: Couplings<'_>, greatest: &Buffer<LocalOrdinal>, keys: &mut Buffer<LocalOrdinal>) -> Result<bool>;
+
+    /// Each node keeps its `known` label, or else takes that of its strongest neighbour that has one.
+    fn join(device, couplings: Couplings<'_>, known: &Buffer<GlobalOrdinal>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
+}

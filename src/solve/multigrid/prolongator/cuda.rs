@@ -1,0 +1,72 @@
+use bytemuck::{Pod, Zeroable};
+
+use super::Smoothing;
+use crate::device::cuda::{Grid, KernelArg, WARP, kernel_file};
+use crate::rows::{Pattern, PatternView};
+use crate::{Buffer, Device, Offset, Result, Scalar};
+
+/// `Neighbourhood` in `prolongator.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct NeighbourhoodView {
+    nodes: PatternView,
+    grades: u64,
+    aggregates: u64,
+}
+const _: () = assert!(size_of::<NeighbourhoodView>() == 40);
+
+/// Launches a kernel that takes the neighbourhood and `more`.
+///
+/// # Safety
+/// `more` must fit the kernel.
+unsafe fn launch<S: Scalar>(
+    Smoothing { fine, couplings, tentative, .. }: &Smoothing<'_, S>,
+    entry: &str,
+    more: &[&dyn KernelArg],
+) -> Result<()> {
+    let (nodes, lanes) = (fine.nodes.pattern(), if fine.shape.vectors == 1 { 8 } else { WARP });
+    let around = NeighbourhoodView {
+        nodes: nodes.view(),
+        grades: couplings.grades.of_len(nodes.entries()).address(0),
+        aggregates: tentative.aggregates.of_len(nodes.width).address(0),
+    };
+    let program = fine.shape.program::<S>(kernel_file!("solve/multigrid/prolongator.cu"));
+    let (grid, arguments) =
+        (Grid::covering(nodes.rows() * lanes), [&[&around as _], more].concat());
+    // SAFETY: the pattern is valid, and the rest is the caller's promise.
+    unsafe { program.launch(fine.nodes.device(), entry, grid, &arguments) }
+}
+
+pub fn count_blocks<S: Scalar>(
+    _: &Device,
+    smoothing: &Smoothing<'_, S>,
+    counts: &mut Buffer<Offset>,
+) -> Result<()> {
+    // SAFETY: there is a count for each node.
+    unsafe { launch(smoothing, "count_blocks", &[counts.of_len(smoothing.fine.nodes.count() + 1)]) }
+}
+
+pub fn smooth<S: Scalar>(
+    _: &Device,
+    smoothing: &Smoothing<'_, S>,
+    starts: &Buffer<Offset>,
+    pattern: &mut Pattern,
+    values: &mut Buffer<S>,
+) -> Result<()> {
+    let Smoothing { fine, tentative, inverses, damping, .. } = smoothing;
+    let arguments: [&dyn KernelArg; _] = [
+        &fine.a.values,
+        fine.row_sizes,
+        *inverses,
+        &tentative.basis,
+        fine.null_space,
+        damping,
+        &pattern.view(),
+        values.of_len(pattern.entries()),
+    ];
+    // SAFETY: the pattern has room for the blocks that were counted, and the arrays are the level's.
+    unsafe {
+        launch(smoothing, "list_columns", &[starts, &pattern.offsets, &pattern.columns])?;
+        launch(smoothing, "smooth", &arguments)
+    }
+}

@@ -1,0 +1,156 @@
+//! Building the levels, from the finest down.
+
+use std::ops::Deref;
+
+use super::aggregates::{self, Couplings};
+use super::common::{Fine, Shape};
+use super::nodes::{self, Nodes};
+use super::smoother::Smoother;
+use super::stopwatch::Stopwatch;
+use super::transfer::Transfer;
+use super::{Level, Solver, comm_of, prolongator, tentative};
+use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
+
+/// Weaker couplings do not join nodes on the finest level: for one unknown at a node, and for more.
+/// Each coarser level halves this, since its rows have more and smaller entries.
+const THRESHOLDS: [f64; 2] = [0.02, 0.05];
+
+/// What tells how to coarsen a level.
+pub(super) enum Guide<'a, S> {
+    /// The user's prolongator, and the near-null space of the level that it comes from.
+    FirstLevel(&'a CrsMatrix<S>, Option<&'a Vector<S>>),
+    /// The user's near-null space.
+    Given(Option<&'a Vector<S>>),
+    /// The near-null space that the finer level has left, row after row, and the threshold.
+    Inherited(Buffer<S>, f64),
+}
+
+/// A level's matrix. The user's is copied last, when the scratch of the set-up has been freed.
+pub(super) enum Matrix<'a, S> {
+    Lent(&'a CrsMatrix<S>),
+    Own(CrsMatrix<S>),
+}
+
+impl<S> Deref for Matrix<'_, S> {
+    type Target = CrsMatrix<S>;
+
+    fn deref(&self) -> &CrsMatrix<S> {
+        match self {
+            Self::Lent(a) => a,
+            Self::Own(a) => a,
+        }
+    }
+}
+
+/// The way to the next level, the size of its nodes, and its guide.
+type Next<'a, S> = (CrsMatrix<S>, usize, Guide<'a, S>);
+
+/// The level of `a`, and all coarser ones. Collective.
+pub(super) fn levels<S: Scalar>(
+    mut a: Matrix<'_, S>,
+    node_size: usize,
+    guide: Guide<'_, S>,
+    watch: &mut Stopwatch,
+) -> Result<Vec<Level<S>>> {
+    let vectors = match guide {
+        Guide::Given(given) => {
+            nodes::check(a.graph().row_map(), node_size)?;
+            tentative::count_vectors(&a, given, node_size)?
+        }
+        Guide::FirstLevel(..) => {
+            nodes::check(a.graph().row_map(), node_size).map(|()| node_size)?
+        }
+        Guide::Inherited(..) => node_size,
+    };
+    let nodes = match Nodes::find(a.graph(), node_size)? {
+        Some(nodes) => nodes,
+        None => {
+            a = Matrix::Own(nodes::widened(&a, node_size)?);
+            Nodes::find(a.graph(), node_size)?.expect("it has been widened")
+        }
+    };
+    watch.lap("nodes");
+    let solver = Solver::new(&a, node_size, watch)?;
+    let next = match (guide, &solver) {
+        (Guide::FirstLevel(prolongator, given), _) => {
+            Some((without_fixed_rows(&a, prolongator)?, node_size, Guide::Given(given)))
+        }
+        (guide, Solver::Smoother(smoother)) => {
+            aggregated(&a, &nodes, Shape { node_size, vectors }, guide, smoother, watch)?
+        }
+        _ => None,
+    };
+    drop(nodes);
+
+    let (mut levels, mut transfer) = (Vec::new(), None);
+    if let Some((prolongator, coarse_size, guide)) = next {
+        watch.lap("prolongator");
+        let coarse = transfer.insert(Transfer::new(&a, prolongator, watch)?).coarsen(&a, watch)?;
+        watch.level += 1;
+        levels = self::levels(Matrix::Own(coarse), coarse_size, guide, watch)?;
+        watch.level -= 1;
+    }
+    let a = match a {
+        Matrix::Lent(a) => comm_of(a).agree(a.try_clone()).inspect(|_| watch.lap("copy"))?,
+        Matrix::Own(a) => a,
+    };
+    levels.insert(0, Level { a, node_size, solver, transfer });
+    Ok(levels)
+}
+
+/// None if the level does not coarsen. Collective.
+fn aggregated<S: Scalar>(
+    a: &CrsMatrix<S>,
+    nodes: &Nodes,
+    shape: Shape,
+    guide: Guide<'_, S>,
+    smoother: &Smoother<S>,
+    watch: &mut Stopwatch,
+) -> Result<Option<Next<'static, S>>> {
+    let (diagonal, row_sizes) = diagonal_and_sizes(a)?;
+    let (mut null_space, threshold) = match guide {
+        Guide::Inherited(null_space, threshold) => (null_space, threshold),
+        Guide::Given(given) | Guide::FirstLevel(_, given) => (
+            tentative::starting_space(a, (&diagonal, &row_sizes), given, shape)?,
+            THRESHOLDS[usize::from(nodes.size > 1)],
+        ),
+    };
+    if shape.is_scalar() {
+        let own = std::mem::replace(&mut null_space, nodes.comm().agree(nodes.room(1))?);
+        nodes.share(null_space.copy_from(0, &own, 0..own.len()), &mut null_space, 1)?;
+    }
+    watch.lap("near-null space");
+    let (diagonal, row_sizes, null_space) = (&diagonal, &row_sizes, &null_space);
+    let fine = Fine { a, nodes, diagonal, row_sizes, null_space, shape };
+    let couplings = Couplings { nodes, grades: &aggregates::grades(&fine, threshold)?, shape };
+    watch.lap("strength");
+    let aggregates = aggregates::find(couplings)?;
+    watch.lap("aggregates");
+    let Some(aggregates) = aggregates else { return Ok(None) };
+    let (tentative, coarse_space) = tentative::fit(&fine, &aggregates)?;
+    watch.lap("tentative");
+    let prolongator = prolongator::smoothed(&fine, couplings, tentative, smoother)?;
+    Ok(Some((prolongator, shape.vectors, Guide::Inherited(coarse_space, threshold / 2.0))))
+}
+
+/// The user's prolongator, with zeros where `a` has nothing but a diagonal entry. Coarse levels leave
+/// those rows to the smoother. Collective.
+fn without_fixed_rows<S: Scalar>(a: &CrsMatrix<S>, given: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
+    let (map, device, (diagonal, sizes)) =
+        (a.graph().row_map(), a.device(), diagonal_and_sizes(a)?);
+    let factors = tentative::starting_space(a, (&diagonal, &sizes), None, Shape::SCALAR)?;
+    let scaled = || {
+        map.check_is("Multigrid", "the row map", "the prolongator", given.graph().row_map())?;
+        let range = given.graph().range_map();
+        map.check_is("Multigrid", "the row map", "the prolongator's range", range)?;
+        device.check_holds("Multigrid", "the prolongator", given.values())?;
+        let mut copy = given.try_clone()?;
+        copy.left_scale(&Vector::from_buffer(map, 1, factors, device)?).map(|()| copy)
+    };
+    map.comm().agree(scaled())
+}
+
+/// Collective.
+fn diagonal_and_sizes<S: Scalar>(a: &CrsMatrix<S>) -> Result<(Buffer<S>, Buffer<f64>)> {
+    comm_of(a).agree(a.diagonal().and_then(|diagonal| Ok((diagonal.values, a.row_sizes()?.values))))
+}
