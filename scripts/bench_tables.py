@@ -22,6 +22,10 @@ PHASES = {
     "rows-local": "sum-into, local ordinals",
     "rows-global": "sum-into, global ordinals",
     "spmv": "SpMV",
+    "multigrid-setup": "multigrid's set-up",
+    "multigrid-solve": "CG with multigrid",
+    "multigrid-cycle": "multigrid's cycle",
+    "multigrid-update": "multigrid's update",
 }
 NAMES = {
     "coo-gather": "COO gather, written anew",
@@ -33,6 +37,8 @@ NAMES = {
     "petsc": "PETSc",
     "petsc-coo": "PETSc COO",
     "dolfinx": "DOLFINx",
+    "gamg": "GAMG",
+    "boomeramg": "BoomerAMG",
 }
 
 Key = TypeVar("Key", bound=Hashable)
@@ -57,6 +63,9 @@ class Record:
     moved_bytes: int = 0
     plan_bytes: int = 0
     contributions: int = 0
+    variant: str = ""
+    iterations: int = 0
+    peak_in_matrices: float = 0
 
     @property
     def setting(self) -> str:
@@ -171,7 +180,7 @@ def series(records: Iterable[Record]) -> dict[str, list[Record]]:
     return grouped(
         records,
         lambda r: (
-            f"{r.workload}: {FLOOR if r.implementation == FLOOR else PHASES[r.phase]}"
+            f"{r.workload.partition(':')[0]}: {FLOOR if r.implementation == FLOOR else PHASES[r.phase]}"
         ),
     )
 
@@ -232,6 +241,41 @@ def traffic(records: Sequence[Record]) -> Iterator[str]:
     )
 
 
+def multigrid_column(records: Sequence[Record]) -> dict[str, str]:
+    """The figures of one workload in one setting. A peer's fastest variant counts."""
+
+    def total(runs: Sequence[Record]) -> float:
+        return sum(r.ms for r in runs if r.phase in ("multigrid-setup", "multigrid-solve"))
+
+    by_implementation = grouped(records, lambda r: r.implementation)
+    ours = by_implementation.pop(OURS)
+    phases = {r.phase.removeprefix("multigrid-"): r for r in ours}
+    column = {
+        "set-up": figure(phases["setup"].ms),
+        "solve (iterations)": f"{figure(phases['solve'].ms)} ({phases['solve'].iterations})",
+        "**both**": f"**{figure(total(ours))}**",
+        "update, and its share of the set-up": f"{figure(phases['update'].ms)} ({phases['update'].ms / phases['setup'].ms:.0%})",
+        "peak memory of set-up and update, in matrices": f"{phases['setup'].peak_in_matrices:.2f}, {phases['update'].peak_in_matrices:.2f}",
+    }
+    for name, runs in by_implementation.items():
+        best = min(grouped(runs, lambda r: r.variant).values(), key=total)
+        column[f"{NAMES[name]}: both (iterations)"] = (
+            f"{figure(total(best))} ({best[0].iterations}), {total(best) / total(ours):.1f}×"
+        )
+    return column
+
+
+def multigrid(records: Sequence[Record]) -> Iterator[str]:
+    for setting, group in grouped(records, lambda r: r.setting).items():
+        workloads = grouped(group, lambda r: r.workload)
+        columns = [multigrid_column(runs) for runs in workloads.values()]
+        yield markdown(
+            f"{setting}. Milliseconds of CG to 1e-8.",
+            ["", *workloads],
+            ([label, *(c.get(label, "") for c in columns)] for label in columns[0]),
+        )
+
+
 def plot(records: Sequence[Record], picture: Path) -> None:
     """Bars of the refill's time on one rank, a panel for each device."""
     # Only the plot needs more than the standard library.
@@ -271,7 +315,7 @@ def plot(records: Sequence[Record], picture: Path) -> None:
 
 def main() -> None:
     layouts = {
-        table.__name__: table for table in (comparison, scaling, growth, traffic)
+        table.__name__: table for table in (comparison, scaling, growth, traffic, multigrid)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layout", choices=[*layouts, "plot"])

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use sparsemble::fem::{Constraints, Form, Material, Mesh, Order, Place, Shape, Space};
 use sparsemble::solve::{Multigrid, Preconditioner, cg, gmres};
 use sparsemble::{
-    Comm, Complex, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar, Vector,
+    Comm, Complex, Condenser, CrsMatrix, CrsMatrixBuilder, Device, ErrorKind, Map, Result, Scalar,
+    Vector,
 };
 
 use super::{floating_grid, matrix, problem, rows, to, tridiagonal};
@@ -25,7 +26,14 @@ pub fn register(suite: &mut Suite) {
     );
     suite.tests(
         "solve::multigrid",
-        named![iterations_hardly_grow_with_the_mesh, hard_problems_take_few_iterations],
+        named![
+            iterations_hardly_grow_with_the_mesh,
+            hard_problems_take_few_iterations,
+            flat_cells_coarsen_along_their_short_sides,
+            a_thin_plate_is_solved,
+            inclusions_1e8_times_stiffer_are_solved,
+            ties_are_solved
+        ],
     );
 }
 
@@ -93,6 +101,84 @@ fn hard_problems_take_few_iterations() {
         gmres(&negative, &Multigrid::new(&negative)?, &b, &mut x, to(1e-8).max_iterations(20))
     };
     sparsemble::run_in_process(2, solve_all).unwrap();
+}
+
+fn flat_cells_coarsen_along_their_short_sides() {
+    let solve = |comm: &Comm| {
+        for (shape, most) in [(Shape::Hexahedron, 24), (Shape::Tetrahedron, 14)] {
+            for [a, b] in [[1.0, 1e-3], [1e-3, 1e-3]] {
+                let cube = Mesh::unit_box(comm, shape, &[14; 3], Order::First)?;
+                let mesh = cube.mapped(|[x, y, z]| [x, a * y, b * z])?;
+                let a = diffusion(&mesh, &Device::host(comm)?)?;
+                let multigrid = Multigrid::new(&a)?;
+                let entries: u64 = multigrid.matrices().map(|a| a.graph().global_entries()).sum();
+                assert!(2 * entries < 3 * a.graph().global_entries(), "{multigrid:?}");
+                assert!(iterations(&a, &multigrid)? <= most);
+            }
+        }
+        Ok(())
+    };
+    sparsemble::run_in_process(2, solve).unwrap();
+}
+
+/// A plate of one layer of cubes, held along one edge.
+fn a_thin_plate_is_solved() {
+    let solve = |comm: &Comm| {
+        let cube = Mesh::unit_box(comm, Shape::Hexahedron, &[30, 30, 1], Order::First)?;
+        let mesh = cube.mapped(|[x, y, z]| [x, y, z / 30.0])?;
+        let space = Space::displacement(&mesh, &Device::host(comm)?)?;
+        let a = fixed(&space, &elasticity()?, "xmin".into())?;
+        iterations(&a, &space.multigrid(&a)?)
+    };
+    assert!(sparsemble::run_in_process(2, solve).unwrap()[0] <= 40);
+}
+
+/// A grid of springs that is held around its edge, with stiff squares floating in it.
+fn inclusions_1e8_times_stiffer_are_solved() {
+    const SIDE: u64 = 60;
+    let solve = |comm: &Comm| {
+        let map = Map::uniform(comm, SIDE * SIDE)?;
+        let is_stiff = |i: u64| [i % SIDE, i / SIDE].iter().all(|k| (3..9).contains(&(k % 12)));
+        let mut open = CrsMatrixBuilder::new(&map);
+        for i in map.ids() {
+            for stride in [1, SIDE] {
+                if i / stride % SIDE == 0 {
+                    open.insert_global_values(i, &[i], &[1.0])?;
+                    continue;
+                }
+                let j = i - stride;
+                let k = if is_stiff(i) && is_stiff(j) { 1e8 } else { 1.0 };
+                open.insert_global_values(i, &[i, j], &[k, -k])?;
+                open.insert_global_values(j, &[i, j], &[-k, k])?;
+            }
+        }
+        let a = open.fill_complete(&Device::host(comm)?)?;
+        iterations(&a, &Multigrid::new(&a)?)
+    };
+    assert!(sparsemble::run_in_process(2, solve).unwrap()[0] <= 20);
+}
+
+/// A cube with periodic sides or a rigid end, whose ties widen the graph by parts of blocks.
+fn ties_are_solved() {
+    let solve = |comm: &Comm| {
+        let mesh = Mesh::unit_box(comm, Shape::Hexahedron, &[8; 3], Order::First)?;
+        let space = Space::displacement(&mesh, &Device::host(comm)?)?;
+        for is_periodic in [true, false] {
+            let mut constraints = Constraints::new(&space);
+            (0..3).try_for_each(|axis| constraints.fix("xmin", axis, |_| 0.0))?;
+            if is_periodic {
+                constraints.tie_sides("ymax", "ymin", |[x, y, z]| [x, y + 1.0, z])?;
+            } else {
+                constraints.tie_rigidly("xmax", [1.0, 0.5, 0.5])?;
+            }
+            let condenser = Condenser::new(&constraints.close()?, space.assembler().graph())?;
+            let mut a = space.on(condenser.graph())?.matrix(&elasticity()?)?;
+            condenser.condense(&mut a)?;
+            assert!(iterations(&a, &space.multigrid(&a)?)? <= 18);
+        }
+        Ok(())
+    };
+    sparsemble::run_in_process(2, solve).unwrap();
 }
 
 fn elasticity_needs_the_rigid_motions(comm: &Comm, device: &Device) -> Result<()> {
