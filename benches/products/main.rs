@@ -28,6 +28,9 @@ struct Arguments {
     /// Timed runs after the warm-up; the fastest counts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
+    /// The scratch budget in MiB
+    #[arg(long)]
+    scratch: Option<usize>,
     /// Also times the transpose, the two single products and a sum
     #[arg(long)]
     parts: bool,
@@ -51,6 +54,14 @@ enum Target {
     Cuda,
 }
 
+/// The processor time of this process, which other work on the machine hardly changes.
+fn cpu_milliseconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only writes the time.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 * 1e-6
+}
+
 struct Bench {
     name: String,
     device: Device,
@@ -61,13 +72,15 @@ impl Bench {
     /// Prints the time of `work`, and returns its last result.
     fn time<T>(&self, what: &str, mut work: impl FnMut() -> sparsemble::Result<T>) -> Result<T> {
         let (mut result, mut least) = (work()?, f64::INFINITY);
-        let mut peak = None;
+        let (mut peak, mut least_cpu) = (None, f64::INFINITY);
         for _ in 0..self.repeats {
             drop(result);
-            let (before, start) = (self.device.take_memory_use()?, Instant::now());
+            let before = self.device.take_memory_use()?;
+            let (cpu_start, start) = (cpu_milliseconds(), Instant::now());
             result = work()?;
             self.device.synchronize()?;
             least = least.min(start.elapsed().as_secs_f64() * 1e3);
+            least_cpu = least_cpu.min(cpu_milliseconds() - cpu_start);
             peak = self
                 .device
                 .take_memory_use()?
@@ -76,7 +89,7 @@ impl Bench {
         }
         let line = json!({
             "problem": self.name, "library": "sparsemble", "what": what, "milliseconds": least,
-            "peak_gpu_bytes": peak, "device": self.device.to_string(),
+            "cpu_milliseconds": least_cpu, "peak_gpu_bytes": peak, "device": self.device.to_string(),
         });
         println!("{line}");
         Ok(result)
@@ -137,6 +150,9 @@ fn main() -> Result<()> {
         if arguments.device == Target::Cuda { Device::cuda(comm)? } else { Device::host(comm)? };
     if let Some(threads) = arguments.threads {
         device = device.with_threads(threads)?;
+    }
+    if let Some(mebibytes) = arguments.scratch {
+        device = device.with_scratch_budget(mebibytes << 20);
     }
     let mesh =
         Mesh::unit_box(comm, Shape::Hexahedron, &[arguments.size as usize; 3], Order::First)?;

@@ -36,14 +36,16 @@ class Problem:
 
     def time(self, library: str, what: str, work: Callable[[], Any]) -> Any:
         """Prints the fastest of a few runs after a warm-up, and returns the last result."""
-        result, least = work(), math.inf
+        result, least, least_cpu = work(), math.inf, math.inf
         for _ in range(REPEATS):
             del result
-            start = time.perf_counter()
+            cpu_start, start = time.process_time(), time.perf_counter()
             result = work()
             least = min(least, time.perf_counter() - start)
+            least_cpu = min(least_cpu, time.process_time() - cpu_start)
         line = {"problem": self.summary["problem"], "library": library, "what": what}
-        print(json.dumps(line | {"milliseconds": 1e3 * least}), flush=True)
+        times = {"milliseconds": 1e3 * least, "cpu_milliseconds": 1e3 * least_cpu}
+        print(json.dumps(line | times), flush=True)
         return result
 
     def check(self, norm: float) -> None:

@@ -1,0 +1,198 @@
+mod batch;
+mod sums;
+mod unite;
+
+use std::ops::Range;
+
+use sums::{Blocks, RowSums, Singles, Term};
+pub use unite::unite;
+
+use super::{Factors, Refill};
+use crate::device::simd::vectorized;
+use crate::device::{Buffer, Device};
+use crate::error::Result;
+use crate::ordinal::Offset;
+use crate::rows::Pattern;
+use crate::scalar::Scalar;
+
+/// A window's terms lie in few of the rows, so each thread's share is cut again, for idle threads
+/// to take.
+const PIECES_OF_SHARE: usize = 16;
+
+pub fn multiply<S: Scalar>(
+    device: &Device,
+    factors: &Factors,
+    pattern: &Pattern,
+    refill: &Refill<'_, S>,
+    values: &mut Buffer<S>,
+) -> Result<()> {
+    let (threads, [m, k, n], rows) = (device.pool(), factors.shape, &refill.rows);
+    let product = Product { factors, pattern, refill, own: refill.own_blocks(factors, values) };
+    let multiply_rows = match [k, n] {
+        [1, 1] => Product::rows::<Singles<S>>,
+        [2, 2] => Product::rows::<Blocks<2, 2>>,
+        [2, 3] => Product::rows::<Blocks<2, 3>>,
+        [3, 3] => Product::rows::<Blocks<3, 3>>,
+        [3, 6] => Product::rows::<Blocks<3, 6>>,
+        _ => unreachable!("the shape is one of `SHAPES`"),
+    };
+    let (first, starts) = (rows.positions.start, &rows.starts.on_host()[rows.positions.start..]);
+    let start = |k: usize| (starts[k] - starts[0]) as usize * m * n;
+    let mut shares = threads.split_by(rows.positions.len(), start);
+    if refill.window.is_some() && shares.len() > 1 {
+        let (count, len) = (shares.len() * PIECES_OF_SHARE, rows.positions.len());
+        shares = (0..count).map(|piece| len * piece / count..len * (piece + 1) / count).collect();
+    }
+    let work = |share: Range<usize>, values: &mut [S]| {
+        multiply_rows(&product, first + share.start..first + share.end, values)
+    };
+    threads.each_piece(shares, values.on_host_mut(), start, work).into_iter().collect()
+}
+
+struct Product<'a, S> {
+    factors: &'a Factors,
+    pattern: &'a Pattern,
+    refill: &'a Refill<'a, S>,
+    /// The right factor's blocks that were not received.
+    own: usize,
+}
+
+impl<'a, S: Scalar> Product<'a, S> {
+    fn rows<Sums: RowSums<S>>(&self, positions: Range<usize>, values: &mut [S]) -> Result<()> {
+        let Self { factors, pattern, refill, .. } = *self;
+        let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
+        let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
+        let is_simple =
+            factors.listed.is_none() && refill.window.is_none() && refill.right.received.is_empty();
+        vectorized(
+            #[inline(always)]
+            || {
+                for position in positions.clone() {
+                    let row = rows.map_or(position, |rows| rows[position] as usize);
+                    if row >= pattern.rows() {
+                        continue;
+                    }
+                    let (columns, span) = (pattern.row(row), self.span(row));
+                    let start = (starts[position] - starts[positions.start]) as usize;
+                    let values = &mut values[start * size..][..columns.len() * size];
+                    if !refill.resumes() {
+                        values.fill(S::zero());
+                    }
+                    match is_simple {
+                        _ if span.is_empty() => {}
+                        true => sums.add(columns, values, self.stored_terms(Sums::BLOCK, span)),
+                        false => sums.add(columns, values, self.terms(Sums::BLOCK, row, span)),
+                    }
+                }
+            },
+        );
+        Ok(())
+    }
+
+    /// The terms of a row that lie in the window.
+    #[inline(always)]
+    fn span(&self, row: usize) -> Range<usize> {
+        let (span, places) = (self.factors.terms().span(row), self.factors.terms().row(row));
+        let Some(window) = &self.refill.window else { return span };
+        let below = |end: usize| match places {
+            [first, ..] if *first as usize >= end => 0,
+            [.., last] if (*last as usize) < end => places.len(),
+            _ => places.partition_point(|&place| (place as usize) < end),
+        };
+        span.start + below(window.positions.start)..span.start + below(window.positions.end)
+    }
+
+    /// A whole row's terms, if both factors are all here and in order.
+    #[inline(always)]
+    fn stored_terms(
+        &self,
+        [k, n]: [usize; 2],
+        span: Range<usize>,
+    ) -> impl Iterator<Item = Term<'a, S>> {
+        let Self { factors, refill, .. } = *self;
+        let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
+        let left = &refill.left.own.on_host()[span.start * factors.shape[0] * k..];
+        let (right, strides, conjugates) =
+            (refill.right.own.on_host(), [span.len() * k, 1], refill.conjugates_left);
+        factors.left.columns.on_host()[span].iter().enumerate().map(
+            #[inline(always)]
+            move |(slot, &middle)| {
+                let (end, start) =
+                    (starts[middle as usize + 1] as usize, starts[middle as usize] as usize);
+                let (left, right) = (&left[slot * k..], &right[start * k * n..]);
+                Term {
+                    left,
+                    strides,
+                    conjugates,
+                    columns: &columns[start..],
+                    right,
+                    length: end - start,
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn terms(
+        &self,
+        [k, n]: [usize; 2],
+        row: usize,
+        span: Range<usize>,
+    ) -> impl Iterator<Item = Term<'a, S>> {
+        let (&Self { factors, refill, own, .. }, height) = (self, self.factors.shape[0]);
+        let (places, left_starts) =
+            (factors.terms().columns.on_host(), factors.left.offsets.on_host());
+        let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
+        let slots = factors.listed.as_ref().map(|listed| listed.slots.on_host());
+        let middles = factors.middles.as_ref().map(Buffer::on_host);
+        let window =
+            refill.window.as_ref().map(|window| (window.starts.on_host(), window.blocks.start));
+        let (held, received) = (refill.right.own.on_host(), refill.right.received.on_host());
+        let (is_transposed, conjugates) = (factors.is_transposed, refill.conjugates_left);
+        span.map(
+            #[inline(always)]
+            move |term| {
+                let place = places[term] as usize;
+                let middle = middles.map_or(place, |middles| middles[place] as usize);
+                let origin = if is_transposed { middle } else { row };
+                let (first, blocks) = (
+                    left_starts[origin] as usize,
+                    (left_starts[origin + 1] - left_starts[origin]) as usize,
+                );
+                let slot = slots.map_or_else(|| term - first, |slots| slots[term] as usize);
+                let (width, strides) = if is_transposed {
+                    (height, [1, blocks * height])
+                } else {
+                    (k, [blocks * k, 1])
+                };
+                let left = refill.left.starting_at(first * height * k + slot * width);
+                let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
+                let right = match window {
+                    _ if start >= own => &received[(start - own) * k * n..],
+                    Some((starts, first)) => &held[(starts[place] as usize - first) * k * n..],
+                    None => &held[start * k * n..],
+                };
+                Term {
+                    left,
+                    strides,
+                    conjugates,
+                    columns: &columns[start..],
+                    right,
+                    length: end - start,
+                }
+            },
+        )
+    }
+}
+
+pub fn pick<S: Scalar>(
+    _: &Device,
+    values: &Buffer<S>,
+    entries: &Buffer<Offset>,
+    picked: &mut Buffer<S>,
+) -> Result<()> {
+    for (picked, &entry) in picked.on_host_mut().iter_mut().zip(entries.on_host()) {
+        *picked = values.on_host()[entry as usize];
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! The sums of one row of a product, for single entries and for blocks.
+
+use super::batch::{Batch, RUN};
+use crate::device::zeroed_vec;
+use crate::error::Result;
+use crate::ordinal::LocalOrdinal;
+use crate::rows::product::{Factors, SHAPES};
+use crate::scalar::Scalar;
+
+/// A left block, and the right row that it multiplies. The slices go on past their parts.
+pub struct Term<'a, S> {
+    pub left: &'a [S],
+    /// The distances in `left` between rows and between columns.
+    pub strides: [usize; 2],
+    pub conjugates: bool,
+    pub columns: &'a [LocalOrdinal],
+    pub right: &'a [S],
+    /// The right row's blocks.
+    pub length: usize,
+}
+
+impl<S: Scalar> Term<'_, S> {
+    #[inline(always)]
+    fn left(&self, i: usize, k: usize) -> S {
+        let value = self.left[i * self.strides[0] + k * self.strides[1]];
+        if S::IS_COMPLEX && self.conjugates { value.conjugate() } else { value }
+    }
+}
+
+pub trait RowSums<S>: Sized {
+    /// The rows and columns of a right block.
+    const BLOCK: [usize; 2];
+
+    fn new(factors: &Factors) -> Result<Self>;
+
+    /// Adds `terms` to the `values` of a row with these `columns`.
+    fn add<'a>(
+        &mut self,
+        columns: &[LocalOrdinal],
+        values: &mut [S],
+        terms: impl Iterator<Item = Term<'a, S>>,
+    ) where
+        S: 'a;
+}
+
+pub struct Singles<S> {
+    /// For each column.
+    sums: Vec<S>,
+    batch: Batch<S>,
+}
+
+impl<S: Scalar> RowSums<S> for Singles<S> {
+    const BLOCK: [usize; 2] = [1, 1];
+
+    fn new(factors: &Factors) -> Result<Self> {
+        Ok(Self { sums: zeroed_vec(factors.right.width)?, batch: Batch::new(&factors.right) })
+    }
+
+    #[inline(always)]
+    fn add<'a>(
+        &mut self,
+        columns: &[LocalOrdinal],
+        values: &mut [S],
+        terms: impl Iterator<Item = Term<'a, S>>,
+    ) {
+        let (sums, batch) = (&mut self.sums[..], &mut self.batch);
+        let flush = |sums: &mut [S], (columns, products): (&[LocalOrdinal], &[S])| {
+            columns
+                .iter()
+                .zip(products)
+                .for_each(|(&column, &product)| sums[column as usize] += product)
+        };
+        columns.iter().zip(&*values).for_each(|(&column, &value)| sums[column as usize] = value);
+        for term in terms {
+            let (a, Term { columns, right, length, .. }) = (term.left(0, 0), term);
+            let products = |first: usize| {
+                let mut run: [S; RUN] =
+                    *right[first..].first_chunk().expect("the batch has checked");
+                run.iter_mut().for_each(|b| *b = a * *b);
+                run
+            };
+            if !batch.push(columns, length, right.len(), products) {
+                flush(sums, batch.take());
+                columns[..length]
+                    .iter()
+                    .zip(right)
+                    .for_each(|(&column, &b)| sums[column as usize] += a * b);
+            }
+        }
+        flush(sums, batch.take());
+        columns.iter().zip(values).for_each(|(&column, value)| *value = sums[column as usize]);
+    }
+}
+
+/// For right blocks of `K` by `N`.
+pub struct Blocks<const K: usize, const N: usize> {
+    /// For each column of the row, its place there.
+    slots: Vec<LocalOrdinal>,
+    height: usize,
+}
+
+impl<S: Scalar, const K: usize, const N: usize> RowSums<S> for Blocks<K, N> {
+    const BLOCK: [usize; 2] = [K, N];
+
+    fn new(factors: &Factors) -> Result<Self> {
+        Ok(Self { slots: zeroed_vec(factors.right.width)?, height: factors.shape[0] })
+    }
+
+    #[inline(always)]
+    fn add<'a>(
+        &mut self,
+        columns: &[LocalOrdinal],
+        values: &mut [S],
+        terms: impl Iterator<Item = Term<'a, S>>,
+    ) {
+        let (sums, slots, length) =
+            (values.as_chunks_mut::<N>().0, &mut self.slots[..], columns.len());
+        columns.iter().zip(0..).for_each(|(&column, slot)| slots[column as usize] = slot);
+        let mut left = [[S::zero(); K]; SHAPES[0][0]];
+        let left = &mut left[..self.height];
+        for term in terms {
+            for (i, row) in left.iter_mut().enumerate() {
+                row.iter_mut().enumerate().for_each(|(k, value)| *value = term.left(i, k));
+            }
+            let right = &term.right.as_chunks::<N>().0[..K * term.length];
+            for (j, &column) in term.columns[..term.length].iter().enumerate() {
+                let mut block = [[S::zero(); N]; K];
+                block.iter_mut().enumerate().for_each(|(k, row)| *row = right[k * term.length + j]);
+                let slot = slots[column as usize] as usize;
+                for (i, left) in left.iter().enumerate() {
+                    let mut sum = sums[i * length + slot];
+                    for k in 0..K {
+                        for n in 0..N {
+                            sum[n] += left[k] * block[k][n];
+                        }
+                    }
+                    sums[i * length + slot] = sum;
+                }
+            }
+        }
+    }
+}
