@@ -35,7 +35,12 @@ impl Bench<'_> {
             MatrixMarket::from_vector(vector)?.write(folder.path().join(name), format)?;
         }
         let output = Command::new(python)
-            .args(["-c", include_str!("splu.py"), &SOLVES.to_string()])
+            .args([
+                "-Wignore::DeprecationWarning",
+                "-c",
+                include_str!("splu.py"),
+                &SOLVES.to_string(),
+            ])
             .arg(folder.path())
             .stderr(Stdio::inherit())
             .output()

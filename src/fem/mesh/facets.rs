@@ -121,6 +121,25 @@ impl<'a> PlacedCells<'a> {
         SortedFacets::new(facets)
     }
 
+    /// Every copy of these facets, and of any other that has its vertices among theirs.
+    pub fn all_copies_of(&self, facets: &[FacetOfCell]) -> SortedFacets {
+        let mut is_chosen = vec![false; self.coordinates.len()];
+        for &(cell, number) in facets {
+            let corners = self.list.elements[cell].shape().facets()[number].iter();
+            corners.for_each(|&corner| is_chosen[self.list.nodes(cell)[corner] as usize] = true);
+        }
+        let is_chosen = |&vertex: &LocalOrdinal| vertex == LOCAL_SKIP || is_chosen[vertex as usize];
+        let mut copies = Vec::new();
+        for cell in
+            (0..self.list.len()).filter(|&cell| self.list.vertices(cell).iter().any(is_chosen))
+        {
+            self.for_each_facet(cell, |facet| {
+                copies.extend(facet.key.iter().all(is_chosen).then_some(facet))
+            });
+        }
+        SortedFacets::new(copies)
+    }
+
     /// The facets, less most pairs of twins: copies with the same nodes, on opposite sides.
     pub fn unmatched_facets(&self) -> SortedFacets {
         const FEWEST_CELLS: usize = 1 << 14;

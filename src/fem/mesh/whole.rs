@@ -202,13 +202,20 @@ fn find_boundary(
     let unpaired = unmatched.shared_by(|count| count % 2 == 1);
     let sides = Sides::find(cells.list, cells.coordinates.len(), &unpaired, marked, groups);
     let lone = sides.list.marks.iter().filter(|&&mark| groups.is_boundary(mark)).count();
-    if lone == unpaired.len() && cells.overlapping_pair(&unmatched).is_none() {
-        return Ok((unpaired, sides));
-    }
-    // Some facet has three cells, or two on one side. Which of its copies are still unmatched
-    // depends on the threads, so look at all of them.
-    let all = cells.all_facets();
-    cells.overlapping_pair(&all).map_or_else(|| Ok((all.shared_by(|count| count == 1), sides)), Err)
+    let pair = match cells.overlapping_pair(&unmatched) {
+        Some(pair) => pair,
+        None if lone == unpaired.len() => return Ok((unpaired, sides)),
+        None => {
+            // Some facet has three cells, of which two have cancelled.
+            let copies = cells.all_copies_of(&unpaired);
+            let Some(pair) = cells.overlapping_pair(&copies) else {
+                return Ok((copies.shared_by(|count| count == 1), sides));
+            };
+            pair
+        }
+    };
+    // Which copies are still unmatched depends on the threads, so name the first of all pairs.
+    Err(cells.overlapping_pair(&cells.all_facets()).unwrap_or(pair))
 }
 
 fn overlapping(cells: &PlacedCells, [a, b]: [usize; 2], name: impl Fn(usize) -> String) -> Error {

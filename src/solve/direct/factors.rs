@@ -242,8 +242,9 @@ impl<T: Scalar + ComplexField> Factors<T> {
     }
 
     fn singular(&self, free: Option<usize>) -> Error {
-        let place =
-            |row: usize| format!(", and does not determine unknown {}", self.pattern.ids[row]);
+        let place = |row: usize| {
+            format!(", and does not determine the unknown with id {}", self.pattern.ids[row])
+        };
         error!(
             Breakdown,
             "cannot factor the matrix: it is singular to working precision{}; look for a missing \

@@ -25,6 +25,7 @@ pub fn register(suite: &mut Suite) {
             a_map_that_closes_a_ring_makes_a_seam,
             periodic_sides_may_touch,
             a_plate_in_space_has_no_seam_at_its_corners,
+            a_web_on_the_nodes_of_its_flange_is_sound,
             a_web_that_ends_on_a_flange_is_a_seam,
             a_glued_web_carries_a_linear_field,
             a_rib_on_a_curved_shell_is_a_seam,
@@ -201,6 +202,21 @@ fn a_plate_in_space_has_no_seam_at_its_corners(comm: &Comm, device: &Device) -> 
         let mesh = Mesh::build(comm, "plate", None, device, |b| add_box(b, element, 2, 0, tilted))?;
         assert_eq!(mesh.seam(), None, "{element}");
     }
+    Ok(())
+}
+
+/// Three plates at one edge, of which the last may lie on the first. A fourth keeps them out of a plane.
+fn a_web_on_the_nodes_of_its_flange_is_sound(comm: &Comm, device: &Device) -> Result<()> {
+    let plates = |last: [f64; 2]| {
+        let ends = [[0.0, 0.0], [1.0, 0.0], [-1.0, 0.0], last];
+        let points = ends.map(|[x, z]| [[x, 0.0, z], [x, 1.0, z]]).concat();
+        let points = [&points[..], &[[1.0, 0.0, 1.0], [1.0, 1.0, 1.0]]].concat();
+        let cells: [&[u64]; 4] = [&[0, 2, 3, 1], &[0, 4, 5, 1], &[0, 6, 7, 1], &[2, 8, 9, 3]];
+        mesh_of(comm, Element::Quadrilateral4, &points, &cells, device)
+    };
+    let space = Space::scalar(&plates([0.0, 1.0])?, device)?;
+    assert_near(measure(&space, Place::Boundary)?, 11.0, 1e-14, "all edges but the two joints");
+    assert_refused(plates([0.5, 0.0]), "on the same side of their common facet");
     Ok(())
 }
 
