@@ -22,7 +22,7 @@ use crate::scalar::Scalar;
 /// Each entry is summed in order of the global id that `op(A)`'s column and `B`'s row share, so it
 /// has the same bits on any ranks and device. If both factors consist of dense blocks, such as the
 /// 3 by 3 and 3 by 6 of elasticity, it works on those. The plan takes at most 12 bytes for each
-/// entry or block of `A` and 4 for each of `B`, with those that come from other ranks.
+/// entry or block of `A` and 4 for each of `B` and `C`, with those that come from other ranks.
 ///
 /// ```
 /// use sparsemble::{Comm, CrsMatrix, Device, Map, MatrixProduct, Op};

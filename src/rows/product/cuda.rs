@@ -20,6 +20,8 @@ const MOST_BYTES_OF_WARP: usize = 16 << 10;
 /// A lane looks at about this many columns while a row is united, a few of them from each term.
 const COLUMNS_OF_LANE: usize = 16;
 const COLUMNS_OF_TERM: usize = 8;
+/// Rows with fewer terms are given the lanes of this many, so that their tables hold a few right rows.
+const FEWEST_TERMS: usize = 8;
 /// The slots of a row's hash table: at first for each of its lanes, and then for rows that overflow.
 const SLOTS_OF_LANE: usize = 8;
 const SLOTS_OF_LONG_ROW: usize = 2048;
@@ -111,7 +113,8 @@ struct Tier {
 pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
     let (program, view) = (kernel_file!("rows/product/unite.cu"), factors.view());
     let (terms, right) = (factors.terms(), &factors.right);
-    let lanes = team_of(terms.mean_length() * right.mean_length() / COLUMNS_OF_LANE);
+    let lanes =
+        team_of(right.mean_length() * terms.mean_length().max(FEWEST_TERMS) / COLUMNS_OF_LANE);
     let sharing = (right.mean_length() / COLUMNS_OF_TERM).next_power_of_two();
     let mut offsets = Buffer::<Offset>::zeros(terms.rows() + 1, device)?;
     let lengths = offsets.address(0);

@@ -39,43 +39,54 @@ pub fn merge(device: &Device, a: &Pattern, b: &Pattern) -> Result<Pattern> {
     Ok(Pattern { columns: columns.into(), ..pattern })
 }
 
-/// For each entry of a row of `whole`, its position in `part`.
-#[inline]
-fn positions<'a>(
-    whole: Rows<'a>,
-    part: Rows<'a>,
-    row: usize,
-) -> impl Iterator<Item = Option<usize>> {
-    let (start, columns, mut hint) = (part.pattern.span(row).start, part.pattern.row(row), 0);
-    whole.pattern.row(row).iter().map(move |&column| {
-        let wanted = part.column_ids.find(whole.column_ids.id(column as usize));
-        let slot = find_rel_offset(columns, wanted, hint, true);
-        (slot < columns.len()).then(|| {
-            hint = slot + 1;
-            start + slot
-        })
-    })
+/// Calls `found(slot, entry)` for each entry in a row of `part` that `whole` has in that slot.
+#[inline(always)]
+fn locate(whole: Rows<'_>, part: Rows<'_>, row: usize, mut found: impl FnMut(usize, usize)) {
+    let (columns, mut slot) = (whole.pattern.row(row), 0);
+    for (entry, &column) in part.pattern.span(row).zip(part.pattern.row(row)) {
+        let wanted = whole.column_ids.find(part.column_ids.id(column as usize));
+        // Both rows ascend alike, unless their domain maps differ.
+        while columns.get(slot).is_some_and(|&column| column < wanted) {
+            slot += 1;
+        }
+        let hit = find_rel_offset(columns, wanted, slot, true);
+        if hit < columns.len() {
+            found(hit, entry);
+        }
+    }
 }
 
 pub fn count_shared(device: &Device, whole: Rows<'_>, part: Rows<'_>) -> Result<Offset> {
     let counts = device.pool().each(whole.pattern.split(device.pool()), |rows| {
-        rows.map(|row| positions(whole, part, row).flatten().count() as Offset).sum::<Offset>()
+        let mut count = 0;
+        rows.for_each(|row| locate(whole, part, row, |_, _| count += 1));
+        count
     });
     Ok(counts.into_iter().sum())
 }
 
 pub fn add<S: Scalar>(
     device: &Device,
-    rows: Rows<'_>,
+    whole: Rows<'_>,
     values: &mut Buffer<S>,
     [a, b]: [Addend<'_, S>; 2],
 ) -> Result<()> {
-    let term = |addend: Addend<'_, S>, position: Option<usize>| {
-        addend.factor * position.map_or(S::zero(), |position| addend.values.on_host()[position])
+    let (threads, pattern) = (device.pool(), whole.pattern);
+    let spread = |Addend { factor, rows, values }: Addend<'_, S>, row: usize, terms: &mut [S]| {
+        let values = values.on_host();
+        terms.fill(factor * S::zero());
+        locate(whole, rows, row, |slot, entry| terms[slot] = factor * values[entry]);
     };
-    rows.pattern.each_row(device.pool(), values.on_host_mut(), |row, values| {
-        let pairs = positions(rows, a.rows, row).zip(positions(rows, b.rows, row));
-        values.iter_mut().zip(pairs).for_each(|(sum, (i, j))| *sum = term(a, i) + term(b, j));
+    let start = |row: usize| pattern.offsets.on_host()[row] as usize;
+    threads.each_piece(pattern.split(threads), values.on_host_mut(), start, |rows, mut values| {
+        let mut terms = Vec::new();
+        for row in rows {
+            let sums = values.split_off_mut(..pattern.span(row).len()).expect("the rows add up");
+            terms.resize(sums.len(), S::zero());
+            spread(a, row, sums);
+            spread(b, row, &mut terms);
+            sums.iter_mut().zip(&terms).for_each(|(sum, &term)| *sum += term);
+        }
     });
     Ok(())
 }

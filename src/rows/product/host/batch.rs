@@ -4,6 +4,8 @@
 //! its work. So rows are copied in whole vectors, each over the surplus of the one before, and one
 //! long loop then takes them all.
 
+use bytemuck::{Zeroable, zeroed_box};
+
 use crate::ordinal::LocalOrdinal;
 use crate::rows::Pattern;
 
@@ -14,22 +16,36 @@ const LONGEST_ROW: usize = 4 * RUN;
 /// It stays in the first-level cache.
 const CAPACITY: usize = 512;
 
-/// Columns, each with an item.
-pub struct Batch<T> {
+/// The memory of a [`Batch`].
+pub struct Room<T> {
     columns: Box<[LocalOrdinal; CAPACITY]>,
     items: Box<[T; CAPACITY]>,
+    least: usize,
+}
+
+impl<T: Zeroable> Room<T> {
+    /// For rows of `pattern`.
+    pub fn new(pattern: &Pattern) -> Self {
+        let least = if pattern.mean_length() <= RUN * 3 / 4 { RUN } else { 2 * RUN };
+        Self { columns: zeroed_box(), items: zeroed_box(), least }
+    }
+
+    #[inline(always)]
+    pub fn batch(&mut self) -> Batch<'_, T> {
+        Batch { columns: &mut self.columns, items: &mut self.items, len: 0, least: self.least }
+    }
+}
+
+/// Columns, each with an item. It is a local variable, so that its fields stay in registers.
+pub struct Batch<'a, T> {
+    columns: &'a mut [LocalOrdinal; CAPACITY],
+    items: &'a mut [T; CAPACITY],
     len: usize,
     /// So many entries are copied of any row, so that most rows take the same number of runs.
     least: usize,
 }
 
-impl<T: Copy + bytemuck::Zeroable> Batch<T> {
-    /// For rows of `pattern`.
-    pub fn new(pattern: &Pattern) -> Self {
-        let least = if pattern.mean_length() <= RUN * 3 / 4 { RUN } else { 2 * RUN };
-        Self { columns: bytemuck::zeroed_box(), items: bytemuck::zeroed_box(), len: 0, least }
-    }
-
+impl<T: Copy> Batch<'_, T> {
     /// Appends the first `len` of `columns`, unless they do not fit. `run` gives the items from a
     /// position on, and is not asked for any past the `available` ones.
     #[inline(always)]
@@ -40,14 +56,17 @@ impl<T: Copy + bytemuck::Zeroable> Batch<T> {
         available: usize,
         run: impl Fn(usize) -> [T; RUN],
     ) -> bool {
-        let (padded, start) = (len.max(self.least).saturating_add(RUN - 1) / RUN * RUN, self.len);
-        if padded > columns.len().min(available).min(LONGEST_ROW) || start > CAPACITY - LONGEST_ROW
+        let (copied, start) = (len.max(self.least), self.len);
+        if copied > LONGEST_ROW
+            || start > CAPACITY - LONGEST_ROW
+            || columns.len() < LONGEST_ROW
+            || available < LONGEST_ROW
         {
             return false;
         }
         let mut done = 0;
-        while done < padded {
-            // SAFETY: the run lies within `padded` entries, for which all three arrays have room.
+        while done < copied {
+            // SAFETY: the run lies within the longest row, for which all three arrays have room.
             unsafe {
                 let from = columns.as_ptr().add(done).cast::<[LocalOrdinal; RUN]>();
                 self.columns

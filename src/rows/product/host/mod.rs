@@ -80,8 +80,21 @@ impl<'a, S: Scalar> Product<'a, S> {
                     }
                     match is_simple {
                         _ if span.is_empty() => {}
-                        true => sums.add(columns, values, self.stored_terms(Sums::BLOCK, span)),
-                        false => sums.add(columns, values, self.terms(Sums::BLOCK, row, span)),
+                        true => sums.add(
+                            columns,
+                            values,
+                            span.len(),
+                            self.stored_terms(Sums::BLOCK, span),
+                        ),
+                        false => {
+                            let term = self.terms(Sums::BLOCK, row, span.start);
+                            // A transposed row's terms lie far apart, and a short loop has more of
+                            // their loads in flight than the sums would.
+                            for k in 0..if factors.is_transposed { span.len() } else { 0 } {
+                                term(k).prefetch();
+                            }
+                            sums.add(columns, values, span.len(), term)
+                        }
                     }
                 }
             },
@@ -108,37 +121,26 @@ impl<'a, S: Scalar> Product<'a, S> {
         &self,
         [k, n]: [usize; 2],
         span: Range<usize>,
-    ) -> impl Iterator<Item = Term<'a, S>> {
+    ) -> impl Fn(usize) -> Term<'a, S> {
         let Self { factors, refill, .. } = *self;
         let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
         let left = &refill.left.own.on_host()[span.start * factors.shape[0] * k..];
         let (right, strides, conjugates) =
             (refill.right.own.on_host(), [span.len() * k, 1], refill.conjugates_left);
-        factors.left.columns.on_host()[span].iter().enumerate().map(
-            #[inline(always)]
-            move |(slot, &middle)| {
-                let (end, start) =
-                    (starts[middle as usize + 1] as usize, starts[middle as usize] as usize);
-                let (left, right) = (&left[slot * k..], &right[start * k * n..]);
-                Term {
-                    left,
-                    strides,
-                    conjugates,
-                    columns: &columns[start..],
-                    right,
-                    length: end - start,
-                }
-            },
-        )
+        let middles = &factors.left.columns.on_host()[span];
+        #[inline(always)]
+        move |slot| {
+            let middle = middles[slot] as usize;
+            let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
+            let (left, columns, right) =
+                (&left[slot * k..], &columns[start..], &right[start * k * n..]);
+            Term { left, strides, conjugates, columns, right, length: end - start }
+        }
     }
 
+    /// Any row's terms, counted from the `first`.
     #[inline(always)]
-    fn terms(
-        &self,
-        [k, n]: [usize; 2],
-        row: usize,
-        span: Range<usize>,
-    ) -> impl Iterator<Item = Term<'a, S>> {
+    fn terms(&self, [k, n]: [usize; 2], row: usize, first: usize) -> impl Fn(usize) -> Term<'a, S> {
         let (&Self { factors, refill, own, .. }, height) = (self, self.factors.shape[0]);
         let (places, left_starts) =
             (factors.terms().columns.on_host(), factors.left.offsets.on_host());
@@ -149,39 +151,27 @@ impl<'a, S: Scalar> Product<'a, S> {
             refill.window.as_ref().map(|window| (window.starts.on_host(), window.blocks.start));
         let (held, received) = (refill.right.own.on_host(), refill.right.received.on_host());
         let (is_transposed, conjugates) = (factors.is_transposed, refill.conjugates_left);
-        span.map(
-            #[inline(always)]
-            move |term| {
-                let place = places[term] as usize;
-                let middle = middles.map_or(place, |middles| middles[place] as usize);
-                let origin = if is_transposed { middle } else { row };
-                let (first, blocks) = (
-                    left_starts[origin] as usize,
-                    (left_starts[origin + 1] - left_starts[origin]) as usize,
-                );
-                let slot = slots.map_or_else(|| term - first, |slots| slots[term] as usize);
-                let (width, strides) = if is_transposed {
-                    (height, [1, blocks * height])
-                } else {
-                    (k, [blocks * k, 1])
-                };
-                let left = refill.left.starting_at(first * height * k + slot * width);
-                let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
-                let right = match window {
-                    _ if start >= own => &received[(start - own) * k * n..],
-                    Some((starts, first)) => &held[(starts[place] as usize - first) * k * n..],
-                    None => &held[start * k * n..],
-                };
-                Term {
-                    left,
-                    strides,
-                    conjugates,
-                    columns: &columns[start..],
-                    right,
-                    length: end - start,
-                }
-            },
-        )
+        #[inline(always)]
+        move |count| {
+            let (term, place) = (first + count, places[first + count] as usize);
+            let middle = middles.map_or(place, |middles| middles[place] as usize);
+            let origin = if is_transposed { middle } else { row };
+            let (end, start) = (left_starts[origin + 1] as usize, left_starts[origin] as usize);
+            let slot = slots.map_or_else(|| term - start, |slots| slots[term] as usize);
+            let width = if is_transposed { height } else { k };
+            let left = refill.left.starting_at(start * height * k + slot * width);
+            let stride = (end - start) * width;
+            let strides = if is_transposed { [1, stride] } else { [stride, 1] };
+
+            let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
+            let right = match window {
+                _ if start >= own => &received[(start - own) * k * n..],
+                Some((starts, before)) => &held[(starts[place] as usize - before) * k * n..],
+                None => &held[start * k * n..],
+            };
+            let columns = &columns[start..];
+            Term { left, strides, conjugates, columns, right, length: end - start }
+        }
     }
 }
 

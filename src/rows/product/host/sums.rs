@@ -1,6 +1,7 @@
 //! The sums of one row of a product, for single entries and for blocks.
 
-use super::batch::{Batch, RUN};
+use super::batch::{RUN, Room};
+use crate::device::simd::{CACHE_LINE, prefetch};
 use crate::device::zeroed_vec;
 use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
@@ -20,6 +21,15 @@ pub struct Term<'a, S> {
 }
 
 impl<S: Scalar> Term<'_, S> {
+    /// Asks for the first of what the term will read.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(self.left.as_ptr());
+        prefetch(self.columns.as_ptr());
+        prefetch(self.right.as_ptr());
+        prefetch(self.right.as_ptr().wrapping_byte_add(CACHE_LINE));
+    }
+
     #[inline(always)]
     fn left(&self, i: usize, k: usize) -> S {
         let value = self.left[i * self.strides[0] + k * self.strides[1]];
@@ -33,12 +43,13 @@ pub trait RowSums<S>: Sized {
 
     fn new(factors: &Factors) -> Result<Self>;
 
-    /// Adds `terms` to the `values` of a row with these `columns`.
+    /// Adds `count` terms to the `values` of a row with these `columns`.
     fn add<'a>(
         &mut self,
         columns: &[LocalOrdinal],
         values: &mut [S],
-        terms: impl Iterator<Item = Term<'a, S>>,
+        count: usize,
+        term: impl Fn(usize) -> Term<'a, S>,
     ) where
         S: 'a;
 }
@@ -46,14 +57,14 @@ pub trait RowSums<S>: Sized {
 pub struct Singles<S> {
     /// For each column.
     sums: Vec<S>,
-    batch: Batch<S>,
+    room: Room<S>,
 }
 
 impl<S: Scalar> RowSums<S> for Singles<S> {
     const BLOCK: [usize; 2] = [1, 1];
 
     fn new(factors: &Factors) -> Result<Self> {
-        Ok(Self { sums: zeroed_vec(factors.right.width)?, batch: Batch::new(&factors.right) })
+        Ok(Self { sums: zeroed_vec(factors.right.width)?, room: Room::new(&factors.right) })
     }
 
     #[inline(always)]
@@ -61,9 +72,10 @@ impl<S: Scalar> RowSums<S> for Singles<S> {
         &mut self,
         columns: &[LocalOrdinal],
         values: &mut [S],
-        terms: impl Iterator<Item = Term<'a, S>>,
+        count: usize,
+        term: impl Fn(usize) -> Term<'a, S>,
     ) {
-        let (sums, batch) = (&mut self.sums[..], &mut self.batch);
+        let (sums, mut batch) = (&mut self.sums[..], self.room.batch());
         let flush = |sums: &mut [S], (columns, products): (&[LocalOrdinal], &[S])| {
             columns
                 .iter()
@@ -71,7 +83,8 @@ impl<S: Scalar> RowSums<S> for Singles<S> {
                 .for_each(|(&column, &product)| sums[column as usize] += product)
         };
         columns.iter().zip(&*values).for_each(|(&column, &value)| sums[column as usize] = value);
-        for term in terms {
+        for k in 0..count {
+            let term = term(k);
             let (a, Term { columns, right, length, .. }) = (term.left(0, 0), term);
             let products = |first: usize| {
                 let mut run: [S; RUN] =
@@ -111,14 +124,16 @@ impl<S: Scalar, const K: usize, const N: usize> RowSums<S> for Blocks<K, N> {
         &mut self,
         columns: &[LocalOrdinal],
         values: &mut [S],
-        terms: impl Iterator<Item = Term<'a, S>>,
+        count: usize,
+        term: impl Fn(usize) -> Term<'a, S>,
     ) {
         let (sums, slots, length) =
             (values.as_chunks_mut::<N>().0, &mut self.slots[..], columns.len());
         columns.iter().zip(0..).for_each(|(&column, slot)| slots[column as usize] = slot);
         let mut left = [[S::zero(); K]; SHAPES[0][0]];
         let left = &mut left[..self.height];
-        for term in terms {
+        for k in 0..count {
+            let term = term(k);
             for (i, row) in left.iter_mut().enumerate() {
                 row.iter_mut().enumerate().for_each(|(k, value)| *value = term.left(i, k));
             }

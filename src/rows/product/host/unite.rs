@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::Batch;
+use super::batch::Room;
 use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device, reserved_vec, zeroed_vec};
 use crate::error::{Result, error};
@@ -45,12 +45,12 @@ fn unite_rows(
     let (terms, right) = (factors.terms(), &*factors.right);
     let (starts, named) = (right.offsets.on_host(), right.columns.on_host());
     let middles = factors.middles.as_ref().map(Buffer::on_host);
-    let mut batch = Batch::<()>::new(right);
+    let mut room = Room::<()>::new(right);
     // For each column, one more than the last row that had it.
     let mut last_seen = zeroed_vec::<LocalOrdinal>(right.width)?;
     let (mut found, mut columns) = (zeroed_vec(right.width + 1)?, Vec::new());
     for (row, length) in rows.zip(lengths) {
-        let (mut count, stamp) = (0, row as LocalOrdinal + 1);
+        let (mut batch, mut count, stamp) = (room.batch(), 0, row as LocalOrdinal + 1);
         let mut note = |columns: &[LocalOrdinal]| {
             let (found, last_seen, mut next) = (&mut found[..], &mut last_seen[..], count);
             for &column in columns {
