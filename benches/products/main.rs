@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
-use serde_json::json;
+use serde_json::{Value, json};
 use sparsemble::fem::{Form, Material, Mesh, Order, Shape, Space};
 use sparsemble::{Comm, CrsMatrix, Device, GalerkinProduct, MatrixProduct, Op, Vector};
 
@@ -19,7 +19,7 @@ struct Arguments {
     #[arg(value_enum)]
     problem: Problem,
     /// Cells along a side of the box
-    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..1000))]
     size: u32,
     #[arg(long, value_enum, default_value_t = Target::Host)]
     device: Target,
@@ -63,14 +63,15 @@ fn cpu_milliseconds() -> f64 {
 }
 
 struct Bench {
-    name: String,
+    /// What all lines have in common.
+    setting: Value,
     device: Device,
     repeats: u32,
 }
 
 impl Bench {
     /// Prints the time of `work`, and returns its last result.
-    fn time<T>(&self, what: &str, mut work: impl FnMut() -> sparsemble::Result<T>) -> Result<T> {
+    fn time<T>(&self, phase: &str, mut work: impl FnMut() -> sparsemble::Result<T>) -> Result<T> {
         let (mut result, mut least) = (work()?, f64::INFINITY);
         let (mut peak, mut least_cpu) = (None, f64::INFINITY);
         for _ in 0..self.repeats {
@@ -87,10 +88,13 @@ impl Bench {
                 .zip(before)
                 .map(|(after, before)| after.peak - before.now);
         }
-        let line = json!({
-            "problem": self.name, "library": "sparsemble", "what": what, "milliseconds": least,
-            "cpu_milliseconds": least_cpu, "peak_gpu_bytes": peak, "device": self.device.to_string(),
+        let mut line = self.setting.clone();
+        let measured = json!({
+            "phase": phase, "implementation": "sparsemble", "ms": least, "cpu_ms": least_cpu, "peak_gpu_bytes": peak,
         });
+        line.as_object_mut()
+            .expect("it is one")
+            .extend(measured.as_object().cloned().unwrap_or_default());
         println!("{line}");
         Ok(result)
     }
@@ -101,11 +105,11 @@ impl Bench {
         a: &CrsMatrix<f64>,
         b: &CrsMatrix<f64>,
     ) -> Result<CrsMatrix<f64>> {
-        let plan = self.time(&format!("{what} plan"), || {
+        let plan = self.time(&format!("{what}-plan"), || {
             MatrixProduct::new(Op::Plain, a.graph(), b.graph())
         })?;
         let mut c = CrsMatrix::zeros(plan.graph())?;
-        self.time(&format!("{what} repeated"), || plan.multiply(a, b, &mut c)).map(|()| c)
+        self.time(&format!("{what}-repeated"), || plan.multiply(a, b, &mut c)).map(|()| c)
     }
 
     fn parts(
@@ -114,11 +118,11 @@ impl Bench {
         p: &CrsMatrix<f64>,
         galerkin: &CrsMatrix<f64>,
     ) -> Result<()> {
-        let (r, ap) = (self.time("transpose", || p.transpose())?, self.product("AP", a, p)?);
-        let rap = self.product("R(AP)", &r, &ap)?;
+        let (r, ap) = (self.time("transpose", || p.transpose())?, self.product("ap", a, p)?);
+        let rap = self.product("rap", &r, &ap)?;
         assert!(rap.values().to_vec()? == galerkin.values().to_vec()?, "the two ways differ");
-        let mut sum = CrsMatrix::zeros(&self.time("AP + P plan", || ap.graph().union(p.graph()))?)?;
-        self.time("AP + P repeated", || sum.assign_sum(1.0, &ap, 1.0, p))
+        let mut sum = CrsMatrix::zeros(&self.time("sum-plan", || ap.graph().union(p.graph()))?)?;
+        self.time("sum-repeated", || sum.assign_sum(1.0, &ap, 1.0, p))
     }
 }
 
@@ -165,26 +169,27 @@ fn main() -> Result<()> {
     };
     let a = space.matrix(&form)?;
     let p = prolongator::smoothed(&a, space.components(), &space.near_null_space()?)?;
-    let bench =
-        Bench { name: format!("{name} {}", arguments.size), device, repeats: arguments.repeats };
+    let setting = json!({
+        "workload": name, "cells": arguments.size.pow(3), "ranks": 1, "threads": device.threads(),
+        "device": if device.is_cuda() { "cuda" } else { "host" },
+    });
+    let bench = Bench { setting, device, repeats: arguments.repeats };
 
-    let (plan, mut c) = bench.time("first", || {
+    let (plan, mut c) = bench.time("galerkin-first", || {
         let plan = GalerkinProduct::new(a.graph(), p.graph())?;
         let mut c = CrsMatrix::zeros(plan.graph())?;
         plan.multiply(&a, &p, &mut c).map(|()| (plan, c))
     })?;
-    bench.time("repeated", || plan.multiply(&a, &p, &mut c))?;
+    bench.time("galerkin-repeated", || plan.multiply(&a, &p, &mut c))?;
     check(&a, &p, &c)?;
-    let summary = json!({
-        "problem": bench.name, "block_sizes": [space.components(), space.near_null_space()?.columns()],
-        "rows": a.graph().row_map().len(), "coarse_rows": c.graph().row_map().len(),
-        "entries": ([&a, &p, &c].map(|matrix| matrix.graph().global_entries())), "norm": c.norm_frobenius()?,
-    });
-    println!("{summary}");
     if arguments.parts {
         bench.parts(&a, &p, &c)?;
     }
     if let Some(folder) = &arguments.export {
+        let summary = json!({
+            "setting": bench.setting, "block_sizes": [space.components(), space.near_null_space()?.columns()],
+            "rows": a.graph().row_map().len(), "coarse_rows": c.graph().row_map().len(), "norm": c.norm_frobenius()?,
+        });
         fs::create_dir_all(folder)?;
         fs::write(folder.join("summary.json"), summary.to_string())?;
         export(folder, "a", &a)?;

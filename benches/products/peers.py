@@ -43,9 +43,8 @@ class Problem:
             result = work()
             least = min(least, time.perf_counter() - start)
             least_cpu = min(least_cpu, time.process_time() - cpu_start)
-        line = {"problem": self.summary["problem"], "library": library, "what": what}
-        times = {"milliseconds": 1e3 * least, "cpu_milliseconds": 1e3 * least_cpu}
-        print(json.dumps(line | times), flush=True)
+        line = {"implementation": library, "phase": f"galerkin-{what}", "ms": 1e3 * least, "cpu_ms": 1e3 * least_cpu}
+        print(json.dumps(self.summary["setting"] | line), flush=True)
         return result
 
     def check(self, norm: float) -> None:
@@ -54,7 +53,7 @@ class Problem:
 
 
 def petsc(problem: Problem) -> None:
-    """`MatPtAP` with each of its algorithms. As in GAMG, the matrices know their block sizes."""
+    """`MatPtAP` with its default algorithm and with its fastest. As in GAMG, the matrices know their block sizes."""
     from petsc4py import PETSc
 
     fine, coarse = problem.summary["block_sizes"]
@@ -62,8 +61,8 @@ def petsc(problem: Problem) -> None:
     p = PETSc.Mat().createAIJ(problem.shapes["p"], (fine, coarse), csr=problem.read("p"))
     for algorithm in ("scalable", "rap"):
         PETSc.Options()["matptap_via"] = algorithm
-        c = problem.time(f"PETSc {algorithm}", "first", lambda: a.ptap(p))
-        problem.time(f"PETSc {algorithm}", "repeated", lambda c=c: a.ptap(p, result=c))  # type: ignore[misc]
+        c = problem.time(f"petsc-{algorithm}", "first", lambda: a.ptap(p))
+        problem.time(f"petsc-{algorithm}", "repeated", lambda c=c: a.ptap(p, result=c))  # type: ignore[misc]
         problem.check(c.norm())
 
 
@@ -81,9 +80,9 @@ def cusparse(problem: Problem) -> None:
         return result
 
     a, p = upload("a"), upload("p")
-    c = problem.time("cuSPARSE SpGEMM", "first", lambda: finished(p.T.tocsr() @ (a @ p)))
+    c = problem.time("spgemm", "first", lambda: finished(p.T.tocsr() @ (a @ p)))
     r = p.T.tocsr()
-    problem.time("cuSPARSE SpGEMM", "repeated", lambda: finished(r @ (a @ p)))
+    problem.time("spgemm", "repeated", lambda: finished(r @ (a @ p)))
     problem.check(float(cupy.linalg.norm(c.data)))
 
     ap = a @ p
@@ -94,7 +93,7 @@ def cusparse(problem: Problem) -> None:
         print(f"peers.py: leaving out SpGEMMreuse: {error}", file=sys.stderr)
         return
     c.data.fill(0)
-    problem.time("cuSPARSE SpGEMMreuse", "repeated", lambda: finished([step() for step in steps]))
+    problem.time("spgemm-reuse", "repeated", lambda: finished([step() for step in steps]))
     problem.check(float(cupy.linalg.norm(c.data)))
 
 

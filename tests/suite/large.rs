@@ -22,7 +22,8 @@ use meter::{MIB, measure};
 use sparsemble::cuda::{Grid, Program};
 use sparsemble::local::{Coo, Generated, OffsetWidth, Prefix, Sum, csr_to_coo, reduce, scan};
 use sparsemble::{
-    Assembler, Buffer, Comm, CrsMatrix, Device, Result, RowEdit, Vector, run_in_process,
+    Assembler, Buffer, Comm, CrsMatrix, Device, Map, MatrixProduct, Op, Result, RowEdit, Vector,
+    run_in_process,
 };
 
 use crate::harness::{Case, Need, Suite};
@@ -33,6 +34,7 @@ pub fn register(suite: &mut Suite) {
         ("coo_6", |_, device| summed(device, Hex(6))),
         ("permutation_6", |_, device| permutation(device, Hex(6))),
         ("hausdorff_12", |_, device| distances(&device.with_scratch_budget(2000), 12, 9).map(drop)),
+        ("product_3", |comm, device| products(comm, device, 3)),
         ("scan_5000", |_, device| halves(device, 5000)),
     ];
     let real: [(_, Case); _] = [
@@ -44,6 +46,7 @@ pub fn register(suite: &mut Suite) {
         ("hausdorff_6000", |_, device| {
             distances(device, 6000, 100).map(|cost| assert!(cost.added <= 256 * MIB, "{cost}"))
         }),
+        ("product_524288", |comm, device| products(comm, device, 1 << 19)),
         ("scan_5e9", |_, device| halves(device, 5_000_000_000)),
     ];
     let job = |case: Case, open: fn(&Comm) -> Result<Device>| {
@@ -114,6 +117,58 @@ fn matrix(comm: &Comm, device: &Device, hex: Hex) -> Result<()> {
             expected.iter().map(|&(column, value)| value * x_at(column)).sum::<f64>()
         );
     }
+    Ok(())
+}
+
+/// A product with 65 rows of 128 entries for each of its `bands`, which is then a left, a transposed
+/// and a right factor. Its entry in row `i` and column `j` is `weight(i) * weight(j)`.
+fn products(comm: &Comm, device: &Device, bands: usize) -> Result<()> {
+    const COPIES: usize = 65;
+    const LENGTH: usize = 128;
+    let (rows, columns, weight) = (COPIES * bands, LENGTH * bands, |id: usize| (id % 7 + 1) as f32);
+    let build = |sizes: [usize; 2], length: usize, entry: &dyn Fn(usize, usize) -> (usize, f32)| {
+        let entries = (0..sizes[0] * length).map(|k| entry(k / length, k % length));
+        let (ids, values): (Vec<_>, Vec<_>) = entries.map(|(id, value)| (id as u64, value)).unzip();
+        let offsets = Vec::from_iter((0..=sizes[0]).map(|row| (row * length) as u64));
+        let (rows, columns) = (Map::contiguous(comm, sizes[0])?, Map::contiguous(comm, sizes[1])?);
+        CrsMatrix::from_csr(&rows, &columns, &offsets, &ids, &values, device)
+    };
+    let product = |name: &str, op: Op, a: &CrsMatrix<f32>, b: &CrsMatrix<f32>| {
+        let multiply = || {
+            let plan = MatrixProduct::new(op, a.graph(), b.graph())?;
+            let mut c = CrsMatrix::zeros(plan.graph())?;
+            plan.multiply(a, b, &mut c).map(|()| c)
+        };
+        timed(device, name, multiply).map(|(c, _)| c)
+    };
+    let row_of = |a: &CrsMatrix<f32>, row| {
+        read_row(a.graph().offsets(), a.graph().columns(), a.values(), row)
+    };
+    let expected = |row: usize| {
+        let band = (0..LENGTH).map(|k| row % bands * LENGTH + k);
+        Vec::from_iter(band.map(|column| (column, weight(row) * weight(column))))
+    };
+
+    let a = build([rows, 2 * bands], 2, &|row, k| (row % bands * 2 + k, weight(row)))?;
+    let half = |row: usize, k: usize| row * LENGTH / 2 + k;
+    let b =
+        build([2 * bands, columns], LENGTH / 2, &|row, k| (half(row, k), weight(half(row, k))))?;
+    let c = product("A B", Op::Plain, &a, &b)?;
+    assert_eq!(c.graph().global_entries(), (rows * LENGTH) as u64);
+    drop((a, b));
+
+    let ones = |rows: usize| build([rows, 1], 1, &|_, _| (0, 1.0));
+    let row_sums = product("its row sums", Op::Plain, &c, &ones(columns)?)?;
+    for row in [0, rows / 2, rows - 1] {
+        assert_eq!(row_of(&c, row)?, expected(row));
+        assert_eq!(row_of(&row_sums, row)?, [(0, expected(row).iter().map(|entry| entry.1).sum())]);
+    }
+    let column_sums = product("its column sums", Op::Transpose, &c, &ones(rows)?)?;
+    let weights: f32 = (0..COPIES).map(|copy| weight(rows - 1 - copy * bands)).sum();
+    assert_eq!(row_of(&column_sums, columns - 1)?, [(0, weights * weight(columns - 1))]);
+    let last_row =
+        product("its last row", Op::Plain, &build([1, rows], 1, &|_, _| (rows - 1, 1.0))?, &c)?;
+    assert_eq!(row_of(&last_row, 0)?, expected(rows - 1));
     Ok(())
 }
 
