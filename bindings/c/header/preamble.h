@@ -27,6 +27,8 @@ typedef struct sparsemble_map_object *sparsemble_map;
 typedef struct sparsemble_assembler_object *sparsemble_assembler;
 /* A sparse matrix whose rows are spread over the ranks. */
 typedef struct sparsemble_matrix_object *sparsemble_matrix;
+/* The plan of a product of matrices, for any values on their patterns. */
+typedef struct sparsemble_product_object *sparsemble_product;
 /* A value for each id of a map, in one or more columns. */
 typedef struct sparsemble_vector_object *sparsemble_vector;
 /* A set of unknowns whose values are fixed. */

@@ -540,6 +540,65 @@ module sparsemble_c
             integer(c_int32_t) :: sparsemble_matrix_resume_fill
             type(c_ptr), value :: a
         end function
+        function sparsemble_matrix_transpose(a, transposed) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_matrix_transpose
+            type(c_ptr), value :: a
+            type(c_ptr), optional :: transposed
+        end function
+        function sparsemble_matrix_sum(alpha, a, beta, b, c) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_matrix_sum
+            type(sparsemble_number), value :: alpha
+            type(c_ptr), value :: a
+            type(sparsemble_number), value :: beta
+            type(c_ptr), value :: b
+            type(c_ptr), optional :: c
+        end function
+        function sparsemble_matrix_assign_sum(alpha, a, beta, b, c) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_matrix_assign_sum
+            type(sparsemble_number), value :: alpha
+            type(c_ptr), value :: a
+            type(sparsemble_number), value :: beta
+            type(c_ptr), value :: b
+            type(c_ptr), value :: c
+        end function
+        function sparsemble_product_create(a, form, b, product) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_product_create
+            type(c_ptr), value :: a
+            integer(c_int32_t), value :: form
+            type(c_ptr), value :: b
+            type(c_ptr), optional :: product
+        end function
+        function sparsemble_product_galerkin(a, p, product) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_product_galerkin
+            type(c_ptr), value :: a
+            type(c_ptr), value :: p
+            type(c_ptr), optional :: product
+        end function
+        function sparsemble_product_matrix(product, a, b, c) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_product_matrix
+            type(c_ptr), value :: product
+            type(c_ptr), value :: a
+            type(c_ptr), value :: b
+            type(c_ptr), optional :: c
+        end function
+        function sparsemble_product_multiply(product, a, b, c) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_product_multiply
+            type(c_ptr), value :: product
+            type(c_ptr), value :: a
+            type(c_ptr), value :: b
+            type(c_ptr), value :: c
+        end function
+        subroutine sparsemble_product_destroy(product) bind(c)
+            import
+            type(c_ptr), value :: product
+        end subroutine
         function sparsemble_vector_create(map, device, scalar, columns, x) bind(c)
             import
             integer(c_int32_t) :: sparsemble_vector_create
@@ -978,6 +1037,7 @@ module sparsemble
     contains
         procedure :: create => matrix_create, map => matrix_map, fill => matrix_fill, apply => matrix_apply
         procedure :: fill_complete => matrix_fill_complete, resume_fill => matrix_resume_fill
+        procedure :: transpose => matrix_transpose, sum => matrix_sum, assign_sum => matrix_assign_sum
         procedure :: destroy => matrix_destroy
         procedure, private :: matrix_rows_int32_float32
         generic :: rows => matrix_rows_int32_float32
@@ -1043,6 +1103,13 @@ module sparsemble
         generic :: replace => matrix_replace_int64_complex64
         procedure, private :: matrix_replace_int64_complex128
         generic :: replace => matrix_replace_int64_complex128
+    end type
+
+    type, public :: sparsemble_product
+        type(c_ptr) :: handle = c_null_ptr
+    contains
+        procedure :: create => product_create, galerkin => product_galerkin
+        procedure :: matrix => product_matrix, multiply => product_multiply, destroy => product_destroy
     end type
 
     type, public :: sparsemble_assembler
@@ -1300,6 +1367,12 @@ contains
     subroutine matrix_destroy(self)
         class(sparsemble_matrix), intent(inout) :: self
         call sparsemble_matrix_destroy(self%handle)
+        self%handle = c_null_ptr
+    end subroutine
+
+    subroutine product_destroy(self)
+        class(sparsemble_product), intent(inout) :: self
+        call sparsemble_product_destroy(self%handle)
         self%handle = c_null_ptr
     end subroutine
 
@@ -2340,6 +2413,60 @@ contains
         integer, intent(out), optional :: status
         call finish(sparsemble_matrix_apply_general(self%handle, given_or(form, SPARSEMBLE_PLAIN), number(1.0_c_double), &
                                                     x%handle, number(0.0_c_double), y%handle), status)
+    end subroutine
+
+    subroutine matrix_transpose(self, transposed, status)
+        class(sparsemble_matrix), intent(in) :: self
+        type(sparsemble_matrix), intent(out) :: transposed
+        integer, intent(out), optional :: status
+        call finish(sparsemble_matrix_transpose(self%handle, transposed%handle), status)
+    end subroutine
+
+    subroutine matrix_sum(self, alpha, a, beta, b, status)
+        class(sparsemble_matrix), intent(out) :: self
+        real(c_double), intent(in) :: alpha, beta
+        type(sparsemble_matrix), intent(in) :: a, b
+        integer, intent(out), optional :: status
+        call finish(sparsemble_matrix_sum(number(alpha), a%handle, number(beta), b%handle, self%handle), status)
+    end subroutine
+
+    subroutine matrix_assign_sum(self, alpha, a, beta, b, status)
+        class(sparsemble_matrix), intent(inout) :: self
+        real(c_double), intent(in) :: alpha, beta
+        type(sparsemble_matrix), intent(in) :: a, b
+        integer, intent(out), optional :: status
+        call finish(sparsemble_matrix_assign_sum(number(alpha), a%handle, number(beta), b%handle, self%handle), status)
+    end subroutine
+
+    subroutine product_create(self, a, b, form, status)
+        class(sparsemble_product), intent(out) :: self
+        type(sparsemble_matrix), intent(in) :: a, b
+        integer(c_int32_t), intent(in), optional :: form
+        integer, intent(out), optional :: status
+        call finish(sparsemble_product_create(a%handle, given_or(form, SPARSEMBLE_PLAIN), b%handle, self%handle), status)
+    end subroutine
+
+    subroutine product_galerkin(self, a, p, status)
+        class(sparsemble_product), intent(out) :: self
+        type(sparsemble_matrix), intent(in) :: a, p
+        integer, intent(out), optional :: status
+        call finish(sparsemble_product_galerkin(a%handle, p%handle, self%handle), status)
+    end subroutine
+
+    subroutine product_matrix(self, a, b, c, status)
+        class(sparsemble_product), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a, b
+        type(sparsemble_matrix), intent(out) :: c
+        integer, intent(out), optional :: status
+        call finish(sparsemble_product_matrix(self%handle, a%handle, b%handle, c%handle), status)
+    end subroutine
+
+    subroutine product_multiply(self, a, b, c, status)
+        class(sparsemble_product), intent(in) :: self
+        type(sparsemble_matrix), intent(in) :: a, b
+        type(sparsemble_matrix), intent(inout) :: c
+        integer, intent(out), optional :: status
+        call finish(sparsemble_product_multiply(self%handle, a%handle, b%handle, c%handle), status)
     end subroutine
 
     subroutine matrix_fill(self, value, status)

@@ -27,6 +27,8 @@ typedef struct sparsemble_map_object *sparsemble_map;
 typedef struct sparsemble_assembler_object *sparsemble_assembler;
 /* A sparse matrix whose rows are spread over the ranks. */
 typedef struct sparsemble_matrix_object *sparsemble_matrix;
+/* The plan of a product of matrices, for any values on their patterns. */
+typedef struct sparsemble_product_object *sparsemble_product;
 /* A value for each id of a map, in one or more columns. */
 typedef struct sparsemble_vector_object *sparsemble_vector;
 /* A set of unknowns whose values are fixed. */
@@ -583,6 +585,50 @@ sparsemble_status sparsemble_matrix_fill_complete(sparsemble_matrix a);
 // Opens a complete matrix with its values, so that its pattern may grow. It no longer shares its
 // pattern with an assembler or with other matrices.
 sparsemble_status sparsemble_matrix_resume_fill(sparsemble_matrix a);
+
+// A new matrix, whose rows are on A's domain map. It does not conjugate. Collective.
+sparsemble_status sparsemble_matrix_transpose(sparsemble_matrix a, sparsemble_matrix *transposed);
+
+// A new matrix C = alpha A + beta B, with the entries of both. Their patterns may differ, but not
+// their row and domain maps. Collective.
+sparsemble_status sparsemble_matrix_sum(sparsemble_number alpha,
+                                        sparsemble_matrix a,
+                                        sparsemble_number beta,
+                                        sparsemble_matrix b,
+                                        sparsemble_matrix *c);
+
+// Overwrites C with alpha A + beta B. It must have the entries of both, as a matrix from
+// sparsemble_matrix_sum does. Collective.
+sparsemble_status sparsemble_matrix_assign_sum(sparsemble_number alpha,
+                                               sparsemble_matrix a,
+                                               sparsemble_number beta,
+                                               sparsemble_matrix b,
+                                               sparsemble_matrix c);
+
+// Plans form(A) B, for all matrices that share these two patterns. B's row map must be A's domain
+// map, or its row map if A is transposed. Collective.
+sparsemble_status sparsemble_product_create(sparsemble_matrix a,
+                                            sparsemble_form form,
+                                            sparsemble_matrix b,
+                                            sparsemble_product *product);
+
+// Plans P^H A P, which for real values is PETSc's MatPtAP. Its second factor is P. Collective.
+sparsemble_status sparsemble_product_galerkin(sparsemble_matrix a, sparsemble_matrix p, sparsemble_product *product);
+
+// A new matrix with the product of these factors. Collective.
+sparsemble_status sparsemble_product_matrix(sparsemble_product product,
+                                            sparsemble_matrix a,
+                                            sparsemble_matrix b,
+                                            sparsemble_matrix *c);
+
+// Overwrites C, which is from sparsemble_product_matrix, after the factors' values have changed.
+// Collective.
+sparsemble_status sparsemble_product_multiply(sparsemble_product product,
+                                              sparsemble_matrix a,
+                                              sparsemble_matrix b,
+                                              sparsemble_matrix c);
+
+void sparsemble_product_destroy(sparsemble_product product);
 
 // A vector of zeros. A rank's columns lie one after the other, each by local index.
 sparsemble_status sparsemble_vector_create(sparsemble_map map,

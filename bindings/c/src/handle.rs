@@ -21,6 +21,7 @@ pub type DeviceHandle = Handle;
 pub type MapHandle = Handle;
 pub type AssemblerHandle = Handle;
 pub type MatrixHandle = Handle;
+pub type ProductHandle = Handle;
 pub type VectorHandle = Handle;
 pub type DirichletHandle = Handle;
 pub type LiftingHandle = Handle;

@@ -33,6 +33,8 @@ mod matrix;
 
 mod row_by_row;
 
+mod product;
+
 mod vector;
 
 mod views;

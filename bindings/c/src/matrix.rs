@@ -104,6 +104,15 @@ pub const PLAIN: Form = 0;
 pub const TRANSPOSE: Form = 1;
 pub const CONJUGATE_TRANSPOSE: Form = 2;
 
+pub(crate) fn op_of(form: Form) -> Result<Op> {
+    match form {
+        PLAIN => Ok(Op::Plain),
+        TRANSPOSE => Ok(Op::Transpose),
+        CONJUGATE_TRANSPOSE => Ok(Op::ConjugateTranspose),
+        _ => Err(invalid!("`form` is {form}, which names no form of a matrix")),
+    }
+}
+
 /// A copy on `device`, or on the matrix's own if that is null. A copy on the same device shares
 /// the pattern, so the same assembler can fill it.
 #[unsafe(no_mangle)]
@@ -192,14 +201,13 @@ fn apply<S: Value>(
     x: VectorHandle,
     y: VectorHandle,
 ) -> Result<()> {
-    let op = match form {
-        PLAIN => Ok(Op::Plain),
-        TRANSPOSE => Ok(Op::Transpose),
-        CONJUGATE_TRANSPOSE => Ok(Op::ConjugateTranspose),
-        _ => Err(invalid!("`form` is {form}, which names no form of a matrix")),
-    };
     let (a, op, x, mut y) = a.agree("a", || {
-        Ok((a.matrix::<S>("a")?, op?, x.read::<Vector<S>>("x")?, y.write::<Vector<S>>("y")?))
+        Ok((
+            a.matrix::<S>("a")?,
+            op_of(form)?,
+            x.read::<Vector<S>>("x")?,
+            y.write::<Vector<S>>("y")?,
+        ))
     })?;
     a.apply_general(op, alpha.rounded(), &x, beta.rounded(), &mut y)
 }

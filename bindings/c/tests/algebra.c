@@ -34,6 +34,39 @@ static int spells(sparsemble_matrix a, sparsemble_form form, const double *expec
     return same;
 }
 
+/* A has 1 and 2 in columns 1 and 5 of row 0, and 3 in column 1 of row 5. */
+static void products_and_sums(void) {
+    sparsemble_matrix a, t, square, sum, coarse;
+    sparsemble_product product, galerkin;
+    OK(sparsemble_matrix_create(map, NULL, device, SPARSEMBLE_FLOAT64, &a));
+    if (rank == 0) OK(sparsemble_matrix_insert(a, sparsemble_int32s(all, 1), INT32S(((int32_t[]){1, 5})), DOUBLES(((double[]){1, 2})), 0));
+    if (rank == 0) OK(sparsemble_matrix_insert(a, sparsemble_int32s(all + 5, 1), sparsemble_int32s(all + 1, 1), DOUBLES(((double[]){3})), 0));
+    OK(sparsemble_matrix_fill_complete(a));
+    OK(sparsemble_matrix_transpose(a, &t));
+    EXPECT(spells(t, SPARSEMBLE_PLAIN, (double[]){0, 300001, 0, 0, 0, 2}));
+
+    OK(sparsemble_product_create(a, SPARSEMBLE_TRANSPOSE, a, &product));
+    OK(sparsemble_product_matrix(product, a, a, &square));
+    EXPECT(spells(square, SPARSEMBLE_PLAIN, (double[]){0, 200100, 0, 0, 0, 400020}));
+    OK(sparsemble_matrix_sum(sparsemble_real(1), a, sparsemble_real(2), t, &sum));
+    EXPECT(spells(sum, SPARSEMBLE_PLAIN, (double[]){200010, 600002, 0, 0, 0, 34}));
+    OK(sparsemble_product_galerkin(sum, a, &galerkin));
+    OK(sparsemble_product_matrix(galerkin, sum, a, &coarse));
+    EXPECT(spells(coarse, SPARSEMBLE_PLAIN, (double[]){0, 2400180, 0, 0, 0, 120}));
+
+    OK(sparsemble_matrix_assign_sum(sparsemble_real(1), a, sparsemble_real(0), t, sum));
+    OK(sparsemble_product_multiply(galerkin, sum, a, coarse));
+    EXPECT(spells(coarse, SPARSEMBLE_PLAIN, (double[]){0, 60, 0, 0, 0, 120}));
+    FAILS(sparsemble_product_multiply(product, a, t, square), SPARSEMBLE_INVALID_INPUT, "another graph");
+    FAILS(sparsemble_product_multiply(product, a, rank == 0 ? NULL : a, square), SPARSEMBLE_INVALID_INPUT, "null");
+    FAILS(sparsemble_matrix_assign_sum(sparsemble_real(1), a, sparsemble_real(1), t, square), SPARSEMBLE_MISSING_ENTRY, "");
+
+    const sparsemble_matrix matrices[] = {a, t, square, sum, coarse};
+    for (int k = 0; k < LENGTH(matrices); ++k) sparsemble_matrix_destroy(matrices[k]);
+    sparsemble_product_destroy(product);
+    sparsemble_product_destroy(galerkin);
+}
+
 static void row_by_row(void) {
     const int32_t rows[] = {0, -1, 5}, columns[] = {1, 4}, corner[] = {2};
     const double block[] = {1, 2, 9, 9, 3, 4}, by_columns[] = {1, 9, 1, 2, 9, 2}, seven[] = {7};
@@ -274,6 +307,7 @@ static void tests(void) {
     OK(sparsemble_map_renumber(map, INT32S(all), INT32S(numbers)));
     for (int id = 0; N % ranks == 0 && id < N; ++id) EXPECT(numbers[id] == id % ranks * (N / ranks) + id / ranks);
     row_by_row();
+    products_and_sums();
     vectors();
     solvers();
     blocks_lose_rows_or_columns();

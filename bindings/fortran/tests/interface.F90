@@ -31,6 +31,7 @@ program interface_test
     call uniform_cells()
     call mixed_rectangular_cells()
     call row_by_row()
+    call products_and_sums()
     call gathers()
     call constrained_springs()
     call ids_from_zero()
@@ -68,6 +69,33 @@ contains
         call x%destroy()
         call y%destroy()
     end function
+
+    ! A has 1 and 2 in columns 2 and 5 of row 1.
+    subroutine products_and_sums()
+        type(sparsemble_matrix) :: a, t, square, total, coarse
+        type(sparsemble_product) :: plan, galerkin
+        call a%create(map, device)
+        if (own == 1) call a%insert([1], [2, 5], reshape([1.0_real64, 2.0_real64], [1, 2]))
+        call a%fill_complete()
+        call a%transpose(t)
+        call plan%create(t, t, SPARSEMBLE_TRANSPOSE)
+        call plan%matrix(t, t, square)
+        call expect(spells(square, [5, 0, 0, 0, 0]), 'a transposed product')
+        call total%sum(1.0_real64, a, 2.0_real64, square)
+        call galerkin%galerkin(total, a)
+        call galerkin%matrix(total, a, coarse)
+        call expect(spells(coarse, [0, 200100, 0, 0, 400200]), 'a Galerkin product of a sum')
+        call total%assign_sum(1.0_real64, a, 1.0_real64, square)
+        call galerkin%multiply(total, a, coarse)
+        call expect(spells(coarse, [0, 100050, 0, 0, 200100]), 'both refilled')
+        call plan%destroy()
+        call galerkin%destroy()
+        call a%destroy()
+        call t%destroy()
+        call square%destroy()
+        call total%destroy()
+        call coarse%destroy()
+    end subroutine
 
     subroutine uniform_cells()
         type(sparsemble_assembler) :: assembler, second

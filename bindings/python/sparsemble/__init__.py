@@ -22,6 +22,7 @@ from ._errors import CellError, ConvergenceError, Error, InputError, OutOfMemory
 from ._map import Map
 from ._matrix import Matrix
 from ._modes import modes
+from ._product import Product
 from ._solve import Solver, solve
 from ._vector import Vector
 
@@ -42,6 +43,7 @@ __all__ = [
     "Matrix",
     "OutOfMemoryError",
     "PlatformError",
+    "Product",
     "Solver",
     "Vector",
     "modes",

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -141,8 +142,7 @@ class Matrix:
 
         `x` is a vector, or an array of this rank's values. Without `out` the result is of its kind.
         """
-        if form not in _FORMS:
-            raise ValueError(f'`form` is {form!r}, but must be "N", "T" or "H"')
+        op = form_of(form)
         source, target = (self.domain_map, self.row_map) if form == "N" else (self.row_map, self.domain_map)
         factors = number(alpha, self.dtype), number(beta, self.dtype)
         with Call(self.device) as call:
@@ -151,11 +151,43 @@ class Matrix:
             expect("out", y, Vector)
             if given is not x and given._span.length and given._span.data == y._span.data:
                 raise ValueError("`x` is a view of `out`; give a copy")
-            lib.matrix_apply_general(self._handle, _FORMS[form], factors[0], given._handle, factors[1], y._handle)
+            lib.matrix_apply_general(self._handle, op, factors[0], given._handle, factors[1], y._handle)
         return result_like(x, y) if out is None else out
 
     def __matmul__(self, x: Any) -> Any:
-        return self.apply(x)
+        if not isinstance(x, Matrix):
+            return self.apply(x)
+        from ._product import Product
+
+        return Product(self, x).matrix(self, x)
+
+    def __add__(self, other: "Matrix") -> "Matrix":
+        return self._plus(1, other) if isinstance(other, Matrix) else NotImplemented
+
+    def __sub__(self, other: "Matrix") -> "Matrix":
+        return self._plus(-1, other) if isinstance(other, Matrix) else NotImplemented
+
+    @collective
+    def _plus(self, sign: int, other: "Matrix") -> "Matrix":
+        addends = number(1, self.dtype), self._handle, number(sign, self.dtype), other._handle
+        with Call(self.device):
+            return Matrix._made(self, self.device, self.dtype, lib.matrix_sum, *addends)
+
+    @collective
+    def assign_sum(self, alpha: complex, a: "Matrix", beta: complex, b: "Matrix") -> None:
+        """Overwrites this with alpha A + beta B. It must have the entries of both, as `a + b` does. Collective."""
+        expect("a", a, Matrix)
+        expect("b", b, Matrix)
+        addends = number(alpha, self.dtype), a._handle, number(beta, self.dtype), b._handle
+        with Call(self.device):
+            lib.matrix_assign_sum(*addends, self._handle)
+
+    @collective
+    def transpose(self) -> "Matrix":
+        """A new matrix, whose rows are on this one's domain map. It does not conjugate. Collective."""
+        maps = SimpleNamespace(row_map=self.domain_map, domain_map=self.row_map)
+        with Call(self.device):
+            return Matrix._made(maps, self.device, self.dtype, lib.matrix_transpose, self._handle)
 
     @property
     def column_map(self) -> Map:
@@ -224,6 +256,12 @@ class Matrix:
             )
         sizes = [(len(map), map.global_length) for map in (self.row_map, self.domain_map)]
         return PETSc.Mat().createAIJ(sizes, csr=csr, comm=self._comm.mpi or PETSc.COMM_SELF)
+
+
+def form_of(form: str) -> int:
+    if form not in _FORMS:
+        raise ValueError(f'`form` is {form!r}, but must be "N", "T" or "H"')
+    return _FORMS[form]
 
 
 def pattern_of(owner: Handle, rows: Rows, device: Device) -> tuple[Array, Array]:

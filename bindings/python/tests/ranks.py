@@ -52,6 +52,7 @@ def exceptions(device: str) -> None:
         (lambda: a @ np.ones(len(a.row_map) + is_bad), "shape"),
         (lambda: sparsemble.solve(a, assembler.vector(), fixed=([0], [1, 2] if is_bad else 1)), "shape"),
         (lambda: sparsemble.solve(a, assembler.vector(), fixed=([0], 1), method="lu" if is_bad else "cg"), "no method"),
+        (lambda: sparsemble.Product(a, a, form="?" if is_bad else "T"), "must be"),
         (own_code, "division by zero"),
     ):
         with pytest.raises((TypeError, ValueError, ZeroDivisionError), match=words):

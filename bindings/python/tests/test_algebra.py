@@ -8,7 +8,7 @@ from scipy.sparse.linalg import spsolve
 from support import SCALARS, Foreign, assert_same, bars, random_cells, random_values
 
 import sparsemble
-from sparsemble import Assembler, Condenser, Constraints, Map, Matrix, Solver, Vector
+from sparsemble import Assembler, Condenser, Constraints, Map, Matrix, Product, Solver, Vector
 
 
 def test_rows_are_filled_before_and_after_fill_complete(device: str) -> None:
@@ -31,6 +31,35 @@ def test_rows_are_filled_before_and_after_fill_complete(device: str) -> None:
     a.insert(2, 2, 1)
     a.fill_complete()
     np.testing.assert_allclose(solver.solve([33, 5, 12]), 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_matrices_are_multiplied_and_added(device: str, dtype: str) -> None:
+    a = Assembler(random_cells(), device=device).matrix(random_values((40, 3, 3), dtype))
+    p = Matrix(a.row_map, Map.uniform(4), dtype=dtype, device=device)
+    for row, values in enumerate(random_values((12, 2), dtype)):
+        p.insert(row, [row // 4, 3], values)
+    p.fill_complete()
+    of_a, of_p = a.to_scipy().toarray(), p.to_scipy().toarray()
+    galerkin, total = Product.galerkin(a, p), a @ p - p
+    coarse = galerkin.matrix(a, p)
+    for found, expected in (
+        (total, of_a @ of_p - of_p),
+        (coarse, of_p.conj().T @ of_a @ of_p),
+        (Product(p, a, form="T").matrix(p, a), of_p.T @ of_a),
+        (p.transpose() @ p + coarse, of_p.T @ of_p + of_p.conj().T @ of_a @ of_p),
+    ):
+        assert found.shape == expected.shape
+        np.testing.assert_allclose(found.to_scipy().toarray(), expected, atol=1e-11)
+    a.scale(2)
+    galerkin.multiply(coarse, a, p)
+    np.testing.assert_allclose(coarse.to_scipy().toarray(), 2 * of_p.conj().T @ of_a @ of_p, atol=1e-11)
+    total.assign_sum(3, p, -1, p)
+    np.testing.assert_allclose(total.to_scipy().toarray(), 2 * of_p)
+    with pytest.raises(ValueError, match="row map"):
+        p @ a
+    with pytest.raises(ValueError, match="another graph"):
+        galerkin.multiply(total, a, p)
 
 
 @pytest.mark.parametrize("dtype", SCALARS)
