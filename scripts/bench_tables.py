@@ -251,7 +251,9 @@ def multigrid_column(records: Sequence[Record]) -> dict[str, str]:
     """The figures of one workload in one setting. A peer's fastest variant counts."""
 
     def total(runs: Sequence[Record]) -> float:
-        return sum(r.ms for r in runs if r.phase in ("multigrid-setup", "multigrid-solve"))
+        return sum(
+            r.ms for r in runs if r.phase in ("multigrid-setup", "multigrid-solve")
+        )
 
     by_implementation = grouped(records, lambda r: r.implementation)
     ours = by_implementation.pop(OURS)
@@ -321,7 +323,8 @@ def plot(records: Sequence[Record], picture: Path) -> None:
 
 def main() -> None:
     layouts = {
-        table.__name__: table for table in (comparison, scaling, growth, traffic, multigrid)
+        table.__name__: table
+        for table in (comparison, scaling, growth, traffic, multigrid)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layout", choices=[*layouts, "plot"])

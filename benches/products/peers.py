@@ -30,7 +30,9 @@ class Problem:
 
     def read(self, name: str) -> Csr:
         """Offsets, columns and values."""
-        offsets = np.fromfile(self.folder / f"{name}.offsets", np.uint64).astype(np.int32)
+        offsets = np.fromfile(self.folder / f"{name}.offsets", np.uint64).astype(
+            np.int32
+        )
         columns = np.fromfile(self.folder / f"{name}.columns", np.int32)
         return offsets, columns, np.fromfile(self.folder / f"{name}.values", np.float64)
 
@@ -43,13 +45,20 @@ class Problem:
             result = work()
             least = min(least, time.perf_counter() - start)
             least_cpu = min(least_cpu, time.process_time() - cpu_start)
-        line = {"implementation": library, "phase": f"galerkin-{what}", "ms": 1e3 * least, "cpu_ms": 1e3 * least_cpu}
+        line = {
+            "implementation": library,
+            "phase": f"galerkin-{what}",
+            "ms": 1e3 * least,
+            "cpu_ms": 1e3 * least_cpu,
+        }
         print(json.dumps(self.summary["setting"] | line), flush=True)
         return result
 
     def check(self, norm: float) -> None:
         if not math.isclose(norm, self.summary["norm"], rel_tol=1e-10):
-            raise SystemExit(f"the products differ: norms of {norm} and {self.summary['norm']}")
+            raise SystemExit(
+                f"the products differ: norms of {norm} and {self.summary['norm']}"
+            )
 
 
 def petsc(problem: Problem) -> None:
@@ -58,7 +67,9 @@ def petsc(problem: Problem) -> None:
 
     fine, coarse = problem.summary["block_sizes"]
     a = PETSc.Mat().createAIJ(problem.shapes["a"], fine, csr=problem.read("a"))
-    p = PETSc.Mat().createAIJ(problem.shapes["p"], (fine, coarse), csr=problem.read("p"))
+    p = PETSc.Mat().createAIJ(
+        problem.shapes["p"], (fine, coarse), csr=problem.read("p")
+    )
     for algorithm in ("scalable", "rap"):
         PETSc.Options()["matptap_via"] = algorithm
         c = problem.time(f"petsc-{algorithm}", "first", lambda: a.ptap(p))
@@ -92,8 +103,14 @@ def cusparse(problem: Problem) -> None:
     except (MemoryError, RuntimeError) as error:
         print(f"peers.py: leaving out SpGEMMreuse: {error}", file=sys.stderr)
         return
+
+    def refill() -> None:
+        for step in steps:
+            step()
+        finished()
+
     c.data.fill(0)
-    problem.time("spgemm-reuse", "repeated", lambda: finished([step() for step in steps]))
+    problem.time("spgemm-reuse", "repeated", refill)
     problem.check(float(cupy.linalg.norm(c.data)))
 
 
@@ -109,7 +126,11 @@ class Reuse:
         self.plan, self.scratch = ctypes.c_void_p(), list[Any]()
         self.call("SpGEMM_createDescr", ctypes.byref(self.plan))
         self.start = (ctypes.c_void_p(cupy.cuda.device.get_cusparse_handle()), 0, 0)
-        self.matrices = [self.describe(a, a.nnz), self.describe(b, b.nnz), self.describe(c, 0)]
+        self.matrices = [
+            self.describe(a, a.nnz),
+            self.describe(b, b.nnz),
+            self.describe(c, 0),
+        ]
         self.prepare("workEstimation", 1)
         self.prepare("nnz", 3)
         self.call("CsrSetPointers", self.matrices[2], *self.pointers(c))
@@ -118,7 +139,18 @@ class Reuse:
     def __call__(self) -> None:
         one, zero = (ctypes.byref(ctypes.c_double(value)) for value in (1, 0))
         a, b, c = self.matrices
-        self.call("SpGEMMreuse_compute", *self.start, one, a, b, zero, c, self.DOUBLE, 0, self.plan)
+        self.call(
+            "SpGEMMreuse_compute",
+            *self.start,
+            one,
+            a,
+            b,
+            zero,
+            c,
+            self.DOUBLE,
+            0,
+            self.plan,
+        )
 
     def call(self, name: str, *arguments: Any) -> None:
         if status := getattr(self.library, f"cusparse{name}")(*arguments):
@@ -126,12 +158,17 @@ class Reuse:
 
     @staticmethod
     def pointers(matrix: Any) -> list[ctypes.c_void_p]:
-        return [ctypes.c_void_p(x.data.ptr) for x in (matrix.indptr, matrix.indices, matrix.data)]
+        return [
+            ctypes.c_void_p(x.data.ptr)
+            for x in (matrix.indptr, matrix.indices, matrix.data)
+        ]
 
     def describe(self, matrix: Any, entries: int) -> ctypes.c_void_p:
         handle, sizes = ctypes.c_void_p(), map(ctypes.c_int64, (*matrix.shape, entries))
         types = (self.INT32, self.INT32, 0, self.DOUBLE)
-        self.call("CreateCsr", ctypes.byref(handle), *sizes, *self.pointers(matrix), *types)
+        self.call(
+            "CreateCsr", ctypes.byref(handle), *sizes, *self.pointers(matrix), *types
+        )
         return handle
 
     def prepare(self, stage: str, buffers: int) -> None:
@@ -141,9 +178,18 @@ class Reuse:
         sizes = [ctypes.c_size_t() for _ in range(buffers)]
 
         def run(addresses: list[int]) -> None:
-            pairs = zip(map(ctypes.byref, sizes), map(ctypes.c_void_p, addresses), strict=True)
+            pairs = zip(
+                map(ctypes.byref, sizes), map(ctypes.c_void_p, addresses), strict=True
+            )
             scratch = [argument for pair in pairs for argument in pair]
-            self.call(f"SpGEMMreuse_{stage}", *self.start, *self.matrices, 0, self.plan, *scratch)
+            self.call(
+                f"SpGEMMreuse_{stage}",
+                *self.start,
+                *self.matrices,
+                0,
+                self.plan,
+                *scratch,
+            )
 
         run([0] * buffers)
         self.scratch += [cupy.cuda.alloc(size.value) for size in sizes]
