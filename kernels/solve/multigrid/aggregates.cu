@@ -4,6 +4,8 @@
 // The threads that share a node, as in Rust.
 constexpr int lanes = 4;
 constexpr LocalOrdinal withdrawn = 0, root = absent;
+using Bid = unsigned long long;
+constexpr Bid claimed = ~Bid(0);
 
 // A thread owns a row.
 extern "C" __global__ void weigh(const Scalar* diagonal, const Scalar* null_space, Offset rows, Scalar* weights) {
@@ -60,65 +62,74 @@ extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scal
     }
 }
 
-// Calls `use(neighbour, grade)` for this lane's share of a node's strong couplings.
-template <class Use>
-__device__ __forceinline__ void for_strong(const Pattern& nodes, const Grade* grades, Offset node, Use use) {
+// Whether `holds` for a node and each of its strong neighbours. It looks at several at once, so that their loads overlap.
+template <class Test>
+__device__ __forceinline__ bool for_all_wanted(const Pattern& nodes, const Grade* __restrict__ grades, Offset node, Test holds) {
+    constexpr int at_once = 8;
     const Offset end = nodes.offsets[node + 1];
-#pragma unroll 4
-    for (Offset block = nodes.offsets[node] + threadIdx.x % lanes; block < end; block += lanes) {
-        const LocalOrdinal neighbour = nodes.columns[block];
-        if (const Grade grade = grades[block]; grade >= least_strong) use(neighbour, grade);
+    bool all_hold = holds(node);
+    for (Offset first = nodes.offsets[node]; all_hold && first < end; first += at_once) {
+        LocalOrdinal wanted[at_once];
+#pragma unroll
+        for (int k = 0; k < at_once; ++k) wanted[k] = first + k < end && grades[first + k] >= least_strong ? nodes.columns[first + k] : local_skip;
+#pragma unroll
+        for (int k = 0; k < at_once; ++k) all_hold &= wanted[k] == local_skip || holds(wanted[k]);
     }
+    return all_hold;
 }
 
-// A thread owns a node.
-extern "C" __global__ void start(Pattern nodes, const Grade* grades, MapView ids, LocalOrdinal* keys, GlobalOrdinal* labels) {
+__device__ __forceinline__ GlobalOrdinal hashed_id(const MapView& ids, Offset node) { return scrambled(ids.local_to_global(node * node_size)); }
+
+// In these three, a thread owns a node.
+extern "C" __global__ void start(Pattern nodes, const Grade* grades, MapView ids, LocalOrdinal* keys) {
     const Offset node = thread_index();
     if (node >= nodes.rows) return;
     bool is_coupled = false;
     for (Offset block = nodes.offsets[node]; block < nodes.offsets[node + 1] && !is_coupled; ++block) is_coupled = grades[block] >= least_strong;
-    keys[node] = is_coupled ? LocalOrdinal(scrambled(ids.local_to_global(node * node_size)) >> 33) + 1 : withdrawn;
-    labels[node] = skip;
+    keys[node] = is_coupled ? LocalOrdinal(hashed_id(ids, node) >> 33) + 1 : withdrawn;
 }
 
-__device__ __forceinline__ bool is_undecided(LocalOrdinal key) { return key != withdrawn && key != root; }
-
-__device__ __forceinline__ LocalOrdinal greatest_beside(const Pattern& nodes, const Grade* grades, const LocalOrdinal* __restrict__ keys, Offset node) {
-    LocalOrdinal most = keys[node];
-    if (most == root) return root;
-    for_strong(nodes, grades, node, [&](LocalOrdinal neighbour, Grade) { most = greater(most, keys[neighbour]); });
-    return max_of_team<lanes>(most);
+extern "C" __global__ void bid(Pattern nodes, const Grade* grades, MapView ids, Bid round, LocalOrdinal floor, LocalOrdinal* keys, Bid* bids) {
+    const Offset node = thread_index();
+    if (node >= nodes.rows || keys[node] <= floor || keys[node] == root) return;
+    const Bid own = round << 48 | hashed_id(ids, node) >> 16;
+    if (!for_all_wanted(nodes, grades, node, [&](Offset wanted) { return bids[wanted] != claimed; })) keys[node] = withdrawn;
+    else for_all_wanted(nodes, grades, node, [&](Offset wanted) { return atomicMax(bids + wanted, own), true; });
 }
 
-// In these three, a team owns a node.
-extern "C" __global__ void spread(Pattern nodes, const Grade* grades, const LocalOrdinal* keys, LocalOrdinal* greatest) {
-    const Offset node = thread_index() / lanes;
-    if (node >= nodes.rows || !is_undecided(greatest[node])) return;
-    const LocalOrdinal most = greatest_beside(nodes, grades, keys, node);
-    if (threadIdx.x % lanes == 0) greatest[node] = most;
+extern "C" __global__ void elect(Pattern nodes, const Grade* grades, MapView ids, Bid round, LocalOrdinal floor, LocalOrdinal* keys, Bid* bids,
+                                 unsigned* goes_on) {
+    const Offset node = thread_index();
+    if (node >= nodes.rows || keys[node] == withdrawn || keys[node] == root) return;
+    const Bid own = round << 48 | hashed_id(ids, node) >> 16;
+    if (keys[node] > floor && for_all_wanted(nodes, grades, node, [&](Offset wanted) { return bids[wanted] == own; })) {
+        for_all_wanted(nodes, grades, node, [&](Offset wanted) { return bids[wanted] = claimed, true; });
+        keys[node] = root;
+    } else if (!*goes_on) {
+        *goes_on = 1;
+    }
 }
 
-extern "C" __global__ void decide(Pattern nodes, const Grade* grades, const LocalOrdinal* greatest, LocalOrdinal* keys, unsigned* goes_on) {
-    const Offset node = thread_index() / lanes;
-    if (node >= nodes.rows || !is_undecided(keys[node])) return;
-    const LocalOrdinal most = greatest_beside(nodes, grades, greatest, node);
-    if (threadIdx.x % lanes > 0) return;
-    if (most == root) keys[node] = withdrawn;
-    else if (most == keys[node]) keys[node] = root;
-    else if (!*goes_on) *goes_on = 1;
+// A thread owns a root.
+extern "C" __global__ void claim(Pattern nodes, const Grade* grades, const LocalOrdinal* roots, const GlobalOrdinal* labels, Offset count, Bid* claims) {
+    if (const Offset k = thread_index(); k < count) {
+        for_all_wanted(nodes, grades, roots[k], [claims, own = labels[k] + 1](Offset wanted) { return claims[wanted] = own, true; });
+    }
 }
 
-extern "C" __global__ void join(Pattern nodes, const Grade* grades, const GlobalOrdinal* __restrict__ known, GlobalOrdinal* labels) {
+// A team owns a node.
+extern "C" __global__ void join(Pattern nodes, const Grade* grades, const Bid* __restrict__ claims, GlobalOrdinal* labels) {
     const Offset node = thread_index() / lanes;
     if (node >= nodes.rows) return;
-    GlobalOrdinal label = known[node], best = 0;
-    if (label == skip) {
-        for_strong(nodes, grades, node, [&](LocalOrdinal neighbour, Grade grade) {
-            const GlobalOrdinal offer = known[neighbour], rating = GlobalOrdinal(grade) << 56 | (offer * 0x9e3779b97f4a7c15ull << 8 >> 8);
-            if (offer != skip && rating > best) best = rating, label = offer;
-        });
-        const bool has_best = max_of_team<lanes>(best) == best;
-        label = min_of_team<lanes>(has_best ? label : skip);
+    Bid chosen = claims[node], best = 0;
+    if (chosen == 0) {
+        const Offset end = nodes.offsets[node + 1];
+#pragma unroll 4
+        for (Offset block = nodes.offsets[node] + threadIdx.x % lanes; block < end; block += lanes) {
+            const Bid offer = claims[nodes.columns[block]], rating = Bid(grades[block]) << 56 | (offer * 0x9e3779b97f4a7c15ull << 8 >> 8);
+            if (grades[block] >= least_strong && offer != 0 && rating > best) best = rating, chosen = offer;
+        }
+        chosen = max_of_team<lanes>(max_of_team<lanes>(best) == best ? chosen : 0);
     }
-    if (threadIdx.x % lanes == 0) labels[node] = label;
+    if (threadIdx.x % lanes == 0) labels[node] = chosen == 0 ? skip : chosen - 1;
 }

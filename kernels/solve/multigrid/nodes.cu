@@ -1,4 +1,4 @@
-// The pattern of a matrix's nodes.
+// The pattern of a matrix's nodes, and what their ghosts send back.
 #include "common.cuh"
 
 // A warp owns a node. Unless its rows consist of full, aligned blocks, it sets `has_failed`.
@@ -18,4 +18,9 @@ extern "C" __global__ void list_neighbours(Pattern rows, unsigned size, Offset* 
     }
     if (lane_index() == 0) offsets[node + 1] = first_block + length / size;
     if (!fits) *has_failed = 1;
+}
+
+// A thread owns an offer.
+extern "C" __global__ void raise_items(const LocalOrdinal* places, const unsigned long long* offers, Offset count, unsigned long long* items) {
+    if (const Offset k = thread_index(); k < count) atomicMax(items + places[k], offers[k]);
 }

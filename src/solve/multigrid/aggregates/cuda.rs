@@ -1,4 +1,4 @@
-use super::{Couplings, Grade, SHARE_OF_STRONGEST};
+use super::{Couplings, Grade, Round, SHARE_OF_STRONGEST};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::solve::multigrid::common::{Fine, Shape};
 use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, Scalar};
@@ -53,10 +53,10 @@ impl Couplings<'_> {
     ///
     /// # Safety
     /// `more` must fit the kernel, with [`checked`](Self::checked) arrays.
-    unsafe fn launch(&self, entry: &str, lanes: usize, more: &[&dyn KernelArg]) -> Result<()> {
+    unsafe fn launch(&self, entry: &str, threads: usize, more: &[&dyn KernelArg]) -> Result<()> {
         let (pattern, device) = (self.nodes.pattern(), self.nodes.device());
         let first: [&dyn KernelArg; _] = [&pattern.view(), self.grades.of_len(pattern.entries())];
-        let (grid, arguments) = (Grid::covering(pattern.rows() * lanes), [&first, more].concat());
+        let (grid, arguments) = (Grid::covering(threads), [&first, more].concat());
         // SAFETY: the pattern is valid, and the rest is the caller's promise.
         unsafe { program::<f64>(self.shape).launch(device, entry, grid, &arguments) }
     }
@@ -66,46 +66,64 @@ pub fn start(
     device: &Device,
     couplings: Couplings<'_>,
     keys: &mut Buffer<LocalOrdinal>,
-    labels: &mut Buffer<GlobalOrdinal>,
 ) -> Result<()> {
-    let ids = couplings.nodes.graph.row_map().id_list().view(device)?;
-    // SAFETY: there is an id for each row.
-    unsafe {
-        couplings.launch("start", 1, &[&ids, couplings.checked(keys), couplings.checked(labels)])
-    }
+    let (ids, count) =
+        (couplings.nodes.graph.row_map().id_list().view(device)?, couplings.nodes.count());
+    // SAFETY: there is an id for each row, and a key for each node.
+    unsafe { couplings.launch("start", count, &[&ids, keys.of_len(count)]) }
 }
 
-pub fn spread(
-    _: &Device,
-    couplings: Couplings<'_>,
-    keys: &Buffer<LocalOrdinal>,
-    greatest: &mut Buffer<LocalOrdinal>,
-) -> Result<()> {
-    let (keys, greatest) = (couplings.checked(keys), couplings.checked(greatest));
-    // SAFETY: the arrays are checked.
-    unsafe { couplings.launch("spread", LANES, &[keys, greatest]) }
-}
-
-pub fn decide(
+pub fn bid(
     device: &Device,
     couplings: Couplings<'_>,
-    greatest: &Buffer<LocalOrdinal>,
+    Round { number, floor }: Round,
     keys: &mut Buffer<LocalOrdinal>,
+    bids: &mut Buffer<u64>,
+) -> Result<()> {
+    let (ids, count) =
+        (couplings.nodes.graph.row_map().id_list().view(device)?, couplings.nodes.count());
+    let arguments: [&dyn KernelArg; _] =
+        [&ids, &number, &floor, keys.of_len(count), couplings.checked(bids)];
+    // SAFETY: as in `start`, and the bids are checked.
+    unsafe { couplings.launch("bid", count, &arguments) }
+}
+
+pub fn elect(
+    device: &Device,
+    couplings: Couplings<'_>,
+    Round { number, floor }: Round,
+    keys: &mut Buffer<LocalOrdinal>,
+    bids: &mut Buffer<u64>,
 ) -> Result<bool> {
-    let (greatest, keys) = (couplings.checked(greatest), couplings.checked(keys));
+    let (ids, count) =
+        (couplings.nodes.graph.row_map().id_list().view(device)?, couplings.nodes.count());
     let goes_on = Buffer::<u32>::zeros(1, device)?;
-    // SAFETY: the arrays are checked.
-    unsafe { couplings.launch("decide", LANES, &[greatest, keys, &goes_on]) }?;
+    let arguments: [&dyn KernelArg; _] =
+        [&ids, &number, &floor, keys.of_len(count), couplings.checked(bids), &goes_on];
+    // SAFETY: as in `bid`.
+    unsafe { couplings.launch("elect", count, &arguments) }?;
     Ok(goes_on.get(0)? != 0)
+}
+
+pub fn claim(
+    _: &Device,
+    couplings: Couplings<'_>,
+    roots: &Buffer<LocalOrdinal>,
+    labels: &Buffer<GlobalOrdinal>,
+    claims: &mut Buffer<u64>,
+) -> Result<()> {
+    let (count, claims) = (roots.len(), couplings.checked(claims));
+    // SAFETY: the roots are nodes, and the claims are checked.
+    unsafe { couplings.launch("claim", count, &[roots, labels.of_len(count), &count, claims]) }
 }
 
 pub fn join(
     _: &Device,
     couplings: Couplings<'_>,
-    known: &Buffer<GlobalOrdinal>,
+    claims: &Buffer<u64>,
     labels: &mut Buffer<GlobalOrdinal>,
 ) -> Result<()> {
-    let (known, labels) = (couplings.checked(known), couplings.checked(labels));
+    let (claims, labels) = (couplings.checked(claims), couplings.checked(labels));
     // SAFETY: the arrays are checked.
-    unsafe { couplings.launch("join", LANES, &[known, labels]) }
+    unsafe { couplings.launch("join", couplings.nodes.count() * LANES, &[claims, labels]) }
 }

@@ -1,6 +1,11 @@
+use std::hint::select_unpredictable;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Couplings, Grade, IGNORED, LEAST_STRONG, ROOT, SHARE_OF_STRONGEST, WEAK, WITHDRAWN};
+use super::{
+    CLAIMED, Couplings, Grade, IGNORED, LEAST_STRONG, ROOT, Round, SHARE_OF_STRONGEST, WEAK,
+    WITHDRAWN,
+};
 use crate::rows::Pattern;
 use crate::solve::multigrid::common::{Fine, scrambled};
 use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, SKIP, Scalar};
@@ -52,32 +57,39 @@ struct Grader<'a, S> {
 
 impl<S: Scalar> Grader<'_, S> {
     fn scalars(&self, rows: Range<usize>, diagonal: &[S], mut grades: &mut [Grade]) {
-        let greater = |a: f64, b: f64| if a < b { b } else { a };
-        let mut found = Vec::new();
+        let Self { pattern, values, weights, threshold } = *self;
         for row in rows {
-            let (columns, values) = (self.pattern.row(row), &self.values[self.pattern.span(row)]);
-            let (own, sign) =
-                (self.weights[row], if diagonal[row].parts()[0] < 0.0 { 1.0 } else { -1.0 });
-            let (mut strongest, mut most_opposed, mut own_place) = (0.0, 0.0, 0);
-            found.clear();
-            found.extend(columns.iter().zip(values).enumerate().map(
-                |(place, (&column, &value))| {
-                    let other = self.weights[column as usize];
-                    let mut strength = sign * (own.conjugate() * value * other).parts()[0];
-                    if column as usize == row {
-                        (strength, own_place) = (0.0, place);
-                    }
-                    (strongest, most_opposed) =
-                        (greater(strongest, strength), greater(most_opposed, -strength));
-                    (strength, other.modulus())
-                },
-            ));
-            let bar = self.threshold.max(most_opposed.min(SHARE_OF_STRONGEST * strongest));
+            let (columns, values) = (pattern.row(row), &values[pattern.span(row)]);
             let grades = grades.split_off_mut(..columns.len()).expect("each entry has a grade");
-            for (grade, &(strength, other)) in grades.iter_mut().zip(&found) {
-                // Beside a stiff node, a soft one follows it, though the reverse is not so.
-                let otherwise = if strength * own.modulus() > bar * other { WEAK } else { IGNORED };
-                *grade = otherwise.max(strong_grade(strength) * Grade::from(strength > bar));
+            let (own, is_negative) = (weights[row], diagonal[row].parts()[0] < 0.0);
+            let left = if is_negative { own.conjugate() } else { -own.conjugate() };
+            let couplings = columns.iter().zip(values).map(|(&column, &value)| {
+                let other = weights[column as usize];
+                ((left * value * other).parts()[0], other.modulus())
+            });
+            // Returns how many entries oppose by more than the bar.
+            let mut grade_all = |bar: f64| {
+                let mut opposed = 0;
+                for (grade, (strength, other)) in grades.iter_mut().zip(couplings.clone()) {
+                    // Beside a stiff node, a soft one follows it, though the reverse is not so.
+                    let is_weak = strength * own.modulus() > bar * other;
+                    let otherwise = select_unpredictable(is_weak, WEAK, IGNORED);
+                    *grade =
+                        select_unpredictable(strength > bar, strong_grade(strength), otherwise);
+                    opposed += usize::from(-strength > bar);
+                }
+                opposed
+            };
+            // In most rows only the diagonal entry does, and the threshold is the bar.
+            let own_place = columns.partition_point(|&column| (column as usize) < row);
+            let own_strength = (left * values[own_place] * own).parts()[0];
+            if grade_all(threshold) > usize::from(-own_strength > threshold) {
+                let others = couplings.clone().enumerate().filter(|at| at.0 != own_place);
+                let [strongest, most_opposed] = others
+                    .fold([0.0f64; 2], |[a, b], (_, (strength, _))| {
+                        [a.max(strength), b.max(-strength)]
+                    });
+                grade_all(threshold.max(most_opposed.min(SHARE_OF_STRONGEST * strongest)));
             }
             grades[own_place] = WEAK;
         }
@@ -123,16 +135,16 @@ impl Couplings<'_> {
         pattern.row(node).iter().zip(grades).map(|(&other, &grade)| (other as usize, grade))
     }
 
+    /// A node and its strong neighbours.
     #[inline(always)]
-    fn greatest_beside(&self, keys: &[LocalOrdinal], node: usize) -> LocalOrdinal {
-        if keys[node] == ROOT {
-            return ROOT;
-        }
-        // A branch on the grade would often be mispredicted.
-        let key = |(other, grade): (usize, Grade)| {
-            keys[other] * LocalOrdinal::from(grade >= LEAST_STRONG)
-        };
-        self.of(node).map(key).fold(keys[node], LocalOrdinal::max)
+    fn wanted_by(&self, node: usize) -> impl Iterator<Item = usize> {
+        let strong = self.of(node).filter(|coupling| coupling.1 >= LEAST_STRONG);
+        [node].into_iter().chain(strong.map(|coupling| coupling.0))
+    }
+
+    #[inline(always)]
+    fn hashed_id(&self, node: usize) -> u64 {
+        scrambled(self.nodes.graph.row_map().id_list().id(node * self.nodes.size))
     }
 
     /// Runs `work` on each node with its item, and tells whether it returned true for any.
@@ -162,82 +174,120 @@ impl Couplings<'_> {
     }
 }
 
-fn is_undecided(key: LocalOrdinal) -> bool {
-    key != WITHDRAWN && key != ROOT
+impl Round {
+    #[inline(always)]
+    fn has(self, key: LocalOrdinal) -> bool {
+        key.wrapping_sub(self.floor + 1) < ROOT - self.floor - 1
+    }
+
+    fn bid_of(self, couplings: Couplings<'_>, node: usize) -> u64 {
+        self.number << 48 | couplings.hashed_id(node) >> 16
+    }
+}
+
+fn as_atomics(items: &mut Buffer<u64>) -> &[AtomicU64] {
+    const { assert!(align_of::<AtomicU64>() == align_of::<u64>()) };
+    // SAFETY: the two types have one layout, and the borrow is exclusive.
+    unsafe { &*(std::ptr::from_mut(items.on_host_mut()) as *const [AtomicU64]) }
 }
 
 pub fn start(
     device: &Device,
     couplings: Couplings<'_>,
     keys: &mut Buffer<LocalOrdinal>,
-    labels: &mut Buffer<GlobalOrdinal>,
 ) -> Result<()> {
-    let (ids, size) = (couplings.nodes.graph.row_map().id_list(), couplings.nodes.size);
     couplings.each_node(device, keys, |node, key| {
         let is_coupled = couplings.of(node).any(|(_, grade)| grade >= LEAST_STRONG);
-        let random = (scrambled(ids.id(node * size)) >> 33) as LocalOrdinal + 1;
+        let random = (couplings.hashed_id(node) >> 33) as LocalOrdinal + 1;
         *key = if is_coupled { random } else { WITHDRAWN };
     });
-    couplings.each_node(device, labels, |_, label| *label = SKIP);
     Ok(())
 }
 
-pub fn spread(
+pub fn bid(
     device: &Device,
     couplings: Couplings<'_>,
-    keys: &Buffer<LocalOrdinal>,
-    greatest: &mut Buffer<LocalOrdinal>,
+    round: Round,
+    keys: &mut Buffer<LocalOrdinal>,
+    bids: &mut Buffer<u64>,
 ) -> Result<()> {
-    let keys = keys.on_host();
-    couplings.each_node(device, greatest, |node, most| {
-        if is_undecided(*most) {
-            *most = couplings.greatest_beside(keys, node);
+    let bids = as_atomics(bids);
+    couplings.each_node(device, keys, |node, key| {
+        if !round.has(*key) {
+            return;
+        }
+        if couplings.wanted_by(node).any(|wanted| bids[wanted].load(Relaxed) == CLAIMED) {
+            *key = WITHDRAWN;
+            return;
+        }
+        let own = round.bid_of(couplings, node);
+        for bid in couplings.wanted_by(node).map(|wanted| &bids[wanted]) {
+            if bid.load(Relaxed) < own {
+                bid.fetch_max(own, Relaxed);
+            }
         }
     });
     Ok(())
 }
 
-pub fn decide(
+pub fn elect(
     device: &Device,
     couplings: Couplings<'_>,
-    greatest: &Buffer<LocalOrdinal>,
+    round: Round,
     keys: &mut Buffer<LocalOrdinal>,
+    bids: &mut Buffer<u64>,
 ) -> Result<bool> {
-    let greatest = greatest.on_host();
+    let bids = as_atomics(bids);
     Ok(couplings.any_node(device, keys, |node, key| {
-        if is_undecided(*key) {
-            match couplings.greatest_beside(greatest, node) {
-                ROOT => *key = WITHDRAWN,
-                most if most == *key => *key = ROOT,
-                _ => {}
+        if round.has(*key) {
+            let own = round.bid_of(couplings, node);
+            if couplings.wanted_by(node).all(|wanted| bids[wanted].load(Relaxed) == own) {
+                couplings.wanted_by(node).for_each(|wanted| bids[wanted].store(CLAIMED, Relaxed));
+                *key = ROOT;
             }
         }
-        is_undecided(*key)
+        (*key != WITHDRAWN) & (*key != ROOT)
     }))
+}
+
+pub fn claim(
+    device: &Device,
+    couplings: Couplings<'_>,
+    roots: &Buffer<LocalOrdinal>,
+    labels: &Buffer<GlobalOrdinal>,
+    claims: &mut Buffer<u64>,
+) -> Result<()> {
+    let (roots, labels, claims) = (roots.on_host(), labels.on_host(), as_atomics(claims));
+    device.pool().each(device.pool().split(roots.len()), |share| {
+        for (&root, label) in roots[share.clone()].iter().zip(&labels[share]) {
+            couplings
+                .wanted_by(root as usize)
+                .for_each(|node| claims[node].store(label + 1, Relaxed));
+        }
+    });
+    Ok(())
 }
 
 pub fn join(
     device: &Device,
     couplings: Couplings<'_>,
-    known: &Buffer<GlobalOrdinal>,
+    claims: &Buffer<u64>,
     labels: &mut Buffer<GlobalOrdinal>,
 ) -> Result<()> {
-    let known = known.on_host();
-    // The label breaks ties, in an order that favours no direction in the mesh.
-    let rating = |grade: Grade, label: u64| {
-        u64::from(grade) << 56 | label.wrapping_mul(0x9e37_79b9_7f4a_7c15) << 8 >> 8
-    };
+    let claims = claims.on_host();
     couplings.each_node(device, labels, |node, label| {
-        *label = known[node];
-        if *label == SKIP {
-            let mut best = 0;
+        let (mut chosen, mut best) = (claims[node], 0);
+        if chosen == 0 {
             for (other, grade) in couplings.of(node) {
-                let is_offer = (grade >= LEAST_STRONG) & (known[other] != SKIP);
-                let rating = rating(grade, known[other]) * u64::from(is_offer);
-                *label = std::hint::select_unpredictable(rating > best, known[other], *label);
+                // The claim breaks ties, in an order that favours no direction in the mesh.
+                let tie = claims[other].wrapping_mul(0x9e37_79b9_7f4a_7c15) << 8 >> 8;
+                let is_offer = (grade >= LEAST_STRONG) & (claims[other] != 0);
+                let rating = select_unpredictable(is_offer, u64::from(grade) << 56 | tie, 0);
+                chosen = select_unpredictable(rating > best, claims[other], chosen);
                 best = best.max(rating);
             }
         }
+        *label = chosen.checked_sub(1).unwrap_or(SKIP);
     });
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Grouping strongly coupled nodes, across ranks.
 //!
-//! The *roots* are a set of nodes no two of which are within two strong couplings of each other.
-//! Their neighbours join them, and the remaining nodes join a neighbour.
+//! In the order of their hashed ids, nodes become *roots* and claim their strong neighbours, unless
+//! one of those is claimed already. The remaining nodes then join a neighbour.
 //!
 //! The strength of a coupling is the Frobenius norm of its block, once the matrix is scaled so that
 //! each node's diagonal has norm one. A scalar problem also heeds the sign. Only entries opposite to
@@ -33,9 +33,14 @@ const LEAST_STRONG: Grade = 2;
 /// Those along the long sides of a cell reach a quarter.
 const SHARE_OF_STRONGEST: f64 = 0.3;
 
-/// The keys of nodes that are decided. The others have random keys in between.
+/// The keys of nodes that are decided. The others have the high bits of their hashed ids, from one to
+/// `HIGHEST_KEY`.
 const WITHDRAWN: LocalOrdinal = 0;
 const ROOT: LocalOrdinal = ABSENT;
+const HIGHEST_KEY: LocalOrdinal = 1 << 31;
+
+/// The bid for a node that a root has claimed.
+const CLAIMED: u64 = u64::MAX;
 
 /// A level that keeps more than this share of the rows is not worth its cost.
 const LEAST_COARSENING: f64 = 0.9;
@@ -61,9 +66,7 @@ pub(super) fn grades<S: Scalar>(fine: &Fine<'_, S>, threshold: f64) -> Result<Bu
 pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
     let Couplings { nodes, shape, .. } = couplings;
     let (comm, device, map) = (nodes.comm(), nodes.device(), nodes.graph.row_map());
-    let allocate = || Ok((nodes.room(1)?, nodes.room(1)?));
-    let (mut labels, mut nearest) = comm.agree(allocate())?;
-    let roots = roots(couplings, &mut labels)?;
+    let roots = roots(couplings)?;
     let rows = comm.all_reduce((roots.len() * shape.vectors) as u64, |a, b| a + b);
     if rows == 0 || rows as f64 > LEAST_COARSENING * map.global_len() as f64 {
         return Ok(None);
@@ -72,9 +75,13 @@ pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
     let id_of = |&root: &LocalOrdinal| map.id_list().id(root as usize * nodes.size);
     let mut first_ids = places_in_order(comm, &Vec::from_iter(roots.iter().map(id_of)));
     first_ids.iter_mut().for_each(|place| *place *= shape.vectors as u64);
-    nodes.share(indexed::put(device, &mut labels, &roots, &first_ids), &mut labels, 1)?;
-    nodes.share(join(device, couplings, &labels, &mut nearest), &mut nearest, 1)?;
-    nodes.share(join(device, couplings, &nearest, &mut labels), &mut labels, 1)?;
+    let allocate = || {
+        let on_device = (Buffer::from_vec(roots, device)?, Buffer::from_slice(&first_ids, device)?);
+        Ok((on_device, Buffer::zeros(nodes.count_with_ghosts(), device)?, nodes.room(1)?))
+    };
+    let ((roots, of_roots), mut claims, mut labels) = comm.agree(allocate())?;
+    nodes.share_greatest(claim(device, couplings, &roots, &of_roots, &mut claims), &mut claims)?;
+    nodes.share(join(device, couplings, &claims, &mut labels), &mut labels, 1)?;
 
     // A small level goes to every few ranks, so that its messages stay few.
     let stride = (comm.size() * COARSEST_ROWS as usize / rows as usize).max(1);
@@ -85,27 +92,33 @@ pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
     Ok(Some(Aggregates { coarse_map: Map::new(comm, IdList::new(ids.collect()), true), labels }))
 }
 
-/// In each round, an undecided node looks at the greatest key within two couplings. It becomes a root
-/// if that is its own, and withdraws if it is a root's. Also clears the `labels`. Collective.
-fn roots(
-    couplings: Couplings<'_>,
-    labels: &mut Buffer<GlobalOrdinal>,
-) -> Result<Vec<LocalOrdinal>> {
+/// The roots that taking the nodes one by one would give. In each round, the undecided nodes with high
+/// keys bid for themselves and their neighbours, and one that wins them all is a root. Collective.
+fn roots(couplings: Couplings<'_>) -> Result<Vec<LocalOrdinal>> {
     let (nodes, comm, device) = (couplings.nodes, couplings.nodes.comm(), couplings.nodes.device());
-    let mut keys = comm.agree(nodes.room(1))?;
-    nodes.share(start(device, couplings, &mut keys, labels), &mut keys, 1)?;
-    let mut greatest = comm.agree(keys.to_device(device))?;
+    let allocate = || {
+        let mut keys = Buffer::for_overwrite(nodes.count(), device)?;
+        start(device, couplings, &mut keys)?;
+        Ok((keys, Buffer::zeros(nodes.count_with_ghosts(), device)?))
+    };
+    let (mut keys, mut bids) = comm.agree(allocate())?;
+    let mut round = Round { number: 1, floor: HIGHEST_KEY - HIGHEST_KEY / 128 };
     loop {
-        nodes.share(spread(device, couplings, &keys, &mut greatest), &mut greatest, 1)?;
-        let goes_on = decide(device, couplings, &greatest, &mut keys);
-        let is_done = comm.all(matches!(goes_on, Ok(false)));
-        nodes.share(goes_on.map(drop), &mut keys, 1)?;
-        if is_done {
-            let mut roots = comm.agree(indexed::find_all(device, &keys, Wanted::Absent))?;
-            roots.retain(|&root| (root as usize) < nodes.count());
-            return Ok(roots);
+        nodes.share_greatest(bid(device, couplings, round, &mut keys, &mut bids), &mut bids)?;
+        if comm.all(!comm.agree(elect(device, couplings, round, &mut keys, &mut bids))?) {
+            return comm.agree(indexed::find_all(device, &keys, Wanted::Absent));
         }
+        let floor = HIGHEST_KEY.saturating_sub((HIGHEST_KEY - round.floor).saturating_mul(4));
+        round = Round { number: round.number + 1, floor };
     }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Round {
+    /// The top 16 bits of a bid, so that it beats those of earlier rounds.
+    number: u64,
+    /// Only keys above it take part. Most nodes so never bid, but find a claim when their turn comes.
+    floor: LocalOrdinal,
 }
 
 /// For each id, how many of all ranks' ids are less. Each rank sorts an equal part of their range.
@@ -137,7 +150,7 @@ pub(crate) struct Couplings<'a> {
     pub shape: Shape,
 }
 
-// Arrays have items for the ghost nodes too, which these read and leave unchanged.
+// All arrays but the keys have items for the ghost nodes too.
 back_ends! {
     /// The factor that scales each row and column. In a scalar problem it has the phase of the
     /// near-null vector.
@@ -145,15 +158,20 @@ back_ends! {
 
     fn grade<S: Scalar>(device, fine: &Fine<'_, S>, weights: &Buffer<S>, threshold: f64, grades: &mut Buffer<Grade>) -> Result<()>;
 
-    /// Gives each node its first key, and the label `SKIP`.
-    fn start(device, couplings: Couplings<'_>, keys: &mut Buffer<LocalOrdinal>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
+    /// Gives each node its key. One without strong couplings has withdrawn.
+    fn start(device, couplings: Couplings<'_>, keys: &mut Buffer<LocalOrdinal>) -> Result<()>;
 
-    /// Renews the greatest key at or beside each node, unless that is a decided one and so final.
-    fn spread(device, couplings: Couplings<'_>, keys: &Buffer<LocalOrdinal>, greatest: &mut Buffer<LocalOrdinal>) -> Result<()>;
+    /// Each node of the round withdraws if it meets a claim, and else bids.
+    fn bid(device, couplings: Couplings<'_>, round: Round, keys: &mut Buffer<LocalOrdinal>, bids: &mut Buffer<u64>) -> Result<()>;
 
-    /// Decides the nodes that can be, and tells whether any is left.
-    fn decide(device, couplings: Couplings<'_>, greatest: &Buffer<LocalOrdinal>, keys: &mut Buffer<LocalOrdinal>) -> Result<bool>;
+    /// Makes roots of the round's winners, and tells whether any node is undecided.
+    fn elect(device, couplings: Couplings<'_>, round: Round, keys: &mut Buffer<LocalOrdinal>, bids: &mut Buffer<u64>) -> Result<bool>;
 
-    /// Each node keeps its `known` label, or else takes that of its strongest neighbour that has one.
-    fn join(device, couplings: Couplings<'_>, known: &Buffer<GlobalOrdinal>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
+    /// Gives each root and its strong neighbours its label plus one.
+    fn claim(
+        device, couplings: Couplings<'_>, roots: &Buffer<LocalOrdinal>, labels: &Buffer<GlobalOrdinal>, claims: &mut Buffer<u64>,
+    ) -> Result<()>;
+
+    /// Each node takes the label of its claim, or else that of its strongest neighbour that has one.
+    fn join(device, couplings: Couplings<'_>, claims: &Buffer<u64>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
 }

@@ -1,5 +1,5 @@
 use crate::rows::Pattern;
-use crate::{Device, LocalOrdinal, Offset, Result};
+use crate::{Buffer, Device, LocalOrdinal, Offset, Result};
 
 pub fn list_neighbours(
     device: &Device,
@@ -25,4 +25,17 @@ pub fn list_neighbours(
             })
         });
     Ok(!fit.contains(&false))
+}
+
+pub fn raise(
+    _: &Device,
+    places: &Buffer<LocalOrdinal>,
+    offers: &Buffer<u64>,
+    items: &mut Buffer<u64>,
+) -> Result<()> {
+    for (&place, &offer) in places.on_host().iter().zip(offers.on_host()) {
+        let item = &mut items.on_host_mut()[place as usize];
+        *item = offer.max(*item);
+    }
+    Ok(())
 }

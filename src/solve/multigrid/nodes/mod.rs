@@ -28,6 +28,8 @@ pub(crate) struct Nodes {
     /// The nodes that are other ranks' ghosts, in the order of `link`.
     sent: Vec<LocalOrdinal>,
     link: Link,
+    /// From the ghosts to their owners.
+    back: Link,
 }
 
 impl Nodes {
@@ -55,6 +57,7 @@ impl Nodes {
             graph: graph.clone(),
             blocks: blocks.flatten(),
             sent: sent.iter().step_by(size).map(|&row| row / size as LocalOrdinal).collect(),
+            back: Link::new(route.reversed(), device),
             link: Link::new(route, device),
         }))
     }
@@ -102,6 +105,18 @@ impl Nodes {
         self.comm().agree(arrived.and_then(|arrived| {
             items.copy_from(self.count() * width, &arrived.incoming, 0..arrived.incoming.len())
         }))
+    }
+
+    /// Gives each node, and its ghosts on other ranks, the greatest of all their items. Collective.
+    pub fn share_greatest(&self, filling: Result<()>, items: &mut Buffer<u64>) -> Result<()> {
+        let packed = filling.and_then(|()| self.back.channel(1)).and_then(|mut channel| {
+            channel.outgoing.copy_from(0, items, self.count()..items.len()).map(|()| channel)
+        });
+        let raised = self.back.send(self.comm().agree(packed)?).finish().and_then(|arrived| {
+            let nodes = Buffer::from_slice(&self.sent, self.device())?;
+            raise(self.device(), &nodes, &arrived.incoming, items)
+        });
+        self.share(raised, items, 1)
     }
 }
 
@@ -166,4 +181,7 @@ fn pattern_of_blocks(device: &Device, rows: &Pattern, size: usize) -> Result<Opt
 back_ends! {
     /// Fills `blocks`, and tells whether the rows consist of full, aligned blocks.
     fn list_neighbours(device, rows: &Pattern, size: usize, blocks: &mut Pattern) -> Result<bool>;
+
+    /// Raises the items at `places`, which may repeat, to the `offers`.
+    fn raise(device, places: &Buffer<LocalOrdinal>, offers: &Buffer<u64>, items: &mut Buffer<u64>) -> Result<()>;
 }

@@ -2,6 +2,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Smoothing;
 use crate::device::cuda::{Grid, KernelArg, WARP, kernel_file};
+use crate::local::counts_to_starts;
 use crate::rows::{Pattern, PatternView};
 use crate::{Buffer, Device, Offset, Result, Scalar};
 
@@ -37,23 +38,22 @@ unsafe fn launch<S: Scalar>(
     unsafe { program.launch(fine.nodes.device(), entry, grid, &arguments) }
 }
 
-pub fn count_blocks<S: Scalar>(
-    _: &Device,
-    smoothing: &Smoothing<'_, S>,
-    counts: &mut Buffer<Offset>,
-) -> Result<()> {
-    // SAFETY: there is a count for each node.
-    unsafe { launch(smoothing, "count_blocks", &[counts.of_len(smoothing.fine.nodes.count() + 1)]) }
-}
-
 pub fn smooth<S: Scalar>(
-    _: &Device,
+    device: &Device,
     smoothing: &Smoothing<'_, S>,
-    starts: &Buffer<Offset>,
-    pattern: &mut Pattern,
-    values: &mut Buffer<S>,
-) -> Result<()> {
+) -> Result<(Pattern, Buffer<S>)> {
     let Smoothing { fine, tentative, inverses, damping, .. } = smoothing;
+    let mut starts = Buffer::<Offset>::zeros(fine.nodes.count() + 1, device)?;
+    // SAFETY: there is a count for each node.
+    unsafe { launch(smoothing, "count_blocks", &[&starts]) }?;
+    counts_to_starts(device, &mut starts)?;
+    let entries = starts.get(fine.nodes.count())? as usize * fine.shape.block_len();
+    let pattern = Pattern {
+        offsets: Buffer::zeros(fine.diagonal.len() + 1, device)?,
+        columns: Buffer::for_overwrite(entries, device)?,
+        width: tentative.columns.column_map().len(),
+    };
+    let values = Buffer::for_overwrite(entries, device)?;
     let arguments: [&dyn KernelArg; _] = [
         &fine.a.values,
         fine.row_sizes,
@@ -62,11 +62,12 @@ pub fn smooth<S: Scalar>(
         fine.null_space,
         damping,
         &pattern.view(),
-        values.of_len(pattern.entries()),
+        &values,
     ];
     // SAFETY: the pattern has room for the blocks that were counted, and the arrays are the level's.
     unsafe {
-        launch(smoothing, "list_columns", &[starts, &pattern.offsets, &pattern.columns])?;
-        launch(smoothing, "smooth", &arguments)
+        launch(smoothing, "list_columns", &[&starts, &pattern.offsets, &pattern.columns])?;
+        launch(smoothing, "smooth", &arguments)?;
     }
+    Ok((pattern, values))
 }

@@ -1,198 +1,223 @@
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::{MOST_LUMPED, Smoothing};
 use crate::device::simd::vectorized;
-use crate::device::{Disjoint, zeroed_vec};
+use crate::device::{reserved_vec, zeroed_vec};
+use crate::local::counts_to_starts;
 use crate::rows::Pattern;
 use crate::solve::multigrid::aggregates::IGNORED;
 use crate::solve::multigrid::common::{ExactSums, Shape};
-use crate::{Buffer, Device, LocalOrdinal, Offset, Result, Scalar};
+use crate::{Buffer, Device, LOCAL_SKIP, LocalOrdinal, Offset, Result, Scalar};
 
-/// Finds the different aggregates that a node is coupled to, without a branch on any of them.
-struct Finder {
-    /// For each coarse column, and a spare one past them, one more than the last node that had it.
-    last_seen: Vec<LocalOrdinal>,
-    found: Vec<LocalOrdinal>,
-}
+/// A thread's rows are kept in pieces with room for this many entries, since their number is unknown.
+const PIECE: usize = 1 << 15;
 
-impl Finder {
-    fn new<S>(smoothing: &Smoothing<'_, S>) -> Result<Self> {
-        let last_seen = zeroed_vec(smoothing.tentative.columns.column_map().len() + 1)?;
-        Ok(Self { last_seen, found: Vec::new() })
-    }
-
-    #[inline(always)]
-    fn find<S>(&mut self, smoothing: &Smoothing<'_, S>, node: usize) -> &mut [LocalOrdinal] {
-        let (pattern, aggregates) =
-            (smoothing.fine.nodes.pattern(), smoothing.tentative.aggregates.on_host());
-        let grades = &smoothing.couplings.grades.on_host()[pattern.span(node)];
-        let (spare, stamp) = (self.last_seen.len() as LocalOrdinal - 1, node as LocalOrdinal + 1);
-        self.last_seen[spare as usize] = stamp;
-        self.found.resize(self.found.len().max(grades.len()), 0);
-        let mut count = 0;
-        for (&neighbour, &grade) in pattern.row(node).iter().zip(grades) {
-            let ignored = LocalOrdinal::from(grade == IGNORED).wrapping_neg();
-            let aggregate = (aggregates[neighbour as usize] | ignored).min(spare);
-            let last = std::mem::replace(&mut self.last_seen[aggregate as usize], stamp);
-            self.found[count] = aggregate;
-            count += usize::from(last != stamp);
-        }
-        &mut self.found[..count]
-    }
-}
-
-pub fn count_blocks<S: Scalar>(
-    device: &Device,
-    smoothing: &Smoothing<'_, S>,
-    counts: &mut Buffer<Offset>,
-) -> Result<()> {
-    let (threads, shares) = (device.pool(), smoothing.fine.nodes.pattern().split(device.pool()));
-    let count = |nodes: Range<usize>, counts: &mut [Offset]| {
-        let mut finder = Finder::new(smoothing)?;
-        nodes.zip(counts).for_each(|(node, to)| *to = finder.find(smoothing, node).len() as Offset);
-        Ok(())
-    };
-    threads.each_piece(shares, counts.on_host_mut(), |node| node, count).into_iter().collect()
-}
+/// The columns and values of some rows.
+type Piece<S> = (Vec<LocalOrdinal>, Vec<S>);
 
 pub fn smooth<S: Scalar>(
     device: &Device,
     smoothing: &Smoothing<'_, S>,
-    starts: &Buffer<Offset>,
-    pattern: &mut Pattern,
-    values: &mut Buffer<S>,
-) -> Result<()> {
-    let (threads, starts, width) = (device.pool(), starts.on_host(), pattern.width);
-    let ends = Disjoint::new(&mut pattern.offsets.on_host_mut()[1..]);
-    let (columns, values) =
-        (Disjoint::new(pattern.columns.on_host_mut()), Disjoint::new(values.on_host_mut()));
-    let fill = |nodes: Range<usize>| {
-        let (mut finder, shape) = (Finder::new(smoothing)?, smoothing.fine.shape);
-        let mut sums = zeroed_vec(width * shape.node_size + shape.block_len())?;
+) -> Result<(Pattern, Buffer<S>)> {
+    let (threads, Smoothing { fine, tentative, .. }) = (device.pool(), smoothing);
+    let width = tentative.columns.column_map().len();
+    let make_rows = |nodes: Range<usize>, lengths: &mut [Offset]| {
+        let mut row = BlockRow::new(smoothing, width)?;
         vectorized(
             #[inline(always)]
             || {
-                shape.specialized(
+                fine.shape.specialized(
                     #[inline(always)]
-                    |shape| {
-                        for node in nodes {
-                            let (size, len) = (shape.node_size, shape.block_len());
-                            let entries =
-                                starts[node] as usize * len..starts[node + 1] as usize * len;
-                            let found = finder.find(smoothing, node);
-                            found.sort_unstable();
-                            // SAFETY: these are the node's own rows.
-                            let (ends, columns, values) = unsafe {
-                                let ends = ends.slice(node * size..(node + 1) * size);
-                                (
-                                    ends,
-                                    columns.slice(entries.clone()),
-                                    values.slice(entries.clone()),
-                                )
-                            };
-                            for (end, rows) in ends.iter_mut().zip(1..) {
-                                *end =
-                                    (entries.start + rows * found.len() * shape.vectors) as Offset;
-                            }
-                            smoothing.multiply(shape, node, &mut sums);
-                            smoothing.finish(shape, node, found, &mut sums, columns, values);
-                        }
-                    },
+                    |shape| row.make_all(shape, nodes, lengths),
                 )
             },
-        );
-        Ok(())
+        )
     };
-    threads.each(smoothing.fine.nodes.pattern().split(threads), fill).into_iter().collect()
+    let mut offsets = Buffer::zeros(fine.diagonal.len() + 1, device)?;
+    let (shares, first_row) = (fine.nodes.pattern().split(threads), |node| node * fine.nodes.size);
+    let made = threads.each_piece(shares, offsets.on_host_mut(), first_row, make_rows);
+    let made = made.into_iter().collect::<Result<Vec<_>>>()?;
+    counts_to_starts(device, &mut offsets)?;
+
+    let entries = offsets.get(fine.diagonal.len())? as usize;
+    let (mut columns, mut values) = (zeroed_vec(entries)?, zeroed_vec(entries)?);
+    let (mut free_columns, mut free_values) = (&mut columns[..], &mut values[..]);
+    let mut room_for =
+        |len| free_columns.split_off_mut(..len).zip(free_values.split_off_mut(..len));
+    let placed = made.into_iter().map(|pieces| {
+        let place = |piece: Piece<S>| (room_for(piece.0.len()).expect("the lengths add up"), piece);
+        Vec::from_iter(pieces.into_iter().map(place))
+    });
+    threads.each(placed, |pieces| {
+        for ((columns, values), piece) in pieces {
+            columns.copy_from_slice(&piece.0);
+            values.copy_from_slice(&piece.1);
+        }
+    });
+    Ok((Pattern { offsets, columns: columns.into(), width }, values.into()))
 }
 
-impl<S: Scalar> Smoothing<'_, S> {
-    /// Adds a node's rows of A T to `sums`, which has a block for each aggregate and a spare one.
-    #[inline(always)]
-    fn multiply(&self, shape: Shape, node: usize, sums: &mut [S]) {
-        let (Shape { node_size: size, vectors }, len) = (shape, shape.block_len());
-        let (pattern, aggregates) =
-            (self.fine.nodes.pattern(), self.tentative.aggregates.on_host());
-        let (span, neighbours) = (pattern.span(node), pattern.row(node));
-        let values =
-            &self.fine.a.values.on_host()[span.start * size * size..span.end * size * size];
-        let (grades, basis) =
-            (&self.couplings.grades.on_host()[span], self.tentative.basis.on_host());
-        let (bounds, spare) =
-            (&self.fine.row_sizes.on_host()[node * size..][..size], (sums.len() - len) / size);
+/// A node's rows of A T, in the making. Arrays by coarse column end with a spare place, which takes
+/// what is left out, so that no branch depends on an entry.
+struct BlockRow<'a, S> {
+    smoothing: &'a Smoothing<'a, S>,
+    /// By coarse column, one more than the last node that had it.
+    last_seen: Vec<LocalOrdinal>,
+    /// A block for each aggregate.
+    sums: Vec<S>,
+    /// The node's aggregates.
+    found: Vec<LocalOrdinal>,
+}
 
-        if shape.is_scalar() {
-            let (null_space, own) = (self.fine.null_space.on_host(), aggregates[node] as usize);
-            let own_size = null_space[node].modulus();
-            let to_basis = if own_size > 0.0 { basis[node].modulus() / own_size } else { 0.0 };
-            let exact = ExactSums::within(bounds[0] * MOST_LUMPED);
-            let mut on_own = S::zero();
-            for ((&neighbour, &grade), &value) in neighbours.iter().zip(grades).zip(values) {
-                let (neighbour, is_ignored) = (neighbour as usize, grade == IGNORED);
-                let (aggregate, lumped) = (
-                    aggregates[neighbour] as usize,
-                    null_space[neighbour] * S::from_real(to_basis),
-                );
-                let factor = std::hint::select_unpredictable(is_ignored, lumped, basis[neighbour]);
-                let term = exact.rounded(value * factor);
-                // Most terms go to the node's own aggregate, whose sum stays in a register.
-                let is_own = is_ignored | (aggregate == own);
-                if (aggregate < spare) & (factor.modulus() <= MOST_LUMPED) {
-                    on_own += std::hint::select_unpredictable(is_own, term, S::zero());
-                    sums[std::hint::select_unpredictable(is_own, spare, aggregate)] += term;
-                }
-            }
-            sums[own.min(spare)] = on_own;
-            return;
-        }
-        for (block, (&neighbour, &grade)) in neighbours.iter().zip(grades).enumerate() {
-            let aggregate = aggregates[neighbour as usize] as usize;
-            if grade == IGNORED || aggregate >= spare {
-                continue;
-            }
-            let (basis, sums) =
-                (&basis[neighbour as usize * len..][..len], &mut sums[aggregate * size..][..len]);
-            for i in 0..size {
-                let a = &values[(i * neighbours.len() + block) * size..][..size];
-                let exact = ExactSums::within(bounds[i]);
-                for k in 0..vectors {
-                    let term =
-                        (1..size).fold(a[0] * basis[k], |t, j| t + a[j] * basis[j * vectors + k]);
-                    sums[i * vectors + k] += exact.rounded(term);
-                }
-            }
-        }
+impl<'a, S: Scalar> BlockRow<'a, S> {
+    fn new(smoothing: &'a Smoothing<'a, S>, width: usize) -> Result<Self> {
+        let (last_seen, sums) =
+            (zeroed_vec(width + 1)?, zeroed_vec(width * smoothing.fine.nodes.size + 1)?);
+        Ok(Self { smoothing, last_seen, sums, found: Vec::new() })
     }
 
-    /// Makes a node's rows from the `sums` of the aggregates `found`, and clears those.
+    #[inline(always)]
+    fn make_all(
+        &mut self,
+        shape: Shape,
+        nodes: Range<usize>,
+        lengths: &mut [Offset],
+    ) -> Result<Vec<Piece<S>>> {
+        let (mut pieces, mut piece) = (Vec::new(), (Vec::new(), Vec::new()));
+        for (node, lengths) in nodes.zip(lengths.chunks_exact_mut(shape.node_size)) {
+            let neighbours = self.smoothing.fine.nodes.pattern().span(node).len();
+            self.found.resize(self.found.len().max(neighbours), 0);
+            let count = if shape.is_scalar() {
+                self.add_scalars(node)
+            } else {
+                self.add_blocks(shape, node)
+            };
+            self.found[..count].sort_unstable();
+            lengths.fill((count * shape.vectors) as Offset);
+            if piece.0.len() + count * shape.block_len() > piece.0.capacity() {
+                let room = PIECE.max(count * shape.block_len());
+                pieces.push(std::mem::replace(
+                    &mut piece,
+                    (reserved_vec(room)?, reserved_vec(room)?),
+                ));
+            }
+            self.finish(shape, node, count, &mut piece);
+        }
+        pieces.push(piece);
+        Ok(pieces)
+    }
+
+    /// Sums a row, and returns the number of aggregates found.
+    #[inline(always)]
+    fn add_scalars(&mut self, row: usize) -> usize {
+        let Smoothing { fine, couplings, tentative, .. } = self.smoothing;
+        let (span, aggregates) = (fine.nodes.pattern().span(row), tentative.aggregates.on_host());
+        let len = aggregates.len();
+        let (basis, null_space) =
+            (&tentative.basis.on_host()[..len], &fine.null_space.on_host()[..len]);
+        let (own, own_size) = (aggregates[row], null_space[row].modulus());
+        let to_basis =
+            S::from_real(if own_size > 0.0 { basis[row].modulus() / own_size } else { 0.0 });
+        let exact = ExactSums::within(fine.row_sizes.on_host()[row] * MOST_LUMPED);
+        let (last_seen, found) = (&mut self.last_seen[..], &mut self.found[..]);
+        let (sums, spare) =
+            (&mut self.sums[..last_seen.len()], last_seen.len() as LocalOrdinal - 1);
+        let (stamp, mut count) = (row as LocalOrdinal + 1, 0);
+        last_seen[spare as usize] = stamp;
+
+        let entries =
+            couplings.grades.on_host()[span.clone()].iter().zip(&fine.a.values.on_host()[span]);
+        for (&column, (&grade, &value)) in fine.nodes.pattern().row(row).iter().zip(entries) {
+            let (other, is_ignored) = (aggregates[column as usize], grade == IGNORED);
+            let factors = [basis[column as usize], null_space[column as usize] * to_basis];
+            let factor = factors[usize::from(is_ignored)];
+            let counts = (other < spare) & (factor.modulus() <= MOST_LUMPED);
+            let aggregate = select_unpredictable(is_ignored, own, other).min(spare);
+            let aggregate = select_unpredictable(counts, aggregate, spare);
+            sums[aggregate as usize] += exact.rounded(value * factor);
+            found[count] = aggregate;
+            count +=
+                usize::from(std::mem::replace(&mut last_seen[aggregate as usize], stamp) != stamp);
+        }
+        count
+    }
+
+    /// Sums a node's rows, and returns the number of aggregates found.
+    #[inline(always)]
+    fn add_blocks(&mut self, shape: Shape, node: usize) -> usize {
+        let Smoothing { fine, couplings, tentative, .. } = self.smoothing;
+        let (size, len) = (shape.node_size, shape.block_len());
+        let (span, neighbours) = (fine.nodes.pattern().span(node), fine.nodes.pattern().row(node));
+        let values = &fine.a.values.on_host()[span.start * size * size..span.end * size * size];
+        let (grades, bounds) =
+            (&couplings.grades.on_host()[span], &fine.row_sizes.on_host()[node * size..][..size]);
+        let (stamp, mut count) = (node as LocalOrdinal + 1, 0);
+        for (block, (&neighbour, &grade)) in neighbours.iter().zip(grades).enumerate() {
+            let aggregate = tentative.aggregates.on_host()[neighbour as usize];
+            if grade == IGNORED || aggregate == LOCAL_SKIP {
+                continue;
+            }
+            self.found[count] = aggregate;
+            count += usize::from(
+                std::mem::replace(&mut self.last_seen[aggregate as usize], stamp) != stamp,
+            );
+            let basis = &tentative.basis.on_host()[neighbour as usize * len..][..len];
+            add_product(
+                shape,
+                (&values[block * size..], neighbours.len() * size),
+                bounds,
+                basis,
+                &mut self.sums[aggregate as usize * size..][..len],
+            );
+        }
+        count
+    }
+
+    /// Makes a node's rows of the prolongator from its `count` blocks of sums, and clears those.
     #[inline(always)]
     fn finish(
-        &self,
+        &mut self,
         shape: Shape,
         node: usize,
-        found: &[LocalOrdinal],
-        sums: &mut [S],
-        columns: &mut [LocalOrdinal],
-        values: &mut [S],
+        count: usize,
+        (columns, values): &mut Piece<S>,
     ) {
+        let Smoothing { tentative, inverses, damping, .. } = *self.smoothing;
         let (Shape { node_size: size, vectors }, len) = (shape, shape.block_len());
-        let inverse = &self.inverses.on_host()[node * size * size..][..size * size];
-        let basis = &self.tentative.basis.on_host()[node * len..][..len];
-        for (block, &aggregate) in found.iter().enumerate() {
-            let is_own = aggregate == self.tentative.aggregates.on_host()[node];
-            let sums = &mut sums[aggregate as usize * size..][..len];
-            for i in 0..size {
-                let first = (i * found.len() + block) * vectors;
-                let (columns, values) =
-                    (&mut columns[first..][..vectors], &mut values[first..][..vectors]);
-                for k in 0..vectors {
-                    let terms = (0..size).map(|j| inverse[i * size + j] * sums[j * vectors + k]);
-                    let tentative = if is_own { basis[i * vectors + k] } else { S::zero() };
-                    values[k] = tentative + self.damping * terms.fold(S::zero(), |sum, t| sum + t);
-                    columns[k] = aggregate + k as LocalOrdinal;
-                }
+        let (found, own) = (&self.found[..count], tentative.aggregates.on_host()[node]);
+        for row in node * size..(node + 1) * size {
+            let inverse = &inverses.on_host()[row * size..][..size];
+            let basis = &tentative.basis.on_host()[row * vectors..][..vectors];
+            for &aggregate in found {
+                let sums = &self.sums[aggregate as usize * size..][..len];
+                columns.extend((0..vectors).map(|k| aggregate + k as LocalOrdinal));
+                values.extend((0..vectors).map(|k| {
+                    let sum = (0..size)
+                        .fold(S::zero(), |sum, j| sum + inverse[j] * sums[j * vectors + k]);
+                    [S::zero(), basis[k]][usize::from(aggregate == own)] + damping * sum
+                }));
             }
-            sums.fill(S::zero());
+        }
+        found.iter().for_each(|&first| self.sums[first as usize * size..][..len].fill(S::zero()));
+    }
+}
+
+/// Adds a block of A, whose rows lie `stride` apart and have these `bounds`, times one of T to `sums`.
+#[inline(always)]
+fn add_product<S: Scalar>(
+    Shape { node_size: size, vectors }: Shape,
+    (values, stride): (&[S], usize),
+    bounds: &[f64],
+    basis: &[S],
+    sums: &mut [S],
+) {
+    for i in 0..size {
+        let (a, exact) = (&values[i * stride..][..size], ExactSums::within(bounds[i]));
+        for k in 0..vectors {
+            let term =
+                (1..size).fold(a[0] * basis[k], |term, j| term + a[j] * basis[j * vectors + k]);
+            sums[i * vectors + k] += exact.rounded(term);
         }
     }
 }
