@@ -21,7 +21,7 @@ enum Kind {
     Tet,
     /// Elasticity on a cube of hexahedra, held on one side
     Elastic,
-    /// The same on a plate of two layers of cubes
+    /// The same on a plate of two layers of cells, four times thinner than wide
     Plate,
     /// Diffusion on the tetrahedra of --mesh
     Gmsh,
@@ -104,7 +104,7 @@ impl Workload {
                 let side = side(100, 500);
                 let plate =
                     Mesh::unit_box(comm, Shape::Hexahedron, &[side, side, 2], Order::First)?;
-                plate.mapped(|[x, y, z]| [x, y, z * 2.0 / side as f64])
+                plate.mapped(|[x, y, z]| [x, y, z * 0.5 / side as f64])
             }
             Kind::Gmsh => read(Order::First),
             Kind::Tet10 => read(Order::Second),

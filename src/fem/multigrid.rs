@@ -89,68 +89,63 @@ impl Space {
     /// Takes values at the vertices to all nodes: each gets the mean of those that it lies between.
     /// Collective.
     fn first_order_prolongator(&self) -> Result<CrsMatrix<f64>> {
-        let (mesh, map, size) = (self.mesh(), self.map(), self.components());
-        let (origins, ids) = (self.origins_of_owned_nodes(), mesh.node_ids());
+        let (map, size, device) = (self.map(), self.components(), self.device());
+        let origins = self.origins_of_owned_nodes();
         let id_at = |node: usize| map.local_to_global((node * size) as LocalOrdinal);
-        let vertices = (0..origins.len()).filter(|&node| origins[node] == VERTEX).map(id_at);
-        let coarse = vertices.flat_map(|first| first..first + size as u64).collect();
-        let coarse = Map::from_ids(mesh.comm(), coarse)?;
-
-        let blocks = mesh.cells();
-        // The rows of some nodes: their ends, counted from the first of them, columns and values.
-        let rows_of = |(piece, origins): (usize, &[u64])| {
-            let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
-            let mut between: Vec<GlobalOrdinal> = Vec::new();
-            for (&origin, node) in origins.iter().zip(piece * PIECE..) {
-                between.clear();
-                if origin == VERTEX {
-                    between.push(id_at(node));
-                } else {
-                    let (cell, midpoint) =
-                        (origin as usize / MAX_NODES, origin as usize % MAX_NODES);
-                    let block = &blocks[cell % blocks.len()];
-                    let nodes = block.get(cell / blocks.len()).0;
-                    let vertices = block.element().midpoints()[midpoint];
-                    between.extend(vertices.iter().map(|&k| size as u64 * ids[nodes[k] as usize]));
-                    between.sort_unstable();
-                }
-                for component in 0..size as u64 {
-                    // A collapsed cell has a vertex several times.
-                    for same in between.chunk_by(|a, b| a == b) {
-                        columns.push(same[0] + component);
-                        values.push(same.len() as f64 / between.len() as f64);
-                    }
-                    ends.push(columns.len() as Offset);
-                }
-            }
-            (ends, columns, values)
+        let parents = |node: usize| match origins[node] {
+            VERTEX => Parents { ids: [id_at(node); _], len: 1 },
+            origin => Parents::of_midpoint(self.mesh(), origin as usize, size),
         };
-        let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-        self.device().install(|| {
-            let mut pieces: Vec<_> = origins.par_chunks(PIECE).enumerate().map(rows_of).collect();
-            let mut start = 0;
-            for (ends, columns, _) in &mut pieces {
-                offsets.extend(ends.iter().map(|end| start + end));
-                start += columns.len() as Offset;
-            }
-            columns = pieces.iter().flat_map(|piece| &piece.1).copied().collect();
-            values = pieces.iter().flat_map(|piece| &piece.2).copied().collect();
+        let (coarse, offsets, columns, values) = device.install(|| {
+            let vertices =
+                (0..origins.len()).into_par_iter().filter(|&node| origins[node] == VERTEX);
+            let coarse = vertices.flat_map_iter(|node| id_at(node)..id_at(node) + size as u64);
+            let mut offsets = vec![0; map.len() + 1];
+            offsets[1..].par_chunks_mut(size).enumerate().for_each(|(node, lengths)| {
+                lengths.fill(parents(node).weighted().count() as Offset);
+            });
+            (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
+
+            let start = |node: usize| offsets[node.min(origins.len()) * size] as usize;
+            let (mut columns, mut values) =
+                (vec![0; start(usize::MAX)], vec![0.0; start(usize::MAX)]);
+            let (mut free_columns, mut free_values) = (&mut columns[..], &mut values[..]);
+            let pieces = (0..origins.len()).step_by(PIECE).filter_map(|first| {
+                let len = start(first + PIECE) - start(first);
+                Some((first, free_columns.split_off_mut(..len)?, free_values.split_off_mut(..len)?))
+            });
+            Vec::from_iter(pieces).into_par_iter().for_each(|(first, columns, values)| {
+                let mut entries = columns.iter_mut().zip(values);
+                for parents in (first..origins.len()).take(PIECE).map(parents) {
+                    for component in 0..size as u64 {
+                        for ((id, weight), entry) in parents.weighted().zip(&mut entries) {
+                            (*entry.0, *entry.1) = (id + component, weight);
+                        }
+                    }
+                }
+            });
+            (coarse.collect(), offsets, columns, values)
         });
-        CrsMatrix::from_csr(map, &coarse, &offsets, &columns, &values, self.device())
+        let coarse = Map::from_ids(map.comm(), coarse)?;
+        CrsMatrix::from_csr(map, &coarse, &offsets, &columns, &values, device)
     }
 
     /// The [`origins`] of the nodes of this rank's rows, in their order. Collective.
     fn origins_of_owned_nodes(&self) -> Vec<u64> {
         let (mesh, map, size) = (self.mesh(), self.map(), self.components());
-        let (origins, first_rows) = (self.device().install(|| origins(mesh)), self.first_rows(map));
-        let (mut owned, mut foreign) = (vec![0; map.len() / size], Vec::new());
-        for (node, (origin, first)) in origins.into_iter().zip(first_rows).enumerate() {
-            match (origin.into_inner(), first) {
-                (VERTEX, LOCAL_SKIP) => foreign.push(self.unknowns_at(node).start),
-                (_, LOCAL_SKIP) => {}
-                (origin, first) => owned[first as usize / size] = origin,
-            }
-        }
+        let first_rows = self.first_rows(map);
+        let (mut owned, foreign): (Vec<_>, Vec<_>) = self.device().install(|| {
+            let (all, owned) = (origins(mesh), zeros(map.len() / size));
+            let place = |(node, &first): (usize, &LocalOrdinal)| {
+                let origin = all[node].load(Relaxed);
+                if first != LOCAL_SKIP {
+                    owned[first as usize / size].store(origin, Relaxed);
+                }
+                (first == LOCAL_SKIP && origin == VERTEX).then(|| self.unknowns_at(node).start)
+            };
+            let foreign = first_rows.par_iter().enumerate().filter_map(place).collect();
+            (owned.into_iter().map(AtomicU64::into_inner).collect(), foreign)
+        });
         // At a hanging node, only another rank's cell may show that it is a vertex.
         let mut claims: Vec<_> = map.owners(&foreign).into_iter().flatten().zip(foreign).collect();
         claims.sort_unstable();
@@ -163,10 +158,41 @@ impl Space {
     }
 }
 
+/// The first unknowns of the vertices that a node lies between, in ascending order.
+struct Parents {
+    ids: [GlobalOrdinal; 8],
+    len: usize,
+}
+
+impl Parents {
+    fn of_midpoint(mesh: &Mesh, origin: usize, components: usize) -> Self {
+        let (cell, blocks) = (origin / MAX_NODES, mesh.cells());
+        let block = &blocks[cell % blocks.len()];
+        let (nodes, ends) =
+            (block.get(cell / blocks.len()).0, block.element().midpoints()[origin % MAX_NODES]);
+        let mut ids = [0; 8];
+        for (id, &end) in ids.iter_mut().zip(ends) {
+            *id = components as u64 * mesh.node_ids()[nodes[end] as usize];
+        }
+        ids[..ends.len()].sort_unstable();
+        Self { ids, len: ends.len() }
+    }
+
+    /// Each once, with its weight. A collapsed cell has a vertex several times.
+    fn weighted(&self) -> impl Iterator<Item = (GlobalOrdinal, f64)> {
+        let runs = self.ids[..self.len].chunk_by(|a, b| a == b);
+        runs.map(|same| (same[0], same.len() as f64 / self.len as f64))
+    }
+}
+
+fn zeros(len: usize) -> Vec<AtomicU64> {
+    (0..len).into_par_iter().map(|_| AtomicU64::new(0)).collect()
+}
+
 /// For each node [`VERTEX`], or else one number made of a cell that has it, that cell's block, and the
 /// node's place among the midpoints there.
 fn origins(mesh: &Mesh) -> Vec<AtomicU64> {
-    let origins: Vec<_> = mesh.node_ids().par_iter().map(|_| AtomicU64::new(0)).collect();
+    let origins = zeros(mesh.node_ids().len());
     for (number, block) in mesh.cells().iter().enumerate() {
         let (element, cells) =
             (block.element(), block.nodes().par_chunks(block.element().node_count()));

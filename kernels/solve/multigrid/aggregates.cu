@@ -1,8 +1,9 @@
 // Strengths of couplings, roots and aggregates; see `solve::multigrid::aggregates` in Rust.
 #include "solve/multigrid/multigrid.cuh"
 
-// The threads that share a node, as in Rust.
+// As in Rust.
 constexpr int lanes = 4;
+constexpr double share_of_strongest = 0.3, dominant = 1.0 / 3.0, share_of_dominant = 0.4;
 constexpr LocalOrdinal withdrawn = 0, root = absent;
 using Bid = unsigned long long;
 constexpr Bid claimed = ~Bid(0);
@@ -23,7 +24,7 @@ __device__ __forceinline__ Grade strong_grade(double strength) {
 
 // A team owns a node, and each of its lanes some blocks.
 extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scalar* diagonal, const Scalar* weights, double threshold,
-                                 double share_of_strongest, Grade* grades) {
+                                 int components, Grade* grades, unsigned char* is_flat) {
     const Offset node = thread_index() / lanes;
     if (node >= nodes.rows) return;
     const BlockRow row(nodes, values, node);
@@ -32,9 +33,10 @@ extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scal
         const Scalar left = conjugate(weights[node * node_size + i]), right = weights[Offset(neighbours[block]) * node_size + j];
         return multiply(multiply(left, row.at(block, i, j)), right);
     };
+    const double sign = widen(diagonal[node * node_size]).re < 0 ? 1 : -1;
 
     if constexpr (is_scalar_problem) {
-        const double sign = widen(diagonal[node]).re < 0 ? 1 : -1, own_weight = modulus(weights[node]);
+        const double own_weight = modulus(weights[node]);
         const auto strength = [&](Offset block) { return neighbours[block] == node ? 0 : multiply(sign, widen(weighted(block, 0, 0)).re); };
         double strongest = 0, most_opposed = 0;
         for (Offset block = threadIdx.x % lanes; block < row.length; block += lanes) {
@@ -48,6 +50,13 @@ extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scal
             grades[row.start + block] = own > bar ? strong_grade(own) : counts ? weak : ignored;
         }
     } else {
+        const double factor = sign * (sqrt(double(node_size)) / components);
+        const auto trace = [&](Offset block) {
+            double sum = 0;
+            for (int i = 0; i < components; ++i) sum = add(sum, widen(weighted(block, i, i)).re);
+            return neighbours[block] == node ? 0 : multiply(factor, sum);
+        };
+        double greatest = 0;
         for (Offset block = threadIdx.x % lanes; block < row.length; block += lanes) {
             double square = 0;
             for (int i = 0; i < node_size; ++i) {
@@ -58,7 +67,19 @@ extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scal
             }
             const bool is_strong = neighbours[block] != node && sqrt(square) > threshold;
             grades[row.start + block] = is_strong ? strong_grade(sqrt(square)) : square > 0 ? weak : ignored;
+            greatest = greater(greatest, trace(block));
         }
+        greatest = max_of_team<lanes>(greatest);
+        long long excess = 0;
+        for (Offset block = threadIdx.x % lanes; greatest > dominant && block < row.length; block += lanes) {
+            Grade& grade = grades[row.start + block];
+            const double own = trace(block);
+            grade = own > multiply(share_of_dominant, greatest) ? strong_grade(own) : lesser(grade, weak);
+            excess += grade >= least_strong ? -2 : grade;
+        }
+        for (int mask = lanes / 2; mask > 0; mask /= 2) excess += __shfl_xor_sync(group_mask<lanes>(), excess, mask);
+        // The node's own block has counted as a weak one.
+        if (threadIdx.x % lanes == 0) is_flat[node] = excess > 1;
     }
 }
 

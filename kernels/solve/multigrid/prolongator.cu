@@ -8,12 +8,16 @@ constexpr double most_lumped = 4;
 struct Neighbourhood {
     Pattern nodes;
     const Grade* grades;
+    const unsigned char* flat_marks;
     // The first coarse column of each node's aggregate, or `local_skip`.
     const LocalOrdinal* aggregates;
+
+    __device__ bool is_flat(Offset node) const { return !is_scalar_problem && flat_marks[node]; }
 
     // Calls `use(aggregate)` for each aggregate that a node is coupled to, in ascending order.
     template <class Use>
     __device__ void for_aggregates(Offset node, Use use) const {
+        if (is_flat(node)) return use(aggregates[node]);
         constexpr int kept = 4;
         const Offset first = nodes.offsets[node] + threadIdx.x % lanes, end = nodes.offsets[node + 1];
         const auto at = [&](Offset block) { return block < end && grades[block] != ignored ? aggregates[nodes.columns[block]] : local_skip; };
@@ -33,7 +37,7 @@ struct Neighbourhood {
         }
     }
 };
-static_assert(sizeof(Neighbourhood) == 40, "`Neighbourhood` must match `NeighbourhoodView` in Rust");
+static_assert(sizeof(Neighbourhood) == 48, "`Neighbourhood` must match `NeighbourhoodView` in Rust");
 
 extern "C" __global__ void count_blocks(Neighbourhood around, Offset* counts) {
     const Offset node = thread_index() / lanes;
@@ -62,7 +66,7 @@ extern "C" __global__ void smooth(Neighbourhood around, const Scalar* __restrict
     const Offset node = thread_index() / lanes, first_row = node * node_size;
     if (node >= around.nodes.rows) return;
     const BlockRow row(around.nodes, a, node);
-    const Offset start = pattern.offsets[first_row], length = pattern.length(first_row);
+    const Offset start = pattern.offsets[first_row], length = pattern.length(first_row), blocks = around.is_flat(node) ? 0 : row.length;
     const LocalOrdinal own = around.aggregates[node];
     const auto exact = [&](int i) { return ExactSums<Scalar>(multiply(sizes[first_row + i], is_scalar_problem ? most_lumped : 1.0)); };
     const double to_basis = is_scalar_problem && modulus(null_space[node]) > 0 ? modulus(basis[node]) / modulus(null_space[node]) : 0;
@@ -72,7 +76,7 @@ extern "C" __global__ void smooth(Neighbourhood around, const Scalar* __restrict
         const LocalOrdinal aggregate = pattern.columns[start + place] - vector;
         Scalar sums[node_size] = {};
 #pragma unroll 3
-        for (Offset block = 0; block < row.length; ++block) {
+        for (Offset block = 0; block < blocks; ++block) {
             const Offset neighbour = around.nodes.columns[row.start + block];
             const LocalOrdinal other = around.aggregates[neighbour];
             const bool is_ignored = around.grades[row.start + block] == ignored;

@@ -39,8 +39,8 @@ extern "C" __global__ void invert_blocks(Pattern rows, const LocalOrdinal* diago
     Scalar block[node_size][node_size];
     for (int i = 0; i < node_size; ++i) {
         for (int j = 0; j < node_size; ++j) block[i][j] = place < rows.length(first_row) ? values[rows.offsets[first_row + i] + place + j] : Scalar(0);
-        const double size = modulus(block[i][i]), random = add(multiply(double(scrambled(ids.local_to_global(first_row + i)) >> 11), 0x1p-53), -0.5);
-        rough[first_row + i] = Scalar(size > 0 ? multiply(random, sqrt(size)) : __longlong_as_double(0x7ff8000000000000ll));
+        const double random = add(multiply(double(scrambled(ids.local_to_global(first_row + i)) >> 11), 0x1p-53), -0.5);
+        rough[first_row + i] = Scalar(multiply(random, sqrt(modulus(block[i][i]))));
     }
     invert(block, negligible);
     for (int i = 0; i < node_size; ++i) {

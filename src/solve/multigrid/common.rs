@@ -2,7 +2,22 @@
 
 use super::nodes::Nodes;
 use crate::device::cuda::Program;
-use crate::{Buffer, CrsMatrix, Scalar};
+use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
+
+/// What several steps need to know of a matrix's rows.
+pub(super) struct Rows<S> {
+    pub diagonal: Vector<S>,
+    /// The sum of the moduli in each.
+    pub sizes: Vector<f64>,
+}
+
+impl<S: Scalar> Rows<S> {
+    /// Collective.
+    pub fn of(a: &CrsMatrix<S>) -> Result<Self> {
+        let read = || Ok(Self { diagonal: a.diagonal()?, sizes: a.row_sizes()? });
+        a.graph().row_map().comm().agree(read())
+    }
+}
 
 /// A level, as the steps that coarsen it see it.
 pub(crate) struct Fine<'a, S> {

@@ -18,6 +18,7 @@ mod transfer;
 use std::fmt;
 use std::time::Duration;
 
+use common::Rows;
 use setup::{Guide, Matrix};
 use smoother::Smoother;
 use stopwatch::{Lap, Stopwatch};
@@ -130,7 +131,8 @@ impl<S: Scalar> Multigrid<S> {
             if a.graph().global_entries() < level.a.graph().global_entries() {
                 a = Matrix::Own(a.copy_onto(level.a.graph())?);
             }
-            let solver = Solver::new(&a, level.node_size, &mut watch)?;
+            let old = Some(&level.solver);
+            let solver = Solver::new(&a, &Rows::of(&a)?, level.node_size, old, &mut watch)?;
             if let Some(transfer) = &level.transfer {
                 next = Some(Matrix::Own(transfer.coarsen(&a, &mut watch)?));
             }
@@ -187,11 +189,19 @@ impl<S: Scalar> Preconditioner<S> for Multigrid<S> {
 
 impl<S: Scalar> Solver<S> {
     /// Collective.
-    fn new(a: &CrsMatrix<S>, node_size: usize, watch: &mut Stopwatch) -> Result<Self> {
+    fn new(
+        a: &CrsMatrix<S>,
+        rows: &Rows<S>,
+        node_size: usize,
+        old: Option<&Self>,
+        watch: &mut Stopwatch,
+    ) -> Result<Self> {
         if a.graph().row_map().global_len() <= COARSEST_ROWS {
             inverses::of_matrix(a).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
         } else {
-            let smoother = Smoother::new(a, node_size).inspect(|_| watch.lap("smoother"))?;
+            let old = if let Some(Self::Smoother(old)) = old { Some(&**old) } else { None };
+            let smoother =
+                Smoother::new(a, rows, node_size, old).inspect(|_| watch.lap("smoother"))?;
             Ok(Self::Smoother(Box::new(smoother)))
         }
     }

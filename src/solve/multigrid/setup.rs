@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use super::aggregates::{self, Couplings};
-use super::common::{Fine, Shape};
+use super::aggregates::{self, Couplings, Strength};
+use super::common::{Fine, Rows, Shape};
 use super::nodes::{self, Nodes};
 use super::smoother::Smoother;
 use super::stopwatch::Stopwatch;
@@ -21,8 +21,8 @@ pub(super) enum Guide<'a, S> {
     FirstLevel(&'a CrsMatrix<S>, Option<&'a Vector<S>>),
     /// The user's near-null space.
     Given(Option<&'a Vector<S>>),
-    /// The near-null space that the finer level has left, row after row, and the threshold.
-    Inherited(Buffer<S>, f64),
+    /// The near-null space that the finer level has left, row after row.
+    Inherited(Buffer<S>, Strength),
 }
 
 /// A level's matrix. The user's is copied last, when the scratch of the set-up has been freed.
@@ -69,18 +69,19 @@ pub(super) fn levels<S: Scalar>(
             Nodes::find(a.graph(), node_size)?.expect("it has been widened")
         }
     };
-    watch.lap("nodes");
-    let solver = Solver::new(&a, node_size, watch)?;
+    let rows = Rows::of(&a)?;
+    watch.lap("rows and nodes");
+    let solver = Solver::new(&a, &rows, node_size, None, watch)?;
     let next = match (guide, &solver) {
         (Guide::FirstLevel(prolongator, given), _) => {
-            Some((without_fixed_rows(&a, prolongator)?, node_size, Guide::Given(given)))
+            Some((without_fixed_rows(&a, &rows, prolongator)?, node_size, Guide::Given(given)))
         }
         (guide, Solver::Smoother(smoother)) => {
-            aggregated(&a, &nodes, Shape { node_size, vectors }, guide, smoother, watch)?
+            aggregated(&a, &rows, &nodes, Shape { node_size, vectors }, guide, smoother, watch)?
         }
         _ => None,
     };
-    drop(nodes);
+    drop((nodes, rows));
 
     let (mut levels, mut transfer) = (Vec::new(), None);
     if let Some((prolongator, coarse_size, guide)) = next {
@@ -101,18 +102,21 @@ pub(super) fn levels<S: Scalar>(
 /// None if the level does not coarsen. Collective.
 fn aggregated<S: Scalar>(
     a: &CrsMatrix<S>,
+    rows: &Rows<S>,
     nodes: &Nodes,
     shape: Shape,
     guide: Guide<'_, S>,
     smoother: &Smoother<S>,
     watch: &mut Stopwatch,
 ) -> Result<Option<Next<'static, S>>> {
-    let (diagonal, row_sizes) = diagonal_and_sizes(a)?;
-    let (mut null_space, threshold) = match guide {
-        Guide::Inherited(null_space, threshold) => (null_space, threshold),
+    let (mut null_space, strength) = match guide {
+        Guide::Inherited(null_space, strength) => (null_space, strength),
         Guide::Given(given) | Guide::FirstLevel(_, given) => (
-            tentative::starting_space(a, (&diagonal, &row_sizes), given, shape)?,
-            THRESHOLDS[usize::from(nodes.size > 1)],
+            tentative::starting_space(rows, given, shape)?,
+            Strength {
+                threshold: THRESHOLDS[usize::from(nodes.size > 1)],
+                components: nodes.size.min(shape.vectors),
+            },
         ),
     };
     if shape.is_scalar() {
@@ -120,9 +124,10 @@ fn aggregated<S: Scalar>(
         nodes.share(null_space.copy_from(0, &own, 0..own.len()), &mut null_space, 1)?;
     }
     watch.lap("near-null space");
-    let (diagonal, row_sizes, null_space) = (&diagonal, &row_sizes, &null_space);
+    let (diagonal, row_sizes, null_space) =
+        (rows.diagonal.values(), rows.sizes.values(), &null_space);
     let fine = Fine { a, nodes, diagonal, row_sizes, null_space, shape };
-    let couplings = Couplings { nodes, grades: &aggregates::grades(&fine, threshold)?, shape };
+    let couplings = Couplings { nodes, grades: &aggregates::grades(&fine, strength)?, shape };
     watch.lap("strength");
     let aggregates = aggregates::find(couplings)?;
     watch.lap("aggregates");
@@ -130,15 +135,19 @@ fn aggregated<S: Scalar>(
     let (tentative, coarse_space) = tentative::fit(&fine, &aggregates)?;
     watch.lap("tentative");
     let prolongator = prolongator::smoothed(&fine, couplings, tentative, smoother)?;
-    Ok(Some((prolongator, shape.vectors, Guide::Inherited(coarse_space, threshold / 2.0))))
+    let strength = Strength { threshold: strength.threshold / 2.0, ..strength };
+    Ok(Some((prolongator, shape.vectors, Guide::Inherited(coarse_space, strength))))
 }
 
 /// The user's prolongator, with zeros where `a` has nothing but a diagonal entry. Coarse levels leave
 /// those rows to the smoother. Collective.
-fn without_fixed_rows<S: Scalar>(a: &CrsMatrix<S>, given: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
-    let (map, device, (diagonal, sizes)) =
-        (a.graph().row_map(), a.device(), diagonal_and_sizes(a)?);
-    let factors = tentative::starting_space(a, (&diagonal, &sizes), None, Shape::SCALAR)?;
+fn without_fixed_rows<S: Scalar>(
+    a: &CrsMatrix<S>,
+    rows: &Rows<S>,
+    given: &CrsMatrix<S>,
+) -> Result<CrsMatrix<S>> {
+    let (map, device) = (a.graph().row_map(), a.device());
+    let factors = tentative::starting_space(rows, None, Shape::SCALAR)?;
     let scaled = || {
         map.check_is("Multigrid", "the row map", "the prolongator", given.graph().row_map())?;
         let range = given.graph().range_map();
@@ -148,9 +157,4 @@ fn without_fixed_rows<S: Scalar>(a: &CrsMatrix<S>, given: &CrsMatrix<S>) -> Resu
         copy.left_scale(&Vector::from_buffer(map, 1, factors, device)?).map(|()| copy)
     };
     map.comm().agree(scaled())
-}
-
-/// Collective.
-fn diagonal_and_sizes<S: Scalar>(a: &CrsMatrix<S>) -> Result<(Buffer<S>, Buffer<f64>)> {
-    comm_of(a).agree(a.diagonal().and_then(|diagonal| Ok((diagonal.values, a.row_sizes()?.values))))
 }

@@ -20,6 +20,7 @@ pub fn register(suite: &mut Suite) {
             the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
             second_order_coarsens_to_first_order,
             an_update_follows_the_values,
+            an_update_follows_the_largest_eigenvalue,
             partial_blocks_are_filled_with_zeros,
             unsuited_input_is_a_shared_error,
         ],
@@ -30,7 +31,7 @@ pub fn register(suite: &mut Suite) {
             iterations_hardly_grow_with_the_mesh,
             hard_problems_take_few_iterations,
             flat_cells_coarsen_along_their_short_sides,
-            a_thin_plate_is_solved,
+            thin_plates_are_solved,
             inclusions_1e8_times_stiffer_are_solved,
             ties_are_solved
         ],
@@ -121,16 +122,22 @@ fn flat_cells_coarsen_along_their_short_sides() {
     sparsemble::run_in_process(2, solve).unwrap();
 }
 
-/// A plate of one layer of cubes, held along one edge.
-fn a_thin_plate_is_solved() {
+/// Plates of cubes and of flat cells, held along one edge. Aggregates that ignore the flatness take
+/// over 250 iterations on those.
+fn thin_plates_are_solved() {
     let solve = |comm: &Comm| {
-        let cube = Mesh::unit_box(comm, Shape::Hexahedron, &[30, 30, 1], Order::First)?;
-        let mesh = cube.mapped(|[x, y, z]| [x, y, z / 30.0])?;
-        let space = Space::displacement(&mesh, &Device::host(comm)?)?;
-        let a = fixed(&space, &elasticity()?, "xmin".into())?;
-        iterations(&a, &space.multigrid(&a)?)
+        for (cells, thickness, most) in
+            [([16, 16, 1], 1.0 / 16.0, 40), ([12, 12, 2], 0.005, 70), ([6, 6, 8], 0.05, 45)]
+        {
+            let cube = Mesh::unit_box(comm, Shape::Hexahedron, &cells, Order::First)?;
+            let mesh = cube.mapped(|[x, y, z]| [x, y, thickness * z])?;
+            let space = Space::displacement(&mesh, &Device::host(comm)?)?;
+            let a = fixed(&space, &elasticity()?, "xmin".into())?;
+            assert!(iterations(&a, &space.multigrid(&a)?)? <= most);
+        }
+        Ok(())
     };
-    assert!(sparsemble::run_in_process(2, solve).unwrap()[0] <= 40);
+    sparsemble::run_in_process(2, solve).unwrap();
 }
 
 /// A grid of springs that is held around its edge, with stiff squares floating in it.
@@ -203,7 +210,8 @@ fn the_cycle_is_hermitian_and_has_the_bits_of_one_rank(comm: &Comm, device: &Dev
     // Three levels in the first, and two in the second.
     let grid = floating_grid(&alone, &host, [45, 2], 100.0)?;
     let mesh = Mesh::unit_box(&alone, Shape::Triangle, &[14, 12], Order::First)?;
-    let space = Space::displacement(&mesh, &host)?;
+    // Its cells range from square to flat.
+    let space = Space::displacement(&mesh.mapped(|[x, y, z]| [x, y * y * y, z])?, &host)?;
     let plate = fixed(&space, &elasticity()?, "xmin".into())?;
     compare_cycles::<Complex<f64>>(comm, device, rng, &grid, None)?;
     compare_cycles::<f64>(comm, device, rng, &plate, Some(&space.near_null_space()?))?;
@@ -282,6 +290,17 @@ fn an_update_follows_the_values(comm: &Comm, device: &Device) -> Result<()> {
     let updated = all_values(&z)?;
     Multigrid::new(&diffusion(&mesh, device)?)?.apply(&b, &mut z)?;
     assert_same_bits(&updated, &all_values(&z)?);
+    Ok(())
+}
+
+/// The eigenvalues of D⁻¹ A reach 1.2 at first and then nearly 2, beyond what the old smoother damps.
+fn an_update_follows_the_largest_eigenvalue(comm: &Comm, device: &Device) -> Result<()> {
+    let mut a = matrix(&rows(comm, 300)?, device, tridiagonal([-1.0, 10.0, -1.0]))?;
+    let (mut multigrid, mut diagonal) = (Multigrid::new(&a)?, a.diagonal()?);
+    diagonal.fill(2.1)?;
+    a.replace_diagonal(&diagonal)?;
+    multigrid.update(&a)?;
+    assert!(iterations(&a, &multigrid)? <= 15);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-use super::{Couplings, Grade, Round, SHARE_OF_STRONGEST};
+use super::{Couplings, Grades, Round, Strength};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::solve::multigrid::common::{Fine, Shape};
 use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, Scalar};
@@ -25,8 +25,8 @@ pub fn grade<S: Scalar>(
     device: &Device,
     fine: &Fine<'_, S>,
     weights: &Buffer<S>,
-    threshold: f64,
-    grades: &mut Buffer<Grade>,
+    Strength { threshold, components }: Strength,
+    grades: &mut Grades,
 ) -> Result<()> {
     let pattern = fine.nodes.pattern();
     let arguments: [&dyn KernelArg; _] = [
@@ -35,8 +35,9 @@ pub fn grade<S: Scalar>(
         fine.diagonal,
         weights.of_len(pattern.width * fine.nodes.size),
         &threshold,
-        &SHARE_OF_STRONGEST,
-        grades.of_len(pattern.entries()),
+        &(components as i32),
+        grades.of_blocks.of_len(pattern.entries()),
+        grades.is_flat.of_len(pattern.rows()),
     ];
     let grid = Grid::covering(pattern.rows() * LANES);
     // SAFETY: the matrix has a full block for each entry of the valid pattern.
@@ -55,7 +56,8 @@ impl Couplings<'_> {
     /// `more` must fit the kernel, with [`checked`](Self::checked) arrays.
     unsafe fn launch(&self, entry: &str, threads: usize, more: &[&dyn KernelArg]) -> Result<()> {
         let (pattern, device) = (self.nodes.pattern(), self.nodes.device());
-        let first: [&dyn KernelArg; _] = [&pattern.view(), self.grades.of_len(pattern.entries())];
+        let first: [&dyn KernelArg; _] =
+            [&pattern.view(), self.grades.of_blocks.of_len(pattern.entries())];
         let (grid, arguments) = (Grid::covering(threads), [&first, more].concat());
         // SAFETY: the pattern is valid, and the rest is the caller's promise.
         unsafe { program::<f64>(self.shape).launch(device, entry, grid, &arguments) }

@@ -3,9 +3,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{
-    CLAIMED, Couplings, Grade, IGNORED, LEAST_STRONG, ROOT, Round, SHARE_OF_STRONGEST, WEAK,
-    WITHDRAWN,
+    CLAIMED, Couplings, DOMINANT, Grade, Grades, IGNORED, LEAST_STRONG, ROOT, Round,
+    SHARE_OF_DOMINANT, SHARE_OF_STRONGEST, Strength, WEAK, WITHDRAWN,
 };
+use crate::device::Disjoint;
 use crate::rows::Pattern;
 use crate::solve::multigrid::common::{Fine, scrambled};
 use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, SKIP, Scalar};
@@ -32,17 +33,21 @@ pub fn grade<S: Scalar>(
     device: &Device,
     fine: &Fine<'_, S>,
     weights: &Buffer<S>,
-    threshold: f64,
-    grades: &mut Buffer<Grade>,
+    Strength { threshold, components }: Strength,
+    Grades { of_blocks, is_flat }: &mut Grades,
 ) -> Result<()> {
     let (threads, pattern, weights) = (device.pool(), fine.nodes.pattern(), weights.on_host());
+    let (values, diagonal) = (fine.a.values.on_host(), fine.diagonal.on_host());
+    let grader = Grader { pattern, values, diagonal, weights, threshold, components };
     let start = |node: usize| pattern.offsets.on_host()[node] as usize;
-    threads.each_piece(pattern.split(threads), grades.on_host_mut(), start, |nodes, grades| {
-        let grader = Grader { pattern, values: fine.a.values.on_host(), weights, threshold };
+    let is_flat = Disjoint::new(is_flat.on_host_mut());
+    threads.each_piece(pattern.split(threads), of_blocks.on_host_mut(), start, |nodes, grades| {
+        // SAFETY: the nodes are this thread's.
+        let is_flat = unsafe { is_flat.slice(nodes.clone()) };
         match fine.shape.node_size {
-            1 if fine.shape.is_scalar() => grader.scalars(nodes, fine.diagonal.on_host(), grades),
-            3 => grader.blocks(nodes, 3, grades),
-            size => grader.blocks(nodes, size, grades),
+            1 if fine.shape.is_scalar() => grader.scalars(nodes, grades),
+            3 => grader.blocks(nodes, 3, grades, is_flat),
+            size => grader.blocks(nodes, size, grades, is_flat),
         }
     });
     Ok(())
@@ -51,13 +56,15 @@ pub fn grade<S: Scalar>(
 struct Grader<'a, S> {
     pattern: &'a Pattern,
     values: &'a [S],
+    diagonal: &'a [S],
     weights: &'a [S],
     threshold: f64,
+    components: usize,
 }
 
 impl<S: Scalar> Grader<'_, S> {
-    fn scalars(&self, rows: Range<usize>, diagonal: &[S], mut grades: &mut [Grade]) {
-        let Self { pattern, values, weights, threshold } = *self;
+    fn scalars(&self, rows: Range<usize>, mut grades: &mut [Grade]) {
+        let Self { pattern, values, diagonal, weights, threshold, .. } = *self;
         for row in rows {
             let (columns, values) = (pattern.row(row), &values[pattern.span(row)]);
             let grades = grades.split_off_mut(..columns.len()).expect("each entry has a grade");
@@ -96,27 +103,58 @@ impl<S: Scalar> Grader<'_, S> {
     }
 
     #[inline(always)]
-    fn blocks(&self, nodes: Range<usize>, size: usize, grades: &mut [Grade]) {
-        let mut grades = grades.iter_mut();
-        for node in nodes {
-            let (neighbours, own) = (self.pattern.row(node), &self.weights[node * size..][..size]);
-            let values = &self.values[self.pattern.span(node).start * size * size..];
-            for ((block, &neighbour), grade) in neighbours.iter().enumerate().zip(&mut grades) {
-                let (others, mut square) =
-                    (&self.weights[neighbour as usize * size..][..size], 0.0);
-                for (i, own) in own.iter().enumerate() {
-                    let values = &values[(i * neighbours.len() + block) * size..][..size];
-                    for (&value, &other) in values.iter().zip(others) {
-                        let modulus = (own.conjugate() * value * other).modulus();
-                        square += modulus * modulus;
-                    }
+    fn blocks(
+        &self,
+        nodes: Range<usize>,
+        size: usize,
+        mut grades: &mut [Grade],
+        is_flat: &mut [u8],
+    ) {
+        let (mut traces, unit) = (Vec::new(), (size as f64).sqrt() / self.components as f64);
+        for (node, is_flat) in nodes.zip(is_flat) {
+            let neighbours = self.pattern.row(node);
+            let grades = grades.split_off_mut(..neighbours.len()).expect("each block has a grade");
+            let factor = if self.diagonal[node * size].parts()[0] < 0.0 { unit } else { -unit };
+            traces.clear();
+            for (block, (&neighbour, grade)) in neighbours.iter().zip(&mut *grades).enumerate() {
+                let (norm, trace) = self.norm_and_trace(node, block, size);
+                let is_other = neighbour as usize != node;
+                let otherwise = if norm > 0.0 { WEAK } else { IGNORED };
+                *grade =
+                    if is_other && norm > self.threshold { strong_grade(norm) } else { otherwise };
+                traces.push(if is_other { factor * trace } else { 0.0 });
+            }
+            let greatest = traces.iter().copied().fold(0.0, f64::max);
+            *is_flat = 0;
+            if greatest > DOMINANT {
+                let (bar, mut excess) = (SHARE_OF_DOMINANT * greatest, 0);
+                for (grade, &trace) in grades.iter_mut().zip(&traces) {
+                    *grade = if trace > bar { strong_grade(trace) } else { WEAK.min(*grade) };
+                    excess += if trace > bar { -2 } else { i64::from(*grade) };
                 }
-                let strength = f64::sqrt(square);
-                let is_strong = neighbour as usize != node && strength > self.threshold;
-                let otherwise = if square > 0.0 { WEAK } else { IGNORED };
-                *grade = if is_strong { strong_grade(strength) } else { otherwise };
+                // The node's own block has counted as a weak one.
+                *is_flat = u8::from(excess > 1);
             }
         }
+    }
+
+    /// Of one of a node's blocks, with its rows and columns weighted.
+    #[inline(always)]
+    fn norm_and_trace(&self, node: usize, block: usize, size: usize) -> (f64, f64) {
+        let (span, neighbour) = (self.pattern.span(node), self.pattern.row(node)[block] as usize);
+        let (others, mut square, mut trace) = (&self.weights[neighbour * size..][..size], 0.0, 0.0);
+        for (i, own) in self.weights[node * size..][..size].iter().enumerate() {
+            let first = (span.start * size + i * span.len() + block) * size;
+            for (j, (&value, &other)) in self.values[first..][..size].iter().zip(others).enumerate()
+            {
+                let weighted = own.conjugate() * value * other;
+                square += weighted.modulus() * weighted.modulus();
+                if i == j && i < self.components {
+                    trace += weighted.parts()[0];
+                }
+            }
+        }
+        (f64::sqrt(square), trace)
     }
 }
 
@@ -131,7 +169,7 @@ impl Couplings<'_> {
     #[inline(always)]
     fn of(&self, node: usize) -> impl Iterator<Item = (usize, Grade)> {
         let pattern = self.nodes.pattern();
-        let grades = &self.grades.on_host()[pattern.span(node)];
+        let grades = &self.grades.of_blocks.on_host()[pattern.span(node)];
         pattern.row(node).iter().zip(grades).map(|(&other, &grade)| (other as usize, grade))
     }
 

@@ -7,6 +7,9 @@
 //! each node's diagonal has norm one. A scalar problem also heeds the sign. Only entries opposite to
 //! the diagonal couple there, and only if they outweigh the others: on stretched quadrilaterals and
 //! hexahedra, large entries of both signs cancel along the long sides.
+//!
+//! In flat cells every block has a large norm. Its trace tells them apart, since in elasticity that is
+//! a multiple of the entry of diffusion. A node with one dominant trace is graded by its traces alone.
 
 mod cuda;
 mod host;
@@ -33,6 +36,11 @@ const LEAST_STRONG: Grade = 2;
 /// Those along the long sides of a cell reach a quarter.
 const SHARE_OF_STRONGEST: f64 = 0.3;
 
+/// A trace of this much is dominant, with those of the diagonal blocks scaled to one. It takes cells
+/// about three times thinner than wide. Traces with `SHARE_OF_DOMINANT` of it are then strong.
+const DOMINANT: f64 = 1.0 / 3.0;
+const SHARE_OF_DOMINANT: f64 = 0.4;
+
 /// The keys of nodes that are decided. The others have the high bits of their hashed ids, from one to
 /// `HIGHEST_KEY`.
 const WITHDRAWN: LocalOrdinal = 0;
@@ -42,7 +50,7 @@ const HIGHEST_KEY: LocalOrdinal = 1 << 31;
 /// The bid for a node that a root has claimed.
 const CLAIMED: u64 = u64::MAX;
 
-/// A level that keeps more than this share of the rows is not worth its cost.
+/// A level that keeps more than this share of the nodes is not worth its cost.
 const LEAST_COARSENING: f64 = 0.9;
 
 pub(super) struct Aggregates {
@@ -53,22 +61,45 @@ pub(super) struct Aggregates {
     pub labels: Buffer<GlobalOrdinal>,
 }
 
-/// A grade for each block. Collective.
-pub(super) fn grades<S: Scalar>(fine: &Fine<'_, S>, threshold: f64) -> Result<Buffer<Grade>> {
+pub(crate) struct Grades {
+    pub of_blocks: Buffer<Grade>,
+    /// Unless the problem is scalar, whether each node has a dominant trace, and over twice as many weak
+    /// couplings as strong ones. Smoothing its rows of the prolongator would widen the coarse stencil.
+    pub is_flat: Buffer<u8>,
+}
+
+/// What tells strong couplings from weak ones.
+#[derive(Clone, Copy)]
+pub(crate) struct Strength {
+    pub threshold: f64,
+    /// A trace is over this many rows of a node. On coarse levels they stand for the translations.
+    pub components: usize,
+}
+
+/// Collective.
+pub(super) fn grades<S: Scalar>(fine: &Fine<'_, S>, strength: Strength) -> Result<Grades> {
     let (nodes, comm, device) = (fine.nodes, fine.nodes.comm(), fine.nodes.device());
     let mut weights = comm.agree(nodes.room(nodes.size))?;
     nodes.share(weigh(device, fine, &mut weights), &mut weights, nodes.size)?;
-    let mut grades = comm.agree(Buffer::for_overwrite(nodes.pattern().entries(), device))?;
-    comm.agree(grade(device, fine, &weights, threshold, &mut grades)).map(|()| grades)
+    let grade_all = || {
+        let mut grades = Grades {
+            of_blocks: Buffer::for_overwrite(nodes.pattern().entries(), device)?,
+            is_flat: Buffer::for_overwrite(nodes.count(), device)?,
+        };
+        grade(device, fine, &weights, strength, &mut grades).map(|()| grades)
+    };
+    comm.agree(grade_all())
 }
 
-/// None if there would be no coarse rows, or too many. Collective.
+/// None if there would be no coarse nodes, or too many. Collective.
 pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
     let Couplings { nodes, shape, .. } = couplings;
     let (comm, device, map) = (nodes.comm(), nodes.device(), nodes.graph.row_map());
     let roots = roots(couplings)?;
     let rows = comm.all_reduce((roots.len() * shape.vectors) as u64, |a, b| a + b);
-    if rows == 0 || rows as f64 > LEAST_COARSENING * map.global_len() as f64 {
+    let share =
+        (rows * nodes.size as u64) as f64 / (map.global_len() * shape.vectors as u64) as f64;
+    if rows == 0 || share > LEAST_COARSENING {
         return Ok(None);
     }
 
@@ -146,7 +177,7 @@ fn places_in_order(comm: &Comm, ids: &[GlobalOrdinal]) -> Vec<u64> {
 #[derive(Clone, Copy)]
 pub(crate) struct Couplings<'a> {
     pub nodes: &'a Nodes,
-    pub grades: &'a Buffer<Grade>,
+    pub grades: &'a Grades,
     pub shape: Shape,
 }
 
@@ -156,7 +187,7 @@ back_ends! {
     /// near-null vector.
     fn weigh<S: Scalar>(device, fine: &Fine<'_, S>, weights: &mut Buffer<S>) -> Result<()>;
 
-    fn grade<S: Scalar>(device, fine: &Fine<'_, S>, weights: &Buffer<S>, threshold: f64, grades: &mut Buffer<Grade>) -> Result<()>;
+    fn grade<S: Scalar>(device, fine: &Fine<'_, S>, weights: &Buffer<S>, strength: Strength, grades: &mut Grades) -> Result<()>;
 
     /// Gives each node its key. One without strong couplings has withdrawn.
     fn start(device, couplings: Couplings<'_>, keys: &mut Buffer<LocalOrdinal>) -> Result<()>;

@@ -12,9 +12,10 @@ use crate::{Buffer, Device, Offset, Result, Scalar};
 struct NeighbourhoodView {
     nodes: PatternView,
     grades: u64,
+    is_flat: u64,
     aggregates: u64,
 }
-const _: () = assert!(size_of::<NeighbourhoodView>() == 40);
+const _: () = assert!(size_of::<NeighbourhoodView>() == 48);
 
 /// Launches a kernel that takes the neighbourhood and `more`.
 ///
@@ -28,7 +29,8 @@ unsafe fn launch<S: Scalar>(
     let (nodes, lanes) = (fine.nodes.pattern(), if fine.shape.vectors == 1 { 8 } else { WARP });
     let around = NeighbourhoodView {
         nodes: nodes.view(),
-        grades: couplings.grades.of_len(nodes.entries()).address(0),
+        grades: couplings.grades.of_blocks.of_len(nodes.entries()).address(0),
+        is_flat: couplings.grades.is_flat.of_len(nodes.rows()).address(0),
         aggregates: tentative.aggregates.of_len(nodes.width).address(0),
     };
     let program = fine.shape.program::<S>(kernel_file!("solve/multigrid/prolongator.cu"));

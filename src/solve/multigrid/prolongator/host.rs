@@ -126,8 +126,9 @@ impl<'a, S: Scalar> BlockRow<'a, S> {
         let (stamp, mut count) = (row as LocalOrdinal + 1, 0);
         last_seen[spare as usize] = stamp;
 
-        let entries =
-            couplings.grades.on_host()[span.clone()].iter().zip(&fine.a.values.on_host()[span]);
+        let entries = couplings.grades.of_blocks.on_host()[span.clone()]
+            .iter()
+            .zip(&fine.a.values.on_host()[span]);
         for (&column, (&grade, &value)) in fine.nodes.pattern().row(row).iter().zip(entries) {
             let (other, is_ignored) = (aggregates[column as usize], grade == IGNORED);
             let factors = [basis[column as usize], null_space[column as usize] * to_basis];
@@ -147,11 +148,17 @@ impl<'a, S: Scalar> BlockRow<'a, S> {
     #[inline(always)]
     fn add_blocks(&mut self, shape: Shape, node: usize) -> usize {
         let Smoothing { fine, couplings, tentative, .. } = self.smoothing;
+        if couplings.grades.is_flat.on_host()[node] != 0 {
+            self.found[0] = tentative.aggregates.on_host()[node];
+            return 1;
+        }
         let (size, len) = (shape.node_size, shape.block_len());
         let (span, neighbours) = (fine.nodes.pattern().span(node), fine.nodes.pattern().row(node));
         let values = &fine.a.values.on_host()[span.start * size * size..span.end * size * size];
-        let (grades, bounds) =
-            (&couplings.grades.on_host()[span], &fine.row_sizes.on_host()[node * size..][..size]);
+        let (grades, bounds) = (
+            &couplings.grades.of_blocks.on_host()[span],
+            &fine.row_sizes.on_host()[node * size..][..size],
+        );
         let (stamp, mut count) = (node as LocalOrdinal + 1, 0);
         for (block, (&neighbour, &grade)) in neighbours.iter().zip(grades).enumerate() {
             let aggregate = tentative.aggregates.on_host()[neighbour as usize];

@@ -3,6 +3,7 @@
 //! T has one block for each node, so a row is made in one pass over A's and needs no general product.
 //! In a scalar problem, couplings that are ignored go to the diagonal, in a way that keeps the
 //! near-null vector. Coarse stencils then do not widen in the directions that are not coarsened.
+//! With several vectors that cannot be done, and the nodes of flat cells keep their rows of T.
 
 mod cuda;
 mod host;

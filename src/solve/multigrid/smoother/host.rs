@@ -40,8 +40,7 @@ pub fn invert_blocks<S: Scalar>(
                     }
                     let random =
                         (scrambled(ids.id(first + i)) >> 11) as f64 / (1u64 << 53) as f64 - 0.5;
-                    let unit = if row[i].is_zero() { f64::NAN } else { row[i].modulus().sqrt() };
-                    rough[i] = S::from_real(random * unit);
+                    rough[i] = S::from_real(random * row[i].modulus().sqrt());
                 }
                 invert(block, size, &mut waiting);
             }

@@ -4,19 +4,25 @@
 mod cuda;
 mod host;
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::common::negligible;
+use super::common::{Rows, negligible};
 use super::{check_rows, comm_of, prepare};
 use crate::device::back_ends;
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
 const DEGREE: u8 = 2;
-const LANCZOS_STEPS: usize = 10;
+const LANCZOS_STEPS: RangeInclusive<usize> = 5..=10;
 
-/// Lanczos falls short of the largest eigenvalue. The smoother still converges if that is a quarter
-/// above its bound.
+/// Lanczos falls short of the largest eigenvalue, so the smoother takes this multiple as its bound.
 const MARGIN: f64 = 1.1;
+
+/// The smoother still converges if the largest eigenvalue is this multiple of its bound.
+const TOLERATED: f64 = 1.25;
+
+/// An update keeps the eigenvalue unless some row's spread has grown by more than this factor.
+const MOST_GROWTH: f64 = 1.1;
 
 pub(super) struct Smoother<S> {
     node_size: usize,
@@ -24,8 +30,11 @@ pub(super) struct Smoother<S> {
     pub inverses: Buffer<S>,
     /// An estimate for D⁻¹ A.
     pub largest_eigenvalue: f64,
+    /// The reciprocal of each row's *spread*, its moduli's sum over its diagonal entry, when that
+    /// estimate was made.
+    dominance: Arc<Vector<f64>>,
     /// A product with A, and a step.
-    work: Mutex<[Vector<S>; 2]>,
+    work: Arc<Mutex<[Vector<S>; 2]>>,
 }
 
 /// `steps = of_residual D⁻¹ (b - product) + of_step steps`, which is then added to `x`. Without a
@@ -42,26 +51,55 @@ pub(crate) struct Step<'a, S> {
 }
 
 impl<S: Scalar> Smoother<S> {
-    /// `a` must consist of full blocks. Collective.
-    pub fn new(a: &CrsMatrix<S>, node_size: usize) -> Result<Self> {
+    /// `a` must consist of full blocks. An `old` smoother of the same level lends its work vectors, and
+    /// perhaps its eigenvalue. Collective.
+    pub fn new(
+        a: &CrsMatrix<S>,
+        rows: &Rows<S>,
+        node_size: usize,
+        old: Option<&Self>,
+    ) -> Result<Self> {
         let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
         let allocate = || {
-            let zeros = || Vector::zeros(map, device);
-            let mut inverses = Buffer::for_overwrite(map.len() * node_size, device)?;
-            let mut rough = zeros()?;
-            invert_blocks(device, a, node_size, &mut inverses, &mut rough.values)?;
-            Ok((inverses, [rough, zeros()?, zeros()?]))
+            let (mut reciprocals, mut spreads) =
+                (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
+            reciprocals.reciprocal()?;
+            spreads.assign_product(&rows.sizes, &reciprocals)?;
+            let work = match old {
+                Some(old) => reciprocals
+                    .assign_product(&spreads, &old.dominance)
+                    .map(|()| old.work.clone())?,
+                None => {
+                    Arc::new(Mutex::new([Vector::zeros(map, device)?, Vector::zeros(map, device)?]))
+                }
+            };
+            let growth = old.map(|_| reciprocals);
+            Ok((spreads, growth, work, Buffer::for_overwrite(map.len() * node_size, device)?))
         };
-        let (inverses, mut vectors) = comm.agree(allocate())?;
-        prepare(a)?;
-        let tridiagonal = lanczos(a, &inverses, node_size, &mut vectors)?;
-        if tridiagonal.is_empty() {
-            // A zero on the diagonal, or a value that is not finite, spoils the first step.
+        let (mut spreads, growth, work, mut inverses) = comm.agree(allocate())?;
+        let (widest, growth) =
+            (spreads.norm_inf()?, growth.map(|growth| growth.norm_inf()).transpose()?);
+        if !widest.is_finite() {
             check_rows(a)?;
         }
-        let [r, z, _] = vectors;
-        let (largest_eigenvalue, work) = (largest_of(&tridiagonal), Mutex::new([r, z]));
-        Ok(Self { node_size, inverses, largest_eigenvalue, work })
+
+        let mut vectors = work.lock().unwrap_or_else(PoisonError::into_inner);
+        comm.agree(invert_blocks(device, a, node_size, &mut inverses, &mut vectors[0].values))?;
+        prepare(a)?;
+        let (largest_eigenvalue, dominance) = match old {
+            Some(old) if growth <= Some(MOST_GROWTH) => {
+                (old.largest_eigenvalue, old.dominance.clone())
+            }
+            _ => {
+                // By Gershgorin's theorem, no eigenvalue of a matrix of single rows exceeds a spread.
+                let enough =
+                    if node_size == 1 { widest / (MARGIN * TOLERATED) } else { f64::INFINITY };
+                let largest = lanczos(a, &inverses, node_size, &mut vectors, enough)?;
+                (largest, comm.agree(spreads.reciprocal()).map(|()| Arc::new(spreads))?)
+            }
+        };
+        drop(vectors);
+        Ok(Self { node_size, inverses, largest_eigenvalue, dominance, work })
     }
 
     /// Smooths from a zero `x`, lets `correct` improve it from the residual, and smooths again.
@@ -121,23 +159,24 @@ impl<'a, S: Scalar> Step<'a, S> {
 }
 
 back_ends! {
-    /// The inverse of each node's block, and `rough` values in the units of each row's residual. A row
-    /// with a zero on the diagonal gets a NaN there.
+    /// The inverse of each node's block, and `rough` values in the units of each row's residual.
     fn invert_blocks<S: Scalar>(device, a: &CrsMatrix<S>, size: usize, inverses: &mut Buffer<S>, rough: &mut Buffer<S>) -> Result<()>;
 
     fn take_step<S: Scalar>(device, step: Step<'_, S>) -> Result<()>;
 }
 
-/// The tridiagonal matrix of D⁻¹ A, from the coefficients of CG on the first vector. Each
-/// row has its diagonal entry and the square of the one before. Collective.
+/// The largest eigenvalue of D⁻¹ A, from the coefficients of CG on the first vector. It stops early at
+/// an estimate that is `enough`. Collective.
 fn lanczos<S: Scalar>(
     a: &CrsMatrix<S>,
     inverses: &Buffer<S>,
     node_size: usize,
-    [r, z, p]: &mut [Vector<S>; 3],
-) -> Result<Vec<[f64; 2]>> {
+    [r, z]: &mut [Vector<S>; 2],
+    enough: f64,
+) -> Result<f64> {
+    let p = &mut comm_of(a).agree(Vector::zeros(r.map(), a.device()))?;
     let (mut rows, mut last) = (Vec::new(), None);
-    for _ in 0..LANCZOS_STEPS {
+    for step in 1..=*LANCZOS_STEPS.end() {
         take_step(a.device(), Step::solving(inverses, node_size, r, z))?;
         let [r_z] = Vector::real_dots([(&*r, &*z)])?;
         let (beta, last_gain) = last.map_or((0.0, 0.0), |(last_r_z, gain)| (r_z / last_r_z, gain));
@@ -152,14 +191,17 @@ fn lanczos<S: Scalar>(
         if gain < negligible::<S>() {
             break; // The direction is a null vector.
         }
+        if step >= *LANCZOS_STEPS.start() && largest_of(&rows) >= enough {
+            break;
+        }
         r.axpy(S::from_real(-1.0 / gain), z)?;
         last = Some((r_z, gain));
     }
-    Ok(rows)
+    Ok(largest_of(&rows))
 }
 
-/// The largest eigenvalue of such a matrix, by bisection. The mean eigenvalue of D⁻¹ A is one, so
-/// the result is at least that.
+/// The largest eigenvalue of a tridiagonal matrix, by bisection. Each row has its diagonal entry and the
+/// square of the one before. The mean eigenvalue of D⁻¹ A is one, so the result is at least that.
 fn largest_of(rows: &[[f64; 2]]) -> f64 {
     let is_above_all = |shift: f64| {
         let next = |pivot: f64, &[diagonal, square]: &[f64; 2]| {

@@ -7,7 +7,7 @@ mod cuda;
 mod host;
 
 use super::aggregates::Aggregates;
-use super::common::{Fine, Shape};
+use super::common::{Fine, Rows, Shape};
 use super::nodes::places_of;
 use crate::device::{Link, back_ends};
 use crate::error::{ensure, error};
@@ -36,15 +36,21 @@ pub(crate) struct Tentative<S> {
 /// The near-null space row after row, with zeros in the rows that have only a diagonal entry. The
 /// default is a constant in each of `vectors` components. Collective.
 pub(super) fn starting_space<S: Scalar>(
-    a: &CrsMatrix<S>,
-    (diagonal, row_sizes): (&Buffer<S>, &Buffer<f64>),
+    Rows { diagonal, sizes }: &Rows<S>,
     given: Option<&Vector<S>>,
     shape: Shape,
 ) -> Result<Buffer<S>> {
-    let (map, device) = (a.graph().row_map(), a.device());
+    let (map, device) = (diagonal.map(), diagonal.device());
     let mut space = map.comm().agree(Buffer::for_overwrite(map.len() * shape.vectors, device))?;
     let values = given.map(Vector::values);
-    map.comm().agree(interleave(device, shape, values, diagonal, row_sizes, &mut space))?;
+    map.comm().agree(interleave(
+        device,
+        shape,
+        values,
+        diagonal.values(),
+        sizes.values(),
+        &mut space,
+    ))?;
     Ok(space)
 }
 
