@@ -27,6 +27,7 @@ PHASES = {
     "multigrid-setup": "multigrid's set-up",
     "multigrid-solve": "CG with multigrid",
     "multigrid-cycle": "multigrid's cycle",
+    "multigrid-coarse": "a product on each coarse level",
     "multigrid-update": "multigrid's update",
 }
 NAMES = {

@@ -83,20 +83,27 @@ fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
 
+/// Rows, entries and the time of a product with a vector.
+type Level = (u64, u64, f64);
+
 /// One set-up, solve, cycle and update.
 struct Sample {
     costs: [Cost; PHASES.len()],
     /// The bytes in use before the set-up.
     base_bytes: u64,
     iterations: usize,
-    /// Rows, entries and the time of a product with a vector.
-    levels: Vec<(u64, u64, f64)>,
+    levels: Vec<Level>,
     /// Of the set-up, and of the update.
     timings: [Vec<(usize, &'static str, Duration)>; 2],
 }
 
-const PHASES: [&str; 4] =
-    ["multigrid-setup", "multigrid-solve", "multigrid-cycle", "multigrid-update"];
+const PHASES: [&str; 5] = [
+    "multigrid-setup",
+    "multigrid-solve",
+    "multigrid-cycle",
+    "multigrid-update",
+    "multigrid-coarse",
+];
 
 /// Collective.
 fn sample(System { space, a, b }: &System) -> Result<Sample> {
@@ -110,25 +117,27 @@ fn sample(System { space, a, b }: &System) -> Result<Sample> {
     let (cycle, ()) = measure(comm, device, || multigrid.apply(b, &mut x))?;
     let of_setup = multigrid.timings().to_vec();
     let (update, ()) = measure(comm, device, || multigrid.update(&a))?;
+    let (levels, coarse) = levels(&multigrid)?;
     Ok(Sample {
-        costs: [setup, solve, cycle, update],
+        costs: [setup, solve, cycle, update, coarse],
         base_bytes,
         iterations: end.iterations,
-        levels: levels(&multigrid)?,
+        levels,
         timings: [of_setup, multigrid.timings().to_vec()],
     })
 }
 
-/// Collective.
-fn levels(multigrid: &Multigrid<f64>) -> Result<Vec<(u64, u64, f64)>> {
-    let mut levels = Vec::new();
-    for a in multigrid.matrices() {
-        let (map, x) = (a.graph().row_map(), a.diagonal()?);
-        let mut y = x.try_clone()?;
-        let (product, ()) = measure(map.comm(), a.device(), || a.apply(&x, &mut y))?;
-        levels.push((map.global_len(), a.graph().global_entries(), product.ms));
+/// The levels, and the cost of one product on each of the coarse ones. Collective.
+fn levels(multigrid: &Multigrid<f64>) -> Result<(Vec<Level>, Cost)> {
+    let operands = multigrid.matrices().map(|a| Ok((a, a.diagonal()?, a.diagonal()?)));
+    let (mut operands, mut levels) = (operands.collect::<Result<Vec<_>>>()?, Vec::new());
+    let (comm, device) = (operands[0].0.graph().row_map().comm(), operands[0].0.device());
+    for (a, x, y) in &mut operands {
+        let (product, ()) = measure(comm, device, || a.apply(x, y))?;
+        levels.push((x.map().global_len(), a.graph().global_entries(), product.ms));
     }
-    Ok(levels)
+    let multiply_coarse = || operands[1..].iter_mut().try_for_each(|(a, x, y)| a.apply(x, y));
+    Ok((levels, measure(comm, device, multiply_coarse)?.0))
 }
 
 fn least(times: impl Iterator<Item = f64>) -> f64 {

@@ -122,12 +122,11 @@ fn flat_cells_coarsen_along_their_short_sides() {
     sparsemble::run_in_process(2, solve).unwrap();
 }
 
-/// Plates of cubes and of flat cells, held along one edge. Aggregates that ignore the flatness take
-/// over 250 iterations on those.
+/// Plates of cubes and of flat cells, held along one edge.
 fn thin_plates_are_solved() {
     let solve = |comm: &Comm| {
         for (cells, thickness, most) in
-            [([16, 16, 1], 1.0 / 16.0, 40), ([12, 12, 2], 0.005, 70), ([6, 6, 8], 0.05, 45)]
+            [([16, 16, 1], 1.0 / 16.0, 30), ([12, 12, 2], 0.005, 36), ([6, 6, 8], 0.05, 30)]
         {
             let cube = Mesh::unit_box(comm, Shape::Hexahedron, &cells, Order::First)?;
             let mesh = cube.mapped(|[x, y, z]| [x, y, thickness * z])?;
