@@ -138,9 +138,11 @@ __device__ __forceinline__ void sum_tile(const Plan& plan, const Source& source,
         batch[lane] = {source.values + found, plan.slots + from_lane<warp_size>(row.first_slot, owner) + position * (is_wide ? sizeof(LocalOrdinal) : 1),
                        from_lane<warp_size>(tile.before(), owner), from_lane<warp_size>(row.length, owner), width};
         // The later rounds then wait only for the second-level cache.
-        for (unsigned k = 0; !is_wide_member && lane >= members_per_round && k < lesser<LocalOrdinal>(width, row_width) * block; k += line_bytes / sizeof(Scalar)) {
+        const bool is_later = lane >= members_per_round && width > 0;
+        for (unsigned k = 0; !is_wide_member && is_later && k < lesser<LocalOrdinal>(width, row_width) * block; k += line_bytes / sizeof(Scalar)) {
             prefetch_to_second_level(source.values + found + k);
         }
+        if (is_later) prefetch_to_second_level(batch[lane].slots);
         __syncwarp();
         if (is_window && !__any_sync(whole_warp, width > 0)) continue;
 

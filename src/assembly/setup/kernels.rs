@@ -41,7 +41,8 @@ pub(super) fn compile_for(sets: &[Incidence], device: &Device) {
             kernel_file!("primitives/sums.cu").scalar::<f64>(),
             kernel_file!("primitives/combine.cu").scalar::<f64>(),
             kernel_file!("rows/entries.cu").scalar::<f64>(),
-            kernel_file!("rows/spmv.cu").scalar::<f64>().define("MOST_COLUMNS", 1),
+            kernel_file!("rows/spmv.cu").scalar::<f64>(),
+            kernel_file!("primitives/cg.cu").scalar::<f64>(),
             kernel_file!("rows/nodes.cu"),
         ];
         programs.extend(union::programs(&sets[0]).into_iter().chain(sets.iter().map(slots)));

@@ -179,12 +179,14 @@ impl<'a> Rows<'a> {
         })
     }
 
-    /// For `sum_in_sequence`, on all rows.
+    /// For `sum_in_sequence`, on all rows. Each warp is a block of its own, so that one with long
+    /// rows does not hold the registers and the shared memory of others that have finished.
     pub fn in_sequence(&self) -> (Grid, Tiling) {
         let rows = (ENTRIES_IN_SEQUENCE * self.count / self.entries.max(1)).clamp(1, WARP);
         let long_row = self.longest().min(LONGEST_ROW_IN_MEANS * self.entries / self.count);
         let entries = self.room(rows, self.entries, self.longest()).max(long_row);
-        self.launch(self.plan.by_row.len(), rows, BATCH_BYTES + entries * self.scalar_bytes)
+        let bytes = BATCH_BYTES + entries * self.scalar_bytes;
+        self.launch_in_blocks(1, self.plan.by_row.len(), rows, bytes)
     }
 
     /// For `sum_in_sequence`, on the rows that `sum_side_by_side` has left.
@@ -233,9 +235,19 @@ impl<'a> Rows<'a> {
     }
 
     fn launch(&self, rows: usize, rows_per_warp: usize, bytes: usize) -> (Grid, Tiling) {
+        self.launch_in_blocks(MOST_WARPS, rows, rows_per_warp, bytes)
+    }
+
+    fn launch_in_blocks(
+        &self,
+        most_warps: usize,
+        rows: usize,
+        rows_per_warp: usize,
+        bytes: usize,
+    ) -> (Grid, Tiling) {
         let bytes = bytes.next_multiple_of(16).min(MOST_BYTES_PER_WARP);
         // Blocks of three warps would leave registers unused.
-        let warps = 1 << (SHARED_BYTES / bytes.max(1)).min(MOST_WARPS).ilog2();
+        let warps = 1 << (SHARED_BYTES / bytes.max(1)).min(most_warps).ilog2();
         let mut grid = Grid::new(rows.div_ceil(rows_per_warp * warps), warps * WARP)
             .with_shared_bytes(warps * bytes);
         if self.plan.reorders_rows() {
