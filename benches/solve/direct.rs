@@ -1,9 +1,9 @@
 //! A factorization and ten solves, beside SciPy's `splu` on the same matrix.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sparsemble::fem::{Constraints, Form, Material, Order, Space};
 use sparsemble::io::{self, Format, Layout, MatrixMarket};
 use sparsemble::solve::Factorization;
@@ -18,14 +18,12 @@ impl Bench<'_> {
     pub fn against_splu(&self, python: &Path) -> Result<()> {
         assert_eq!(self.comm.size(), 1, "run --splu on one rank");
         let (a, b) = self.loaded_bracket()?;
-        let (mut factors, mut x) = (Factorization::new(&a)?, b.try_clone()?);
-        let solve = self.time(|| factors.solve(&b, &mut x))?;
-        let refactor = self.time(|| factors.refactor(&a))?;
+        let mut x = b.try_clone()?;
         let ours = self.time(|| {
             let factors = Factorization::new(&a)?;
             (0..SOLVES).try_for_each(|_| factors.solve(&b, &mut x))
         })?;
-        let more = json!({ "rows": b.map().global_len(), "solve": solve, "refactor": refactor });
+        let more = json!({ "rows": b.map().global_len() });
         self.report("bracket", "factorization and ten solves", ours, more);
 
         let folder = tempfile::tempdir().expect("there is a temporary folder");
@@ -34,23 +32,12 @@ impl Bench<'_> {
             let format = Format::of::<f64>(Layout::Array);
             MatrixMarket::from_vector(vector)?.write(folder.path().join(name), format)?;
         }
-        let output = Command::new(python)
-            .args([
-                "-Wignore::DeprecationWarning",
-                "-c",
-                include_str!("splu.py"),
-                &SOLVES.to_string(),
-            ])
+        let status = Command::new(python)
+            .args(["-Wignore::DeprecationWarning", "-c", include_str!("splu.py")])
+            .args([SOLVES.to_string(), ours.to_string()])
             .arg(folder.path())
-            .stderr(Stdio::inherit())
-            .output()
-            .expect("cannot start Python");
-        assert!(output.status.success(), "SciPy failed, or found another solution");
-        let times: Value = serde_json::from_slice(&output.stdout).expect("splu.py prints JSON");
-        for (what, time) in times.as_object().into_iter().flatten() {
-            let theirs = time.as_f64().expect("it is a time");
-            self.report("bracket", what, theirs, json!({ "ours_over_theirs": ours / theirs }));
-        }
+            .status();
+        assert!(status.expect("cannot start Python").success(), "SciPy failed");
         Ok(())
     }
 

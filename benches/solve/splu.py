@@ -7,36 +7,40 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.io import mmread
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-solves, folder = int(sys.argv[1]), Path(sys.argv[2])
+solves, ours, folder = int(sys.argv[1]), float(sys.argv[2]), Path(sys.argv[3])
 a = csc_array(mmread(folder / "A.mtx"))
 a.eliminate_zeros()
 b, expected = (mmread(folder / name).ravel() for name in ("b.mtx", "x.mtx"))
 
 
-def microseconds(**options: Any) -> float:
+def report(what: str, **options: Any) -> None:
     start = time.perf_counter()
     factors = splu(a, **options)
     for _ in range(solves):
         x = factors.solve(b)
-    taken = time.perf_counter() - start
+    taken = 1e6 * (time.perf_counter() - start)
     assert np.linalg.norm(x - expected) <= 1e-8 * np.linalg.norm(expected), (
         "the solutions differ"
     )
-    return 1e6 * taken
+    line = {
+        "problem": "bracket",
+        "what": what,
+        "microseconds": taken,
+        "ours_over_theirs": ours / taken,
+    }
+    print(json.dumps(line | {"scipy": scipy.__version__}), flush=True)
 
 
-# SuperLU's manual advises these options for a positive definite matrix.
-symmetric = {
-    "permc_spec": "MMD_AT_PLUS_A",
-    "diag_pivot_thresh": 0,
-    "options": {"SymmetricMode": True},
-}
-print(
-    json.dumps(
-        {"splu": microseconds(), "splu in symmetric mode": microseconds(**symmetric)}
-    )
+report("splu")
+# These options suit a positive definite matrix.
+report(
+    "splu in symmetric mode",
+    permc_spec="MMD_AT_PLUS_A",
+    diag_pivot_thresh=0,
+    options={"SymmetricMode": True},
 )
