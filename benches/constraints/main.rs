@@ -87,25 +87,19 @@ fn cube(comm: &Comm, size: u64) -> Result<Cells> {
     Cells::uniform(8, corners.collect::<Vec<_>>())
 }
 
-/// The median of the slowest rank's times, in milliseconds.
-fn median(
-    comm: &Comm,
-    device: &Device,
-    repeats: u32,
-    mut work: impl FnMut() -> Result<()>,
-) -> Result<f64> {
-    let mut times = Vec::new();
-    work()?;
-    for _ in 0..repeats {
-        device.synchronize()?;
-        comm.barrier();
-        let start = Instant::now();
-        work()?;
-        device.synchronize()?;
-        times.push(comm.all_reduce(start.elapsed().as_secs_f64() * 1e3, f64::max));
-    }
+/// The result of `work`, and the slowest rank's time in milliseconds.
+fn timed<T>(comm: &Comm, device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    device.synchronize()?;
+    comm.barrier();
+    let start = Instant::now();
+    let result = work()?;
+    device.synchronize()?;
+    Ok((result, comm.all_reduce(start.elapsed().as_secs_f64() * 1e3, f64::max)))
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
-    Ok(times[times.len() / 2])
+    times[times.len() / 2]
 }
 
 /// The cell matrices annihilate constants, and all cases allow the constant one. So that must solve
@@ -137,38 +131,44 @@ fn main() -> Result<()> {
         let cells = cube(comm, size)?;
         let cell_matrix: [f64; 64] = std::array::from_fn(|k| if k % 9 == 0 { 7.0 } else { -1.0 });
         let values = Buffer::from_slice(&cell_matrix.repeat(cells.len()), &device)?;
-        let time =
-            |work: &mut dyn FnMut() -> Result<()>| median(comm, &device, options.repeats, work);
         let report = |line: String| (comm.rank() == 0).then(|| println!("{line}"));
 
         let mesh = Assembler::new(comm, &cells, &device)?;
-        let (map, mut a) = (mesh.graph().row_map(), CrsMatrix::zeros(mesh.graph())?);
-        let plain = time(&mut || mesh.assemble_stored(&mut a, Fill::Overwrite, &values))?;
-        report(format!(
-            "{} unknowns on {device}; a plain refill takes {plain:.3} ms\n",
-            map.global_len()
-        ));
-        report("| case | constrained | state and close, ms | plan, ms | refill alone, ms | with condensing, ms | ratio |".into());
-        report("|---|--:|--:|--:|--:|--:|--:|".into());
+        let (map, mut plain) = (mesh.graph().row_map(), CrsMatrix::zeros(mesh.graph())?);
+        report(format!("{} unknowns on {device}; times in ms\n", map.global_len()));
+        report("| case | constrained | state and close | plan | plain refill | refill | with condensing | ratio |".into());
+        report("|---|--:|--:|--:|--:|--:|--:|--:|".into());
+        // This compiles the kernels of planning.
+        Condenser::new(&Case::Periodic.constraints(map, size + 1, &device)?, mesh.graph())?;
         for case in [Case::Fixed, Case::Periodic, Case::Hanging, Case::Scattered] {
-            let constraints = case.constraints(map, size + 1, &device)?;
-            let condenser = Condenser::new(&constraints, mesh.graph())?;
-            let closing =
-                median(comm, &device, 1, || case.constraints(map, size + 1, &device).map(drop))?;
-            let planning =
-                median(comm, &device, 1, || Condenser::new(&constraints, mesh.graph()).map(drop))?;
+            let (constraints, closing) =
+                timed(comm, &device, || case.constraints(map, size + 1, &device))?;
+            let (condenser, planning) =
+                timed(comm, &device, || Condenser::new(&constraints, mesh.graph()))?;
             let assembler = Assembler::on(condenser.graph(), &cells)?;
             let refill =
                 |a: &mut CrsMatrix<f64>| assembler.assemble_stored(a, Fill::Overwrite, &values);
-            let mut a = CrsMatrix::zeros(condenser.graph())?;
-            let both =
-                time(&mut || refill(&mut a).and_then(|()| condenser.condense(&mut a).map(drop)))?;
-            let alone = time(&mut || refill(&mut a))?;
+            let (mut a, mut times) =
+                (CrsMatrix::zeros(condenser.graph())?, [vec![], vec![], vec![]]);
+            // The three take turns, so that a machine whose speed drifts treats them alike.
+            for _ in 0..=options.repeats {
+                let runs = [
+                    timed(comm, &device, || {
+                        mesh.assemble_stored(&mut plain, Fill::Overwrite, &values)
+                    })?,
+                    timed(comm, &device, || {
+                        refill(&mut a).and_then(|()| condenser.condense(&mut a).map(drop))
+                    })?,
+                    timed(comm, &device, || refill(&mut a))?,
+                ];
+                times.iter_mut().zip(runs).for_each(|(times, ((), time))| times.push(time));
+            }
+            let [plain, both, alone] = times.map(|mut times| median(times.split_off(1)));
             check(&condenser, &constraints, &mut a)?;
             let count = comm.all_reduce(constraints.local_ordinals().len(), |a, b| a + b);
             let (share, ratio) = (100.0 * count as f64 / map.global_len() as f64, both / plain);
             report(format!(
-                "| {case:?} | {share:.1}% | {closing:.0} | {planning:.0} | {alone:.3} | {both:.3} | {ratio:.2} |"
+                "| {case:?} | {share:.1}% | {closing:.0} | {planning:.0} | {plain:.3} | {alone:.3} | {both:.3} | {ratio:.2} |"
             ));
         }
         Ok(())

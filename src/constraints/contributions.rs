@@ -14,9 +14,10 @@ use super::row_shares::{RowShare, RowShares};
 use super::set::{ConstrainedSet, Unknown};
 use super::sums::{OpenSums, PackedTerm, Sums};
 use super::taken::comm_of;
-use crate::device::{Buffer, zeroed_vec};
+use crate::device::{Buffer, reserved_vec, zeroed_vec};
 use crate::error::Result;
 use crate::graph::{ColumnSpace, CrsGraph};
+use crate::local::counts_to_starts;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, Offset};
 use crate::rows::Pattern;
 use crate::scalar::Scalar;
@@ -122,7 +123,6 @@ struct Sources<'a> {
 }
 
 /// The sums of some consecutive rows, and the column of each.
-#[derive(Default)]
 struct Piece {
     columns: Vec<LocalOrdinal>,
     sums: OpenSums,
@@ -149,8 +149,9 @@ impl Sources<'_> {
         let gather = |rows, counts: &mut [Offset]| self.gather_rows(rows, counts);
         let pieces =
             threads.each_piece(threads.split_by(rows, work), &mut offsets, |row| row, gather);
+        let pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
         let mut offsets = Buffer::from_vec(offsets, device)?;
-        crate::local::counts_to_starts(device, &mut offsets)?;
+        counts_to_starts(device, &mut offsets)?;
         let (columns, sums): (Vec<_>, _) =
             pieces.into_iter().map(|piece| (piece.columns, piece.sums)).unzip();
         let columns = Buffer::concatenate(columns, device)?;
@@ -158,8 +159,10 @@ impl Sources<'_> {
     }
 
     /// Sets `counts` to the number of sums in each of the `rows`.
-    fn gather_rows(&self, rows: Range<usize>, counts: &mut [Offset]) -> Piece {
-        let (mut piece, mut open) = (Piece::default(), OpenRow::default());
+    fn gather_rows(&self, rows: Range<usize>, counts: &mut [Offset]) -> Result<Piece> {
+        let (room, mut open) = (self.usual_terms(&rows), OpenRow::default());
+        let mut piece =
+            Piece { columns: reserved_vec(room)?, sums: OpenSums::with_capacity(room)? };
         let mut shares =
             self.shares.by_master[self.shares.first_for(rows.start)..].iter().peekable();
         let first = self.constrained_rows.partition_point(|&row| (row as usize) < rows.start);
@@ -181,7 +184,16 @@ impl Sources<'_> {
                 *count = (piece.columns.len() - before) as Offset;
             }
         }
-        piece
+        Ok(piece)
+    }
+
+    /// The terms of some rows if each column has two masters. Arrays that have their room from the
+    /// start get large pages, and faulting in small ones takes longer than finding the terms.
+    fn usual_terms(&self, rows: &Range<usize>) -> usize {
+        let shares = &self.shares.by_master
+            [self.shares.first_for(rows.start)..self.shares.first_for(rows.end)];
+        let own = (self.offsets[rows.end] - self.offsets[rows.start]) as usize;
+        2 * (own + shares.iter().map(|share| share.end - share.start).sum::<usize>())
     }
 
     /// Adds a term for each entry of a share and each master of its column.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Level, PackedTerm};
 use crate::constraints::Weight;
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, Device, reserved_vec};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::primitives::indexed;
@@ -22,6 +22,8 @@ pub(in crate::constraints) struct OpenSums {
     long: Vec<(usize, usize)>,
     weights: Vec<Weight>,
     indices: FxHashMap<[u64; 2], LocalOrdinal>,
+    /// The weight that was asked for last, since most requests repeat it.
+    last: Option<([u64; 2], LocalOrdinal)>,
 }
 
 #[derive(Default)]
@@ -38,14 +40,28 @@ impl Runs {
 }
 
 impl OpenSums {
-    /// What a term of this piece calls a weight.
-    pub fn weight_index(&mut self, weight: Weight) -> LocalOrdinal {
-        *self.indices.entry(bytemuck::cast(weight)).or_insert_with(|| {
-            self.weights.push(weight);
-            self.weights.len() as LocalOrdinal - 1
-        })
+    /// With room for about this many terms.
+    pub fn with_capacity(terms: usize) -> Result<Self> {
+        let finishing = Runs { ends: reserved_vec(terms)?, terms: reserved_vec(terms)? };
+        Ok(Self { finishing, ..Self::default() })
     }
 
+    /// What a term of this piece calls a weight.
+    #[inline]
+    pub fn weight_index(&mut self, weight: Weight) -> LocalOrdinal {
+        let bits = bytemuck::cast(weight);
+        if let Some((_, index)) = self.last.filter(|&(last, _)| last == bits) {
+            return index;
+        }
+        let index = *self.indices.entry(bits).or_insert_with(|| {
+            self.weights.push(weight);
+            self.weights.len() as LocalOrdinal - 1
+        });
+        self.last = Some((bits, index));
+        index
+    }
+
+    #[inline]
     pub fn push(&mut self, mut terms: impl ExactSizeIterator<Item = PackedTerm>) {
         if terms.len() > LONGEST_RUN {
             let runs = terms.len().div_ceil(LONGEST_RUN);

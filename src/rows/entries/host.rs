@@ -90,24 +90,16 @@ pub fn scale<S: Scalar>(
     Ok(())
 }
 
-/// The positions in `row` of its entries that lie in a marked row or column.
-fn marked_in<'a>(
-    pattern: &'a Pattern,
-    marks: Marks<'a>,
-    row: usize,
-) -> impl Iterator<Item = usize> {
-    let (is_whole, column_marks) = (marks.rows.on_host()[row] != 0, marks.columns.on_host());
-    let columns = pattern.row(row);
-    (0..columns.len()).filter(move |&k| is_whole || column_marks[columns[k] as usize] != 0)
-}
-
 pub fn count_marked(
     device: &Device,
     pattern: &Pattern,
     marks: Marks<'_>,
 ) -> Result<Buffer<Offset>> {
-    tabulate(device, pattern.rows() + 1, |row| {
-        if row < pattern.rows() { marked_in(pattern, marks, row).count() as Offset } else { 0 }
+    let (rows, columns) = (marks.rows.on_host(), marks.columns.on_host());
+    tabulate(device, pattern.rows() + 1, |row| match rows.get(row) {
+        None => 0,
+        Some(0) => pattern.row(row).iter().map(|&k| Offset::from(columns[k as usize] != 0)).sum(),
+        Some(_) => pattern.span(row).len() as Offset,
     })
 }
 
@@ -118,12 +110,22 @@ pub fn list_marked(
     marked: &mut Pattern,
 ) -> Result<Buffer<Offset>> {
     let mut positions = zeroed_vec(marked.entries())?;
+    let (rows, column_marks) = (marks.rows.on_host(), marks.columns.on_host());
     marked.each_row(device.pool(), &mut positions, |row, positions| {
-        let diagonal = marks.diagonal.filter(|_| marks.rows.on_host()[row] != 0);
-        let diagonal = diagonal.map(|diagonal| diagonal.on_host()[row] as usize);
-        for (position, k) in positions.iter_mut().zip(marked_in(pattern, marks, row)) {
-            let flag = if diagonal == Some(k) { ON_DIAGONAL } else { 0 };
-            *position = (pattern.span(row).start + k) as Offset | flag;
+        let start = pattern.span(row).start as Offset;
+        if rows[row] != 0 {
+            positions.iter_mut().zip(start..).for_each(|(position, entry)| *position = entry);
+            if let Some(diagonal) = marks.diagonal {
+                positions[diagonal.on_host()[row] as usize] |= ON_DIAGONAL;
+            }
+            return;
+        }
+        // An unmarked entry is overwritten by the next, which saves a branch that is hard to predict.
+        let mut found = 0;
+        for (&column, entry) in pattern.row(row).iter().zip(start..) {
+            let Some(position) = positions.get_mut(found) else { break };
+            *position = entry;
+            found += usize::from(column_marks[column as usize] != 0);
         }
     });
     let columns = pattern.columns.on_host();
