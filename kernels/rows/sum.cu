@@ -19,20 +19,6 @@ struct Rows {
 };
 static_assert(sizeof(Rows) == 88, "`Rows` must match `RowsView` in Rust");
 
-// A thread owns a row. Without `columns` it stores the row's length in `offsets`.
-extern "C" __global__ void merge_rows(Pattern a, Pattern b, Offset* offsets, LocalOrdinal* columns) {
-    const Offset row = thread_index();
-    if (row >= a.rows) return;
-    const Offset end_of_a = a.offsets[row + 1], end_of_b = b.offsets[row + 1];
-    Offset next = columns ? offsets[row] : 0;
-    for (Offset i = a.offsets[row], j = b.offsets[row]; i < end_of_a || j < end_of_b; ++next) {
-        const LocalOrdinal of_a = i < end_of_a ? a.columns[i] : local_skip, of_b = j < end_of_b ? b.columns[j] : local_skip;
-        if (columns) columns[next] = lesser(of_a, of_b);
-        i += of_a <= of_b, j += of_b <= of_a;
-    }
-    if (!columns) offsets[row] = next;
-}
-
 // A few lanes own each of the rows, round-robin.
 extern "C" __global__ void count_shared(Rows whole, Rows part, Offset* count) {
     Offset found = 0;

@@ -2,7 +2,7 @@
 
 use super::CrsMatrix;
 use crate::error::{Result, ensure};
-use crate::graph::{ColumnSpace, CrsGraph, NodeGraph, Parts};
+use crate::graph::{CrsGraph, NodeGraph};
 use crate::ordinal::Offset;
 use crate::rows::sum::{self, Addend};
 use crate::scalar::Scalar;
@@ -19,25 +19,14 @@ impl CrsGraph {
                 "{OPERATION}: {self:?} and {other:?} differ in their row or domain maps; if those \
                  have the same ids, use `CrsMatrix::redistribute`"
             );
-            Ok([NodeGraph::new(self, [1, 1])?, NodeGraph::new(&other.to_device(device)?, [1, 1])?])
+            NodeGraph::new(&other.to_device(device)?, [1, 1])
         };
-        let [a, b] = rows.comm().agree(check())?;
-        let no_row = |_| unreachable!("the domain map has all columns of its graph");
-        let columns =
-            ColumnSpace::new(OPERATION, domain, [a.ghosts(), b.ghosts()].concat(), no_row, device)?;
-        let merge = || {
-            // Ghosts are in order of owner and id in all three, so the rows still ascend.
-            let ids = columns.column_map().id_list();
-            let widened =
-                |graph: &NodeGraph| graph.stacked(&[], &[], ids.len(), &|id| ids.find(id));
-            sum::merge(device, &*widened(&a)?, &*widened(&b)?)
-        };
-        let pattern = rows.comm().agree(merge())?;
-        let from_range = self.parts().from_range.clone();
-        Self::new(Parts {
-            from_range,
-            ..Parts::new(device, rows, columns, pattern, std::iter::empty())
-        })
+        let added = rows.comm().agree(check())?;
+        let columns = self.columns_with(OPERATION, other.ghost_ids())?;
+        // Ghosts are in order of owner and id in both, so the rows still ascend.
+        let ids = columns.column_map().id_list();
+        let added = rows.comm().agree(added.stacked(&[], &[], ids.len(), &|id| ids.find(id)))?;
+        Ok(self.with_entries(columns, &added)?.0)
     }
 }
 

@@ -4,10 +4,8 @@ use super::Addend;
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::counts_to_starts;
 use crate::ordinal::Offset;
 use crate::primitives::ids::IdsView;
-use crate::rows::Pattern;
 use crate::rows::edit::Rows;
 use crate::rows::pattern::PatternView;
 use crate::scalar::Scalar;
@@ -33,23 +31,6 @@ fn view(device: &Device, rows: Rows<'_>) -> Result<RowsView> {
 
 fn program<S: Scalar>() -> Program<'static> {
     kernel_file!("rows/sum.cu").scalar::<S>()
-}
-
-pub fn merge(device: &Device, a: &Pattern, b: &Pattern) -> Result<Pattern> {
-    assert_eq!(a.rows(), b.rows());
-    let mut offsets = Buffer::<Offset>::zeros(a.rows() + 1, device)?;
-    let launch = |offsets: &Buffer<Offset>, columns: u64| {
-        let arguments: [&dyn KernelArg; _] = [&a.view(), &b.view(), offsets, &columns];
-        // SAFETY: both patterns are valid, and storing finds what counting found.
-        unsafe {
-            program::<f64>().launch(device, "merge_rows", Grid::covering(a.rows()), &arguments)
-        }
-    };
-    launch(&offsets, 0)?;
-    counts_to_starts(device, &mut offsets)?;
-    let columns = Buffer::for_overwrite(offsets.get(a.rows())? as usize, device)?;
-    launch(&offsets, columns.address(0))?;
-    Ok(Pattern { offsets, columns, width: a.width })
 }
 
 pub fn count_shared(device: &Device, whole: Rows<'_>, part: Rows<'_>) -> Result<Offset> {

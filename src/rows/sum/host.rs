@@ -1,43 +1,10 @@
 use super::Addend;
-use crate::device::{Buffer, Device, zeroed_vec};
+use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::counts_to_starts;
-use crate::ordinal::{LocalOrdinal, Offset};
+use crate::ordinal::Offset;
 use crate::rows::edit::Rows;
-use crate::rows::{Pattern, find_rel_offset};
+use crate::rows::find_rel_offset;
 use crate::scalar::Scalar;
-
-/// The columns of two rows, each once and in order.
-fn merged<'a>(
-    mut a: &'a [LocalOrdinal],
-    mut b: &'a [LocalOrdinal],
-) -> impl Iterator<Item = LocalOrdinal> {
-    std::iter::from_fn(move || {
-        let least = *a.first().into_iter().chain(b.first()).min()?;
-        [a, b] = [a, b].map(|row| &row[usize::from(row.first() == Some(&least))..]);
-        Some(least)
-    })
-}
-
-pub fn merge(device: &Device, a: &Pattern, b: &Pattern) -> Result<Pattern> {
-    let (threads, both) = (device.pool(), |row: usize| merged(a.row(row), b.row(row)));
-    let mut offsets = Buffer::from(zeroed_vec::<Offset>(a.rows() + 1)?);
-    threads.each_piece(
-        a.split(threads),
-        offsets.on_host_mut(),
-        |row| row,
-        |rows, lengths| {
-            rows.zip(lengths).for_each(|(row, length)| *length = both(row).count() as Offset)
-        },
-    );
-    counts_to_starts(device, &mut offsets)?;
-    let mut columns = zeroed_vec(offsets.on_host()[a.rows()] as usize)?;
-    let pattern = Pattern { offsets, columns: Vec::new().into(), width: a.width };
-    pattern.each_row(threads, &mut columns, |row, columns| {
-        columns.iter_mut().zip(both(row)).for_each(|(to, from)| *to = from)
-    });
-    Ok(Pattern { columns: columns.into(), ..pattern })
-}
 
 /// Calls `found(slot, entry)` for each entry in a row of `part` that `whole` has in that slot.
 #[inline(always)]

@@ -6,7 +6,6 @@ mod host;
 use crate::device::{Buffer, back_ends};
 use crate::error::Result;
 use crate::ordinal::Offset;
-use crate::rows::Pattern;
 use crate::rows::edit::Rows;
 use crate::scalar::Scalar;
 
@@ -19,9 +18,6 @@ pub(crate) struct Addend<'a, S> {
 }
 
 back_ends! {
-    /// The entries of both patterns, which have the same rows and columns.
-    fn merge(device, a: &Pattern, b: &Pattern) -> Result<Pattern>;
-
     /// How many entries of `part` are among those of `whole`, which has as many rows.
     fn count_shared(device, whole: Rows<'_>, part: Rows<'_>) -> Result<Offset>;
 
