@@ -147,6 +147,14 @@ impl<T: Pod> Buffer<T> {
         unsafe { gpu.zero(self.address(0), self.bytes()) }
     }
 
+    /// Shortens a buffer on a GPU, which keeps its memory.
+    pub(crate) fn truncate(&mut self, kept: usize) {
+        let Storage::Gpu { len, .. } = &mut self.0 else {
+            panic!("a CUDA back end was given a host buffer")
+        };
+        *len = kept.min(*len);
+    }
+
     /// A buffer whose items will be written before they are read.
     pub(crate) fn for_overwrite(len: usize, device: &Device) -> Result<Self> {
         Ok(Self(match device.gpu() {

@@ -74,10 +74,16 @@ impl Pattern {
 
     /// The kernel argument for a pattern on a GPU.
     pub fn view(&self) -> PatternView {
+        self.view_of(0..self.rows())
+    }
+
+    /// The same for some rows, which then count from zero.
+    pub fn view_of(&self, rows: Range<usize>) -> PatternView {
+        assert!(rows.end <= self.rows());
         PatternView {
-            offsets: self.offsets.address(0),
+            offsets: self.offsets.address(rows.start),
             columns: self.columns.address(0),
-            rows: self.rows(),
+            rows: rows.len(),
         }
     }
 

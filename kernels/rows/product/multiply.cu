@@ -12,8 +12,12 @@ constexpr unsigned height = BLOCK_HEIGHT, depth = BLOCK_DEPTH, width = BLOCK_WID
 // Tall blocks are cut into parts, each with a team of its own.
 constexpr unsigned tallest_part = 3, part_height = lesser(height, tallest_part), parts = height / part_height;
 
-// Whether the right rows of a team's next terms are fetched to the second-level cache.
-constexpr bool prefetches = false;
+// Few teams of blocks fit a multiprocessor, so each hides latency by loading ahead. For single entries
+// there are teams enough, and the instructions count for more.
+constexpr bool loads_ahead = depth > 1;
+
+// A row in shared memory is padded to a power of two, and to no fewer columns than this.
+constexpr unsigned shortest_search = 16;
 
 // See `Stretch` in Rust.
 struct Stretch {
@@ -74,6 +78,50 @@ __device__ __forceinline__ LocalOrdinal count_below(const LocalOrdinal* items, L
     return low + 1;
 }
 
+// The sums of a part of a row, in global memory.
+struct RowInPlace {
+    const LocalOrdinal* columns;
+    Offset length;
+    Scalar* sums;
+
+    __device__ __forceinline__ Offset slot(LocalOrdinal column) const { return count_below(columns, LocalOrdinal(length), column); }
+};
+
+// The same in shared memory, with `padded` columns in all of the warp's rows.
+struct SharedRow {
+    const LocalOrdinal* columns;
+    unsigned length, padded;
+    Scalar* sums;
+
+    __device__ __forceinline__ unsigned slot(LocalOrdinal column) const {
+        // Counting in bytes saves a multiplication in each step.
+        constexpr unsigned size = sizeof(LocalOrdinal);
+        unsigned low = 0;
+        const auto bisect = [&](unsigned half) {
+            if (*reinterpret_cast<const LocalOrdinal*>(reinterpret_cast<const char*>(columns + half) + low) <= column) low += half * size;
+        };
+#pragma unroll 1
+        for (unsigned half = padded / 2; half >= shortest_search; half /= 2) bisect(half);
+#pragma unroll
+        for (unsigned half = shortest_search / 2; half > 0; half /= 2) bisect(half);
+        return low / size;
+    }
+};
+
+// Adds the products of piece `k` of a term.
+template <class Row>
+__device__ __forceinline__ void add_piece(const Row& row, const Term& term, const Piece& piece, LocalOrdinal k) {
+    const auto slot = row.slot(piece.column);
+#pragma unroll
+    for (unsigned i = 0; i < part_height; ++i) {
+        Scalar& stored = row.sums[(i * row.length + slot) * width + k % width];
+        Scalar sum = stored;
+#pragma unroll
+        for (unsigned d = 0; d < depth; ++d) sum = add(sum, multiply(term.left[i][d], piece.right[d]));
+        stored = sum;
+    }
+}
+
 // The lanes that own one part of a row, and their terms.
 struct Team {
     const Terms& terms;
@@ -91,10 +139,6 @@ struct Team {
         fetched.columns = terms.right.columns + start;
         fetched.length = LocalOrdinal(terms.right.offsets[Offset(middle) + 1] - start) * width;
         fetched.values = start < right.own_blocks ? right.own + held * (depth * width) : right.received + (start - right.own_blocks) * (depth * width);
-        if constexpr (prefetches) {
-            prefetch_to_second_level(fetched.columns);
-            for (Offset k = 0; k < fetched.length * depth; k += line_bytes / sizeof(Scalar)) prefetch_to_second_level(fetched.values + k);
-        }
 
         Offset position = term, down = 0, across = 0;
         if (left.slots || height > 1) {
@@ -118,8 +162,8 @@ struct Team {
 
     // Each lane fetches a term. The team then takes them one after the other, and shares out the right
     // row of each. The columns of that row differ, so no two lanes meet. The whole warp must call it.
-    template <class Index>
-    __device__ __forceinline__ void add_terms(Term* of_warp, const LocalOrdinal* columns, Index length, Scalar* sums) const {
+    template <class Row>
+    __device__ __forceinline__ void add_terms(Term* of_warp, const Row& sums) const {
         const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1), teams = warp_size >> lane_bits;
         // The teams' terms are interleaved, so that a step reads different banks.
         Term* const fetched = of_warp + (lane_index() >> lane_bits);
@@ -128,41 +172,38 @@ struct Team {
             if (done + lane < count) fetched[lane * teams] = fetch(first + done + lane);
             else fetched[lane * teams].length = 0;
             __syncwarp();
-            const Term *term = fetched, *const end = fetched + unsigned(lesser(most - done, Offset(lanes))) * teams;
-            LocalOrdinal k = lane;
-            // The next piece is loaded before this one is added.
-            for (Piece next(*term, k); term < end;) {
-                const Piece piece = next;
-                const Term& of_piece = *term;
-                const bool adds = k < piece.length;
-                const unsigned j = k % width;
-                k += lanes;
-                if (!__any_sync(whole_warp, k < piece.length)) term += teams, k = lane;
-                if (term < end) next = Piece(*term, k);
-                if (adds) {
-                    Index slot = 0;
-                    for (Index span = length; span > 1; span -= span / 2) {
-                        if (columns[slot + span / 2] <= piece.column) slot += span / 2;
-                    }
-#pragma unroll
-                    for (unsigned i = 0; i < part_height; ++i) {
-                        Scalar& stored = sums[(i * length + slot) * width + j];
-                        Scalar sum = stored;
-#pragma unroll
-                        for (unsigned d = 0; d < depth; ++d) sum = add(sum, multiply(of_piece.left[i][d], piece.right[d]));
-                        stored = sum;
-                    }
+            unsigned steps = unsigned(lesser(most - done, Offset(lanes)));
+            const Term* term = fetched;
+            if constexpr (loads_ahead) {
+                LocalOrdinal next_k = lane;
+                for (Piece next(*term, next_k); steps > 0;) {
+                    const Piece piece = next;
+                    const Term& of_piece = *term;
+                    const LocalOrdinal k = next_k;
+                    next_k += lanes;
+                    if (!__any_sync(whole_warp, next_k < piece.length)) term += teams, --steps, next_k = lane;
+                    if (steps > 0) next = Piece(*term, next_k);
+                    if (k < piece.length) add_piece(sums, of_piece, piece, k);
+                    __syncwarp();
                 }
-                __syncwarp();
+            } else {
+#pragma unroll 1
+                for (; steps > 0; --steps, term += teams) {
+                    const Term held = *term;
+#pragma unroll 1
+                    for (LocalOrdinal k = lane; k < held.length; k += lanes) add_piece(sums, held, Piece(held, k), k);
+                    __syncwarp();
+                }
             }
         }
     }
 };
 
 // A team of `2^lane_bits` lanes owns a part of a row. It sums it in shared memory if no row of the warp
-// has more than `capacity` blocks, and else in place.
+// has more than `capacity` blocks, and else in place. The teams' columns lie `stride` apart.
 extern "C" __global__ void __launch_bounds__(threads)
-    multiply_rows(Terms terms, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits, unsigned capacity) {
+    multiply_rows(Terms terms, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits, unsigned capacity,
+                  unsigned stride) {
     __shared__ Term fetched[threads];
     const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
     const Offset position = rows.first + (thread_index() >> lane_bits) / parts;
@@ -183,18 +224,21 @@ extern "C" __global__ void __launch_bounds__(threads)
     const LocalOrdinal* columns = pattern.columns + (has_row ? pattern.offsets[row] : 0);
     if (has_row) values += (rows.starts[position] - rows.first_block) * (height * width) + team.part * size;
     Term* of_warp = fetched + (threadIdx.x - lane_index());
-    if (__any_sync(whole_warp, length > capacity)) {
+    const LocalOrdinal longest = max_lanes(LocalOrdinal(length));
+    if (longest > capacity) {
         for (Offset k = lane; k < size && !resumes; k += lanes) values[k] = Scalar{};
-        team.add_terms(of_warp, columns, length, values);
+        team.add_terms(of_warp, RowInPlace{columns, length, values});
         return;
     }
     const unsigned number = threadIdx.x >> lane_bits, teams = threads >> lane_bits;
-    LocalOrdinal* copy = dynamic_shared<LocalOrdinal>() + number * capacity;
+    LocalOrdinal* copy = dynamic_shared<LocalOrdinal>() + number * stride;
     // An even number of teams keeps the sums aligned.
-    Scalar* sums = reinterpret_cast<Scalar*>(dynamic_shared<LocalOrdinal>() + teams * capacity) + number * capacity * (part_height * width);
-    for (unsigned k = lane; k < length; k += lanes) copy[k] = columns[k];
+    Scalar* sums = reinterpret_cast<Scalar*>(dynamic_shared<LocalOrdinal>() + teams * stride) + number * capacity * (part_height * width);
+    unsigned padded = shortest_search;
+    while (padded < longest) padded *= 2;
+    for (unsigned k = lane; k < padded; k += lanes) copy[k] = k < length ? columns[k] : local_skip;
     for (unsigned k = lane; k < size; k += lanes) sums[k] = resumes ? values[k] : Scalar{};
-    team.add_terms(of_warp, copy, unsigned(length), sums);
+    team.add_terms(of_warp, SharedRow{copy, unsigned(length), padded, sums});
     __syncwarp();
     for (unsigned k = lane; k < size; k += lanes) values[k] = sums[k];
 }

@@ -8,10 +8,13 @@ struct Bits {
     unsigned lanes, sharing, slots;
 };
 
-// The rows that do not fit their tables.
-struct Overflow {
-    LocalOrdinal* rows;
-    Offset* count;
+constexpr unsigned lanes_per_copied_row = 8;
+
+// While it counts, a kernel lists the rows that do not fit their tables. It may also stage the others,
+// with room for the longest that would fit.
+struct Output {
+    LocalOrdinal *staged, *columns, *overflowed;
+    Offset* overflow_count;
 };
 
 // Calls `use` for this lane's share of the columns that a row's terms have, until it returns false.
@@ -46,12 +49,12 @@ __device__ __forceinline__ bool insert(LocalOrdinal* table, unsigned slot_bits, 
 // A team of lanes owns a row, and a hash table in shared memory. A row that would fill more than
 // three quarters of it is left to the next kernel.
 extern "C" __global__ void __launch_bounds__(threads)
-    unite_hashed(Terms terms, const LocalOrdinal* listed, Offset count, Bits bits, Offset* offsets, LocalOrdinal* columns, Overflow overflow) {
+    unite_hashed(Terms terms, const LocalOrdinal* listed, Offset count, Bits bits, Offset* offsets, Output output) {
     const unsigned lanes = 1u << bits.lanes, lane = threadIdx.x & (lanes - 1), slots = 1u << bits.slots, limit = slots / 4 * 3;
     const unsigned team = whole_warp >> (warp_size - lanes) << (lane_index() - lane), lanes_before = (1u << lane_index()) - 1;
     LocalOrdinal* table = dynamic_shared<LocalOrdinal>() + (threadIdx.x >> bits.lanes << bits.slots);
     const Offset position = thread_index() >> bits.lanes, row = position < count && listed ? listed[position] : position;
-    const bool has_row = position < count && (!columns || offsets[row + 1] - offsets[row] <= limit);
+    const bool has_row = position < count && (!output.columns || offsets[row + 1] - offsets[row] <= limit);
 
     for (unsigned slot = lane; slot < slots; slot += lanes) table[slot] = local_skip;
     __syncwarp();
@@ -64,22 +67,34 @@ extern "C" __global__ void __launch_bounds__(threads)
         const LocalOrdinal column = table[slot];
         const unsigned holders = __ballot_sync(whole_warp, column != local_skip) & team;
         __syncwarp();
-        if (columns && column != local_skip) table[length + __popc(holders & lanes_before)] = column;
+        if (column != local_skip) table[length + __popc(holders & lanes_before)] = column;
         length += __popc(holders);
     }
     __syncwarp();
     if (!has_row) return;
-    if (!columns) {
-        if (lane == 0 && length <= limit) offsets[row] = length;
-        if (lane == 0 && length > limit) overflow.rows[atomicAdd(overflow.count, Offset(1))] = LocalOrdinal(row);
+    if (length > limit) {
+        if (lane == 0) output.overflowed[atomicAdd(output.overflow_count, Offset(1))] = LocalOrdinal(row);
         return;
     }
+    if (!output.columns && lane == 0) offsets[row] = length;
+    if (!output.columns && !output.staged) return;
+    LocalOrdinal* sorted = output.columns ? output.columns + offsets[row] : output.staged + row * limit;
     for (unsigned k = lane; k < length; k += lanes) {
         const LocalOrdinal column = table[k];
         unsigned smaller = 0;
         for (unsigned other = 0; other < length; ++other) smaller += table[other] < column;
-        columns[offsets[row] + smaller] = column;
+        sorted[smaller] = column;
     }
+}
+
+// A few lanes own a row. The whole pattern has `before` entries ahead of these rows.
+extern "C" __global__ void copy_staged(const LocalOrdinal* __restrict__ staged, Offset limit, const Offset* offsets, Offset rows, Offset before,
+                                       Offset* ends, LocalOrdinal* __restrict__ columns) {
+    const Offset row = thread_index() / lanes_per_copied_row, lane = threadIdx.x % lanes_per_copied_row;
+    if (row >= rows) return;
+    const Offset start = offsets[row], length = offsets[row + 1] - start;
+    if (lane == 0) ends[row] = before + start + length;
+    for (Offset k = lane; k < length && length <= limit; k += lanes_per_copied_row) columns[start + k] = staged[row * limit + k];
 }
 
 // The blocks share the listed rows round-robin. Each has a bit for every column, in `words` words.

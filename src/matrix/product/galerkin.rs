@@ -20,6 +20,11 @@ use crate::scalar::Scalar;
 /// Windows begin only at this many places, which the host keeps.
 const MOST_WINDOWS: usize = 4096;
 
+/// A window takes at most this fraction of `A`'s values, unless that is too small to be worth its
+/// pass over the result.
+const WINDOWS_IN_A: usize = 6;
+const LEAST_WINDOW_BYTES: usize = 2 << 20;
+
 /// The plan of `C = Pᴴ (A P)`, which for real values is PETSc's `MatPtAP`.
 ///
 /// It gives the bits of two [`MatrixProduct`](super::MatrixProduct)s, on any ranks and device. But
@@ -115,7 +120,10 @@ impl GalerkinProduct {
         c.history.clear();
         let mut multiply_windows = || {
             let block_size = inner.result.block[0] * inner.result.block[1];
-            let windows = self.windows(device.scratch_budget() / (block_size * size_of::<S>()));
+            let bytes = device
+                .scratch_budget()
+                .min((a.values.bytes() / WINDOWS_IN_A).max(LEAST_WINDOW_BYTES));
+            let windows = self.windows(bytes / (block_size * size_of::<S>()));
             let largest = windows.iter().map(|window| window.blocks.len()).max().unwrap_or(0);
             let mut held = Buffer::for_overwrite(largest * block_size, device)?;
             windows.into_iter().try_for_each(|window| {

@@ -165,7 +165,8 @@ fn long_rows_multiply_like_short_ones(comm: &Comm, device: &Device) -> Result<()
     let (of_b, b) =
         of_blocks(rng, [short, long], device, |i, j| i == 0 || i == j || i == 2 && j < 200)?;
     let expected = dense(Op::Plain, &of_a, &of_b, [short, short, long]);
-    for b in [b.transpose()?.transpose()?, b] {
+    let in_pieces = a.to_device(&device.with_scratch_budget(1000))?;
+    for (a, b) in [(a, b.transpose()?.transpose()?), (in_pieces, b)] {
         assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     }
     Ok(())

@@ -1,10 +1,14 @@
+mod unite;
+
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
+pub use unite::unite;
 
 use super::{Factors, Refill, Shape, Stretch};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::local::counts_to_starts;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
 use crate::rows::pattern::PatternView;
@@ -17,19 +21,10 @@ const FEWEST_LANES: usize = 4;
 /// The dynamic shared memory of a warp, which any GPU has for a block of them.
 const MOST_BYTES_OF_WARP: usize = 16 << 10;
 
-/// A lane looks at about this many columns while a row is united, a few of them from each term.
-const COLUMNS_OF_LANE: usize = 16;
-const COLUMNS_OF_TERM: usize = 8;
-/// Rows with fewer terms are given the lanes of this many, so that their tables hold a few right rows.
-const FEWEST_TERMS: usize = 8;
-/// The slots of a row's hash table: at first for each of its lanes, and then for rows that overflow.
-const SLOTS_OF_LANE: usize = 8;
-const SLOTS_OF_LONG_ROW: usize = 2048;
-/// Blocks that share the rows that overflow both, if the budget allows.
-const MARKING_BLOCKS: usize = 512;
-
 /// A team sums no more rows of a block than this, as in `multiply.cu`.
 const TALLEST_PART: usize = 3;
+/// As in `multiply.cu`.
+const SHORTEST_SEARCH: usize = 16;
 
 /// `Terms` in `terms.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -82,9 +77,10 @@ fn address<T>(buffer: Option<&Buffer<T>>) -> u64 {
 }
 
 impl Factors {
-    fn view(&self) -> TermsView {
+    /// For some rows of the product, which then count from zero.
+    fn view(&self, rows: Range<usize>) -> TermsView {
         let middles = address(self.middles.as_ref());
-        TermsView { places: self.terms().view(), middles, right: self.right.view() }
+        TermsView { places: self.terms().view_of(rows), middles, right: self.right.view() }
     }
 }
 
@@ -98,74 +94,6 @@ impl Stretch<'_> {
 
 fn team_of(items: usize) -> usize {
     items.next_power_of_two().clamp(FEWEST_LANES, WARP)
-}
-
-/// Rows that are united in hash tables of one size.
-struct Tier {
-    lanes: usize,
-    slots: usize,
-    /// Unless it has all rows.
-    rows: Option<Buffer<LocalOrdinal>>,
-    count: usize,
-}
-
-/// Every row is united twice: to count its columns, and to store them.
-pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
-    let (program, view) = (kernel_file!("rows/product/unite.cu"), factors.view());
-    let (terms, right) = (factors.terms(), &factors.right);
-    let lanes =
-        team_of(right.mean_length() * terms.mean_length().max(FEWEST_TERMS) / COLUMNS_OF_LANE);
-    let sharing = (right.mean_length() / COLUMNS_OF_TERM).next_power_of_two();
-    let mut offsets = Buffer::<Offset>::zeros(terms.rows() + 1, device)?;
-    let lengths = offsets.address(0);
-    let hash = |tier: &Tier, columns: u64, overflow: [u64; 2]| {
-        let bits = [tier.lanes, sharing.min(tier.lanes), tier.slots].map(usize::ilog2);
-        let arguments: [&dyn KernelArg; _] = [
-            &view,
-            &address(tier.rows.as_ref()),
-            &tier.count,
-            &bits,
-            &lengths,
-            &columns,
-            &overflow,
-        ];
-        let grid = Grid::new((tier.count * tier.lanes).div_ceil(THREADS), THREADS)
-            .with_shared_bytes(THREADS / tier.lanes * tier.slots * size_of::<LocalOrdinal>());
-        // SAFETY: the factors are valid, any row may overflow, and storing finds what counting found.
-        unsafe { program.launch(device, "unite_hashed", grid, &arguments) }
-    };
-
-    let (mut tiers, mut rows, mut count) = (Vec::new(), None, terms.rows());
-    for (lanes, slots) in [(lanes, lanes * SLOTS_OF_LANE), (WARP, SLOTS_OF_LONG_ROW)] {
-        if count > 0 {
-            let (listed, tally) =
-                (Buffer::for_overwrite(count, device)?, Buffer::zeros(1, device)?);
-            let tier = Tier { lanes, slots, rows: rows.take(), count };
-            hash(&tier, 0, [listed.address(0), tally.address(0)])?;
-            let overflowed: Offset = tally.get(0)?;
-            (rows, count) = ((overflowed > 0).then_some(listed), overflowed as usize);
-            tiers.push(tier);
-        }
-    }
-    let words = right.width.div_ceil(u32::BITS as usize);
-    let affordable = device.scratch_budget() / size_of::<u32>() / words.max(1);
-    let blocks = affordable.clamp(1, MARKING_BLOCKS).min(count);
-    let marks = Buffer::<u32>::for_overwrite(blocks * words, device)?;
-    let mark = |columns: u64| {
-        let arguments: [&dyn KernelArg; _] =
-            [&view, &address(rows.as_ref()), &count, &marks, &words, &lengths, &columns];
-        // SAFETY: as above, and each block has a bit for every column.
-        unsafe { program.launch(device, "unite_marked", Grid::blocks(blocks), &arguments) }
-    };
-    mark(0)?;
-
-    counts_to_starts(device, &mut offsets)?;
-    let columns = Buffer::for_overwrite(offsets.get(terms.rows())? as usize, device)?;
-    if !columns.is_empty() {
-        tiers.iter().try_for_each(|tier| hash(tier, columns.address(0), [0; 2]))?;
-        mark(columns.address(0))?;
-    }
-    Ok(Pattern { offsets, columns, width: right.width })
 }
 
 fn program<S: Scalar>([m, k, n]: Shape) -> Program<'static> {
@@ -198,17 +126,22 @@ pub fn multiply<S: Scalar>(
 
     // Shared memory has room for rows that are somewhat longer than the mean.
     let [m, _, n] = factors.shape;
-    let block_bytes = m.min(TALLEST_PART) * n * size_of::<S>() + size_of::<LocalOrdinal>();
-    let capacity = (pattern.mean_length() * 3 / 2 + 8).min(MOST_BYTES_OF_WARP / block_bytes);
+    let block_bytes = m.min(TALLEST_PART) * n * size_of::<S>();
+    // A row's columns are padded for bisection, to at most twice their number.
+    let most = (MOST_BYTES_OF_WARP - size_of::<LocalOrdinal>())
+        / (block_bytes + 2 * size_of::<LocalOrdinal>());
+    let capacity = (pattern.mean_length() * 3 / 2 + 8).min(most);
+    // The odd stride puts the teams' columns in different banks.
+    let stride = capacity.next_power_of_two().max(SHORTEST_SEARCH) + 1;
+    let team_bytes = capacity * block_bytes + stride * size_of::<LocalOrdinal>();
     let lanes = team_of(
-        (factors.right.mean_length() * n)
-            .max((WARP * capacity * block_bytes).div_ceil(MOST_BYTES_OF_WARP)),
+        (factors.right.mean_length() * n).max((WARP * team_bytes).div_ceil(MOST_BYTES_OF_WARP)),
     );
     let teams = refill.rows.positions.len() * m.div_ceil(TALLEST_PART);
     let grid = Grid::new((teams * lanes).div_ceil(THREADS), THREADS)
-        .with_shared_bytes(THREADS / lanes * capacity * block_bytes);
+        .with_shared_bytes(THREADS / lanes * team_bytes);
     let arguments: [&dyn KernelArg; _] = [
-        &factors.view(),
+        &factors.view(0..pattern.rows()),
         &left,
         &right,
         &pattern.view(),
@@ -216,6 +149,7 @@ pub fn multiply<S: Scalar>(
         values,
         &lanes.ilog2(),
         &(capacity as u32),
+        &(stride as u32),
     ];
     // SAFETY: the factors are valid, the pattern has an entry for each of their terms, and
     // `own_blocks` has checked the values.
