@@ -13,7 +13,7 @@ use crate::graph::{CrsGraph, NodeGraph, largest_block};
 use crate::matrix::CrsMatrix;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::primitives::{indexed, lists};
-use crate::rows::product::{self, Refill, SHAPES, Stretch};
+use crate::rows::product::{self, Factors, Refill, SHAPES, Stretch};
 use crate::rows::reorder::Values;
 use crate::scalar::Scalar;
 
@@ -145,6 +145,14 @@ impl GalerkinProduct {
             })
         };
         comm.agree(multiply_windows())
+    }
+
+    /// The transpose of `p`, which must be on the plan's graph. The plan has done most of the work.
+    /// Collective.
+    pub(crate) fn transpose<S: Scalar>(&self, p: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
+        let Factors { shape: [coarse, fine, _], listed, middles, .. } = &self.outer.factors;
+        p.comm().agree(self.graphs[1].check_is("GalerkinProduct::transpose", "P", p.graph()))?;
+        p.transpose_blocks([*fine, *coarse], listed.as_ref().filter(|_| middles.is_none()))
     }
 
     /// Stretches of the rows of `A P` that have at most so many blocks, where the cuts allow it.

@@ -33,7 +33,7 @@ pub(crate) struct Factors {
     left: Arc<Pattern>,
     is_transposed: bool,
     /// The places of each row's terms, unless they are `left`'s columns.
-    listed: Option<Reordered>,
+    pub listed: Option<Reordered>,
     /// The middle row in each place, unless they are in order.
     pub middles: Option<Buffer<LocalOrdinal>>,
     pub right: Arc<Pattern>,

@@ -27,17 +27,17 @@ impl<S: Scalar> Transfer<S> {
     /// Collective.
     pub fn new(a: &CrsMatrix<S>, prolongator: CrsMatrix<S>, watch: &mut Stopwatch) -> Result<Self> {
         let (comm, graph, device) = (comm_of(a), prolongator.graph(), a.device());
-        let mut restriction = prolongator.transpose()?;
+        let galerkin = GalerkinProduct::new(a.graph(), graph)?;
+        watch.lap("coarse graph");
+        let mut restriction = galerkin.transpose(&prolongator)?;
         if S::IS_COMPLEX {
             comm.agree(conjugate(device, &mut restriction.values))?;
         }
         prepare(&prolongator)?;
         prepare(&restriction)?;
-        watch.lap("restriction");
-        let galerkin = GalerkinProduct::new(a.graph(), graph)?;
         let zeros = || Vector::zeros(graph.domain_map(), device);
         let work = Mutex::new([comm.agree(zeros())?, comm.agree(zeros())?]);
-        watch.lap("coarse graph");
+        watch.lap("restriction");
         Ok(Self { prolongator, restriction, galerkin, work })
     }
 
