@@ -293,7 +293,7 @@ impl<S: Scalar> AffineLifting<S> {
             Ok((rows, b.try_clone()?))
         };
         let (Closed { set, chains, .. }, mut forces) = comm.agree(prepare())?;
-        for lift in Lifts::of(b)?.0.iter().filter(|lift| lift.is_square) {
+        for lift in Lifts::of(b)?.oldest_first.iter().filter(|lift| lift.is_square) {
             comm.agree(b.has_values(&lift.loads.0, &lift.loads.1).and_then(|has_loads| {
                 ensure!(
                     has_loads || set.first_in(&lift.set).is_none(),

@@ -191,11 +191,12 @@ impl<S: Scalar> Lifting<S> {
     /// Turns the right-hand side `b` of the unconstrained system into that of the eliminated one,
     /// whose solution takes `values` at the constrained unknowns. Collective.
     ///
-    /// If `b` is what an earlier call left, perhaps with more loads assembled into it, the new
+    /// If `b` is what an earlier call left, perhaps with more loads added, the new
     /// values take the place of the old.
     ///
     /// # Errors
-    /// If `b` has been given values for these unknowns by the lifting of another matrix.
+    /// If `b` has been given values for these unknowns by the lifting of another matrix, or was
+    /// scaled after it was given them.
     pub fn apply(&self, values: &Vector<S>, b: &mut Vector<S>) -> Result<()> {
         const OPERATION: &str = "Lifting::apply";
         let (graph, columns) = (&self.own.entries.graph, b.columns());
@@ -229,7 +230,7 @@ impl<S: Scalar> Lifting<S> {
         lifts.check_lacks(operation, set, is_foreign)?;
         let (packed, loads) =
             comm.agree(set.pack(values).and_then(|g| Ok((g, loads_in(b, entries)?))))?;
-        if self.earlier.is_empty() && lifts.0.is_empty() {
+        if self.earlier.is_empty() && lifts.oldest_first.is_empty() {
             comm.agree(taken.apply_general(Op::Plain, -S::one(), values, S::one(), b))?;
         } else {
             self.check_order(operation, &lifts, &packed)?;
@@ -246,7 +247,7 @@ impl<S: Scalar> Lifting<S> {
     }
 
     fn sets_lifted_by<'a>(&self, lifts: &'a Lifts<S>) -> Vec<&'a ConstrainedSet> {
-        let own = lifts.0.iter().filter(|lift| lift.origin == self.own.origin);
+        let own = lifts.oldest_first.iter().filter(|lift| lift.origin == self.own.origin);
         own.map(|lift| &*lift.set).collect()
     }
 
@@ -274,7 +275,7 @@ impl<S: Scalar> Lifting<S> {
     fn lift_change(&self, lifts: &Lifts<S>, packed: &Buffer<S>, b: &mut Vector<S>) -> Result<()> {
         let (set, columns, comm) = (&self.own.set, b.columns(), self.own.set.map.comm());
         let removals = || self.earlier.iter().map(|(removal, _)| removal);
-        let own_lifts = || lifts.0.iter().filter(|lift| lift.origin == self.own.origin);
+        let own_lifts = || lifts.oldest_first.iter().filter(|lift| lift.origin == self.own.origin);
         let prepare = || {
             let mut change = Vector::with_columns(&set.map, columns, &set.device)?;
             own_lifts().try_for_each(|lift| lift.set.unpack(&lift.values, &mut change))?;

@@ -19,7 +19,7 @@ impl<S: Scalar> Vector<S> {
 
     /// `self = alpha * self`
     pub fn scale(&mut self, alpha: S) -> Result<()> {
-        self.update(Update::Scale(alpha))
+        self.update_multiple(alpha, Update::Scale(alpha))
     }
 
     /// Replaces each value by its reciprocal. That of a zero is not finite.
@@ -41,12 +41,15 @@ impl<S: Scalar> Vector<S> {
 
     /// `self = alpha * x + self`
     pub fn axpy(&mut self, alpha: S, x: &Self) -> Result<()> {
-        self.update(Update::Axpby(alpha, self.operand("Vector::axpy", x)?, S::one()))
+        self.update_multiple(
+            S::one(),
+            Update::Axpby(alpha, self.operand("Vector::axpy", x)?, S::one()),
+        )
     }
 
     /// `self = alpha * x + beta * self`. With a `beta` of zero the old values are not read.
     pub fn axpby(&mut self, alpha: S, x: &Self, beta: S) -> Result<()> {
-        self.update(Update::Axpby(alpha, self.operand("Vector::axpby", x)?, beta))
+        self.update_multiple(beta, Update::Axpby(alpha, self.operand("Vector::axpby", x)?, beta))
     }
 
     /// `self[i] = a[i] * b[i]`
@@ -152,6 +155,13 @@ impl<S: Scalar> Vector<S> {
     /// Zeroes each value whose modulus is at most `factor` times its bound.
     pub(crate) fn zero_within(&mut self, factor: f64, bounds: &Vector<f64>) -> Result<()> {
         self.update(Update::ZeroWithin(factor, &bounds.values))
+    }
+
+    /// An update that keeps `factor` times the old values.
+    fn update_multiple(&mut self, factor: S, update: Update<'_, S>) -> Result<()> {
+        let stamp = self.take_stamp(factor)?;
+        self.update(update)?;
+        self.renew_stamp(stamp)
     }
 
     fn update(&mut self, update: Update<'_, S>) -> Result<()> {

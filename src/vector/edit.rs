@@ -39,7 +39,11 @@ impl<S: Scalar> Vector<S> {
     /// Adds to the values of any rank's ids: each owner takes the ranks' values in rank order.
     /// [`SKIP`] leaves a value out. Collective.
     pub fn sum_into_global_values(&mut self, ids: &[GlobalOrdinal], values: &[S]) -> Result<()> {
-        self.edit("Vector::sum_into_global_values", ids, values, |stored, value| stored + value)
+        let stamp = self.take_stamp(S::one());
+        let added = self
+            .edit("Vector::sum_into_global_values", ids, values, |stored, value| stored + value);
+        let renewed = stamp.and_then(|stamp| self.renew_stamp(stamp));
+        added.and(self.map.comm().agree(renewed))
     }
 
     /// As [`sum_into_global_values`](Self::sum_into_global_values), but the last value wins.

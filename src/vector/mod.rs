@@ -7,9 +7,9 @@ mod totals;
 mod transfer;
 
 use std::fmt;
-use std::sync::Arc;
 
 pub use edit::VectorView;
+pub(crate) use stamp::Stamp;
 pub(crate) use totals::{euclidean_norm, join_over_ranks, largest_over_ranks};
 pub use transfer::PendingImport;
 
@@ -42,7 +42,7 @@ pub struct Vector<S> {
     columns: usize,
     pub(crate) values: Buffer<S>,
     /// A call that overwrites the values removes it, which saves checking it.
-    pub(crate) stamp: Option<Arc<stamp::Stamp<S>>>,
+    pub(crate) stamp: Option<Box<Stamp<S>>>,
 }
 
 impl<S: Scalar> Vector<S> {

@@ -13,11 +13,27 @@ use crate::ordinal::LocalOrdinal;
 use crate::primitives::indexed;
 use crate::scalar::Scalar;
 
+/// A vector that is updated more often is no longer a right-hand side, but an iteration's residual.
+const MOST_UPDATES: usize = 16;
+
+#[derive(Clone)]
 pub(crate) struct Stamp<S> {
     /// A record of `constraints`, whose types this module cannot name.
     pub record: Arc<dyn Any + Send + Sync>,
+    /// Whether an update has multiplied the values, and not only added to them.
+    pub is_scaled: bool,
     rows: Arc<Buffer<LocalOrdinal>>,
-    values: Buffer<S>,
+    /// What the library last left in those rows.
+    values: Arc<Buffer<S>>,
+    /// What each update should have found there, and what it found. They are compared only when
+    /// the stamp is read, so that an update does not wait for the GPU.
+    updates: Vec<[Arc<Buffer<S>>; 2]>,
+}
+
+impl<S> Stamp<S> {
+    pub fn is_updated(&self) -> bool {
+        !self.updates.is_empty()
+    }
 }
 
 impl<S: Scalar> Vector<S> {
@@ -27,20 +43,39 @@ impl<S: Scalar> Vector<S> {
         record: Arc<dyn Any + Send + Sync>,
         rows: Arc<Buffer<LocalOrdinal>>,
     ) -> Result<()> {
-        self.stamp = Some(Arc::new(Stamp { record, values: self.pack(&rows)?, rows }));
+        let values = Arc::new(self.pack(&rows)?);
+        self.stamp =
+            Some(Box::new(Stamp { record, is_scaled: false, rows, values, updates: Vec::new() }));
         Ok(())
     }
 
     /// The stamp, if it holds on this rank. Waits for the GPU if there is one to check.
-    pub(crate) fn valid_stamp(&self) -> Result<Option<Arc<Stamp<S>>>> {
+    pub(crate) fn valid_stamp(&self) -> Result<Option<&Stamp<S>>> {
         let Some(stamp) = &self.stamp else { return Ok(None) };
-        Ok(self.has_values(&stamp.rows, &stamp.values)?.then(|| stamp.clone()))
+        for [expected, found] in &stamp.updates {
+            if expected.host()? != found.host()? {
+                return Ok(None);
+            }
+        }
+        Ok(self.has_values(&stamp.rows, &stamp.values)?.then_some(stamp))
     }
 
-    /// Keeps a stamp that was valid before loads were added.
-    pub(crate) fn renew_stamp(&mut self, stamp: Option<Arc<Stamp<S>>>) -> Result<()> {
-        self.stamp = None;
-        stamp.map_or(Ok(()), |old| self.set_stamp(old.record.clone(), old.rows.clone()))
+    /// Takes off the stamp before the values are multiplied by `factor` and added to.
+    pub(crate) fn take_stamp(&mut self, factor: S) -> Result<Option<Box<Stamp<S>>>> {
+        let stamp =
+            self.stamp.take().filter(|old| !factor.is_zero() && old.updates.len() < MOST_UPDATES);
+        let Some(mut stamp) = stamp else { return Ok(None) };
+        stamp.is_scaled |= factor != S::one();
+        stamp.updates.push([stamp.values.clone(), Arc::new(self.pack(&stamp.rows)?)]);
+        Ok(Some(stamp))
+    }
+
+    /// Puts it back on the new values.
+    pub(crate) fn renew_stamp(&mut self, stamp: Option<Box<Stamp<S>>>) -> Result<()> {
+        let Some(mut stamp) = stamp else { return Ok(()) };
+        stamp.values = Arc::new(self.pack(&stamp.rows)?);
+        self.stamp = Some(stamp);
+        Ok(())
     }
 
     /// The values in some rows, by row and then by column.

@@ -3,6 +3,8 @@
 //! Every refill packs the border's cell rows, agrees that all ranks got that far, sends them,
 //! assembles the interior meanwhile, adds the border, and agrees again.
 
+use num_traits::{One, Zero};
+
 use super::ASSEMBLE;
 use super::caller::Failure;
 use super::source::Source;
@@ -41,8 +43,8 @@ impl Assembler {
             (Some(matrix), Fill::Add) => matrix.history.note(Change::AddedTo),
             (None, _) => {}
         }
-        let added_to = vector.as_ref().filter(|_| fill == Fill::Add);
-        let stamp = added_to.map_or(Ok(None), |vector| vector.valid_stamp());
+        let factor = if fill == Fill::Add { One::one() } else { Zero::zero() };
+        let stamp = vector.as_mut().map_or(Ok(None), |vector| vector.take_stamp(factor));
         let into = Pair {
             matrix: matrix.map(|matrix| &mut matrix.values),
             vector: vector.as_mut().map(|vector| &mut vector.values),

@@ -85,9 +85,17 @@ pub fn eliminating_and_lifting_twice_is_right(comm: &Comm, device: &Device) -> R
     lifting.apply(&ones, &mut b)?;
     chain.check(&a, &b, |x| 1.0 + x * (END as f64 - x))?;
 
-    // The library does not know that these calls overwrite all of `b`.
+    b.axpy(-1.0, &ones)?;
+    b.sum_into_global_values(&[1, 2, 3, 4, 5], &[f64::from(comm.rank() == 0); 5])?;
+    lifting.apply(&chain.vector(|_| 4.0)?, &mut b)?;
+    chain.check(&a, &b, |x| 4.0 + x * (END as f64 - x))?;
+    b.scale(2.0)?;
+    expect_shared(comm, lifting.apply(&ones, &mut b), InvalidInput, &["loads alone"]);
+
+    // The library does not know that this call overwrites all of `b`.
     let ids: Vec<_> = b.map().ids().collect();
     b.replace_global_values(&ids, &vec![0.0; ids.len()])?;
+    b.axpy(0.0, &ones)?;
     lifting.apply(&ones, &mut b)?;
     chain.check(&a, &b, |_| 1.0).map(drop)
 }
