@@ -112,7 +112,7 @@ fn sample(System { space, a, b }: &System) -> Result<Sample> {
     let (a, mut x) = (a.to_device(device)?, space.vector()?);
     let [base_bytes, _] = memory::take_use(device)?;
     let (setup, mut multigrid) = measure(comm, device, || space.multigrid(&a))?;
-    let options = Options::default().tolerance(TOLERANCE);
+    let options = Options::default().tolerance_or_rounding(TOLERANCE);
     let (solve, end) = measure(comm, device, || cg(&a, &multigrid, b, &mut x, options))?;
     let (cycle, ()) = measure(comm, device, || multigrid.apply(b, &mut x))?;
     let of_setup = multigrid.timings().to_vec();

@@ -6,7 +6,7 @@ use std::slice;
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Comm, Step};
+use super::{Comm, Route, Step};
 use crate::error::{Error, Result};
 
 impl Comm {
@@ -130,6 +130,29 @@ impl Comm {
             incoming.iter_mut().map(|(rank, items)| (*rank, &mut items[..])),
         );
         incoming
+    }
+
+    /// For each of `ids`, how many different ones among all ranks' are less. This numbers ids with gaps
+    /// consecutively, and alike however they are spread over the ranks. Collective.
+    pub fn places_in_order(&self, ids: &[u64]) -> Vec<u64> {
+        // Each rank sorts an equal part of the ids' range.
+        let widen = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+        let own = ids.iter().map(|&id| [id; 2]).fold([u64::MAX, 0], widen);
+        let [least, greatest] = self.all_reduce(own, widen);
+        let part = u128::from(greatest.saturating_sub(least) / self.size() as u64) + 1;
+        let homes: Vec<_> = ids.iter().map(|id| (u128::from(id - least) / part) as usize).collect();
+        let (route, order) = Route::sorting(self, &homes);
+        let arrived = route.deliver(&Vec::from_iter(order.iter().map(|&k| ids[k])));
+
+        let mut by_id = Vec::from_iter(0..arrived.len());
+        by_id.sort_by_key(|&k| arrived[k]);
+        let runs = by_id.chunk_by(|&i, &j| arrived[i] == arrived[j]);
+        let first: u64 = self.all_gather(runs.clone().count() as u64)[..self.rank()].iter().sum();
+        let (mut answers, mut places) = (vec![0; arrived.len()], vec![0; ids.len()]);
+        runs.zip(first..).for_each(|(run, place)| run.iter().for_each(|&k| answers[k] = place));
+        let answers = route.reversed().deliver(&answers);
+        order.into_iter().zip(answers).for_each(|(k, place)| places[k] = place);
+        places
     }
 
     /// Turns a failure on any rank into the same error on every rank: that of the lowest failing

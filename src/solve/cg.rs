@@ -10,6 +10,9 @@ use crate::primitives::cg::{Passes, Recurrence, Step};
 use crate::vector::join_over_ranks;
 use crate::{Result, Scalar, Vector};
 
+/// How far above its aim a residual may be expected, and still be worth a look.
+const NEAR: f64 = 3.0;
+
 pub(super) fn cycle<S: Scalar>(
     krylov: &mut Krylov<'_, S>,
     r: &mut Vector<S>,
@@ -26,6 +29,7 @@ pub(super) fn cycle<S: Scalar>(
     let multiplies_ahead = steps_ahead && diagonal.is_some() && krylov.has_matrix();
 
     let (mut scalars, mut lengths) = (Recurrence::default(), Lengths::default());
+    let mut last_norm = 0.0;
     krylov.precondition(work.r, &mut work.z)?;
     krylov.apply(&work.z, &mut work.az)?;
     loop {
@@ -37,7 +41,7 @@ pub(super) fn cycle<S: Scalar>(
             work.multiply(krylov)?;
         }
         let own = started.and_then(|()| work.passes.dots()).map(Vec::from);
-        let dots = join_over_ranks(comm, 3, own)?.try_into().expect("there are three");
+        let dots: [f64; 3] = join_over_ranks(comm, 3, own)?.try_into().expect("there are three");
         let is_over = is_over(krylov, dots, &mut scalars, &mut lengths)?;
         match (is_over, steps_ahead) {
             (true, true) => return Ok(()),
@@ -46,6 +50,15 @@ pub(super) fn cycle<S: Scalar>(
             }
             (false, true) => {}
             (false, false) => work.step(Some(scalars))?,
+        }
+        // If the last rate would bring the residual near its aim, a look at it may save applying the
+        // preconditioner once more.
+        let expected = dots[0] / std::mem::replace(&mut last_norm, dots[0].sqrt());
+        if diagonal.is_none() && expected <= NEAR * krylov.aim() {
+            let norm = Vector::real_dots([(&*work.r, &*work.r)])?[0].sqrt();
+            if norm <= krylov.aim() && krylov.is_done_at(norm) {
+                return work.x.add_multiples([S::from_real(scalars.alpha)], &[work.p]);
+            }
         }
         if !multiplies_ahead {
             work.multiply(krylov)?;

@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
             all_reduce_combines_in_rank_order,
             all_gather_and_broadcast_reach_every_rank,
             exchange_delivers_by_source,
+            places_in_order_close_the_gaps,
             agree_gives_every_rank_the_lowest_failure,
             a_long_wait_is_no_error,
         ],
@@ -158,6 +159,14 @@ fn all_gather_and_broadcast_reach_every_rank(comm: &Comm, _: &Device) -> Result<
     for root in 0..comm.size() {
         assert_eq!(comm.broadcast(root, vec![comm.rank(); comm.rank()]), vec![root; root]);
     }
+    Ok(())
+}
+
+fn places_in_order_close_the_gaps(comm: &Comm, _: &Device) -> Result<()> {
+    let (rank, size) = (comm.rank() as u64, comm.size() as u64);
+    let places = comm.places_in_order(&[u64::MAX, 1000 * (size - rank), 0, u64::MAX]);
+    assert_eq!(places, [size + 1, size - rank, 0, size + 1]);
+    assert!(comm.places_in_order(&[]).is_empty());
     Ok(())
 }
 

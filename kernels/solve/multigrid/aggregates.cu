@@ -77,7 +77,7 @@ extern "C" __global__ void grade(Pattern nodes, const Scalar* values, const Scal
             grade = own > multiply(share_of_dominant, greatest) ? strong_grade(own) : lesser(grade, weak);
             excess += grade >= least_strong ? -2 : grade;
         }
-        for (int mask = lanes / 2; mask > 0; mask /= 2) excess += __shfl_xor_sync(group_mask<lanes>(), excess, mask);
+        excess = sum_of_team<lanes>(excess);
         // The node's own block has counted as a weak one.
         if (threadIdx.x % lanes == 0) is_flat[node] = excess > 1;
     }
@@ -101,7 +101,7 @@ __device__ __forceinline__ bool for_all_wanted(const Pattern& nodes, const Grade
 
 __device__ __forceinline__ GlobalOrdinal hashed_id(const MapView& ids, Offset node) { return scrambled(ids.local_to_global(node * node_size)); }
 
-// In these three, a thread owns a node.
+// In these five, a thread owns a node.
 extern "C" __global__ void start(Pattern nodes, const Grade* grades, MapView ids, LocalOrdinal* keys) {
     const Offset node = thread_index();
     if (node >= nodes.rows) return;
@@ -131,11 +131,17 @@ extern "C" __global__ void elect(Pattern nodes, const Grade* grades, MapView ids
     }
 }
 
-// A thread owns a root.
-extern "C" __global__ void claim(Pattern nodes, const Grade* grades, const LocalOrdinal* roots, const GlobalOrdinal* labels, Offset count, Bid* claims) {
-    if (const Offset k = thread_index(); k < count) {
-        for_all_wanted(nodes, grades, roots[k], [claims, own = labels[k] + 1](Offset wanted) { return claims[wanted] = own, true; });
-    }
+extern "C" __global__ void mark_roots(Pattern nodes, const Grade*, const LocalOrdinal* keys, LocalOrdinal* marks) {
+    if (const Offset node = thread_index(); node < nodes.rows) marks[node] = keys[node] == root;
+}
+
+// Without a list, the aggregates' numbers count up from `first`.
+extern "C" __global__ void claim(Pattern nodes, const Grade* grades, const LocalOrdinal* before, GlobalOrdinal first, const GlobalOrdinal* listed,
+                                 Bid* claims) {
+    const Offset node = thread_index();
+    if (node >= nodes.rows || before[node] == before[node + 1]) return;
+    const Bid own = (listed ? listed[before[node]] : first + before[node]) * vectors + 1;
+    for_all_wanted(nodes, grades, node, [&](Offset wanted) { return claims[wanted] = own, true; });
 }
 
 // A team owns a node.

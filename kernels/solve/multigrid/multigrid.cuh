@@ -54,6 +54,15 @@ __device__ __forceinline__ T max_of_team(T value) {
 template <int lanes, class T>
 __device__ __forceinline__ T min_of_team(T value) { return ~max_of_team<lanes, T>(~value); }
 
+template <int lanes, class T>
+__device__ __forceinline__ T sum_of_team(T value) {
+#pragma unroll
+    for (int mask = lanes / 2; mask > 0; mask /= 2) value += __shfl_xor_sync(group_mask<lanes>(), value, mask);
+    return value;
+}
+template <int lanes, class Real>
+__device__ __forceinline__ Complex<Real> sum_of_team(Complex<Real> value) { return {sum_of_team<lanes>(value.re), sum_of_team<lanes>(value.im)}; }
+
 // The rows of a node, which consist of full blocks.
 struct BlockRow {
     Offset start, length;

@@ -59,44 +59,83 @@ extern "C" __global__ void list_columns(Neighbourhood around, const Offset* star
     });
 }
 
-// A lane owns a column of the node's rows.
-extern "C" __global__ void smooth(Neighbourhood around, const Scalar* __restrict__ a, const double* __restrict__ sizes,
-                                  const Scalar* __restrict__ inverses, const Scalar* __restrict__ basis, const Scalar* __restrict__ null_space,
-                                  Scalar damping, Pattern pattern, Scalar* values) {
-    const Offset node = thread_index() / lanes, first_row = node * node_size;
-    if (node >= around.nodes.rows) return;
-    const BlockRow row(around.nodes, a, node);
-    const Offset start = pattern.offsets[first_row], length = pattern.length(first_row), blocks = around.is_flat(node) ? 0 : row.length;
-    const LocalOrdinal own = around.aggregates[node];
-    const auto exact = [&](int i) { return ExactSums<Scalar>(multiply(sizes[first_row + i], is_scalar_problem ? most_lumped : 1.0)); };
-    const double to_basis = is_scalar_problem && modulus(null_space[node]) > 0 ? modulus(basis[node]) / modulus(null_space[node]) : 0;
+struct Factors {
+    const Scalar *__restrict__ a, *__restrict__ inverses, *__restrict__ basis, *__restrict__ null_space;
+    const double* __restrict__ row_sizes;
+    Scalar damping;
+};
 
+// The lanes share out a row's terms, of which each keeps its first few in registers.
+__device__ __forceinline__ void smooth_scalars(const Neighbourhood& around, const Factors& of, Offset row, const LocalOrdinal* columns, Offset length,
+                                               Scalar* values) {
+    constexpr int kept = 4;
+    struct Term {
+        LocalOrdinal aggregate;
+        Scalar value;
+    };
+    const Offset first = around.nodes.offsets[row] + threadIdx.x % lanes, end = around.nodes.offsets[row + 1];
+    const LocalOrdinal own = around.aggregates[row];
+    const double own_size = modulus(of.null_space[row]), to_basis = own_size > 0 ? modulus(of.basis[row]) / own_size : 0;
+    const ExactSums<Scalar> exact(multiply(of.row_sizes[row], most_lumped));
+    const auto term_at = [&](Offset entry) -> Term {
+        if (entry >= end) return {local_skip, Scalar(0)};
+        const LocalOrdinal column = around.nodes.columns[entry], other = around.aggregates[column];
+        const bool is_ignored = around.grades[entry] == ignored;
+        const Scalar factor = is_ignored ? scaled(of.null_space[column], to_basis) : of.basis[column];
+        const bool counts = other != local_skip && modulus(factor) <= most_lumped;
+        return {!counts ? local_skip : is_ignored ? own : other, exact.rounded(multiply(of.a[entry], factor))};
+    };
+    Term terms[kept];
+#pragma unroll
+    for (int k = 0; k < kept; ++k) terms[k] = term_at(first + k * lanes);
+
+    for (Offset place = 0; place < length; ++place) {
+        const LocalOrdinal aggregate = columns[place];
+        Scalar sum = 0;
+        const auto take = [&](Term term) { sum = add(sum, term.aggregate == aggregate ? term.value : Scalar(0)); };
+#pragma unroll
+        for (int k = 0; k < kept; ++k) take(terms[k]);
+        for (Offset entry = first + kept * lanes; entry < end; entry += lanes) take(term_at(entry));
+        sum = add(Scalar(0), multiply(of.inverses[row], sum_of_team<lanes>(sum)));
+        if (threadIdx.x % lanes == 0) values[place] = add(aggregate == own ? of.basis[row] : Scalar(0), multiply(of.damping, sum));
+    }
+}
+
+// A lane owns a column of the node's rows.
+__device__ __forceinline__ void smooth_blocks(const Neighbourhood& around, const Factors& of, Offset node, const LocalOrdinal* columns, Offset length,
+                                              Scalar* values) {
+    const BlockRow row(around.nodes, of.a, node);
+    const Offset first_row = node * node_size, blocks = around.is_flat(node) ? 0 : row.length;
     for (Offset place = threadIdx.x % lanes; place < length; place += lanes) {
         const int vector = place % vectors;
-        const LocalOrdinal aggregate = pattern.columns[start + place] - vector;
+        const LocalOrdinal aggregate = columns[place] - vector;
         Scalar sums[node_size] = {};
 #pragma unroll 3
         for (Offset block = 0; block < blocks; ++block) {
             const Offset neighbour = around.nodes.columns[row.start + block];
-            const LocalOrdinal other = around.aggregates[neighbour];
-            const bool is_ignored = around.grades[row.start + block] == ignored;
-            if (is_scalar_problem && is_ignored && aggregate == own && other != local_skip) {
-                const Scalar lumped = scaled(null_space[neighbour], to_basis);
-                if (modulus(lumped) <= most_lumped) sums[0] = add(sums[0], exact(0).rounded(multiply(row.at(block, 0, 0), lumped)));
-            }
-            if (is_ignored || other != aggregate) continue;
-            const Scalar* column = basis + neighbour * node_size * vectors + vector;
+            if (around.grades[row.start + block] == ignored || around.aggregates[neighbour] != aggregate) continue;
+            const Scalar* column = of.basis + neighbour * node_size * vectors + vector;
             for (int i = 0; i < node_size; ++i) {
                 Scalar term = multiply(row.at(block, i, 0), column[0]);
                 for (int j = 1; j < node_size; ++j) term = add(term, multiply(row.at(block, i, j), column[j * vectors]));
-                sums[i] = add(sums[i], exact(i).rounded(term));
+                sums[i] = add(sums[i], ExactSums<Scalar>(of.row_sizes[first_row + i]).rounded(term));
             }
         }
         for (int i = 0; i < node_size; ++i) {
             Scalar sum = 0;
-            for (int j = 0; j < node_size; ++j) sum = add(sum, multiply(inverses[(first_row + i) * node_size + j], sums[j]));
-            const Scalar tentative = aggregate == own ? basis[(first_row + i) * vectors + vector] : Scalar(0);
-            values[start + i * length + place] = add(tentative, multiply(damping, sum));
+            for (int j = 0; j < node_size; ++j) sum = add(sum, multiply(of.inverses[(first_row + i) * node_size + j], sums[j]));
+            const Scalar tentative = aggregate == around.aggregates[node] ? of.basis[(first_row + i) * vectors + vector] : Scalar(0);
+            values[i * length + place] = add(tentative, multiply(of.damping, sum));
         }
     }
+}
+
+extern "C" __global__ void smooth(Neighbourhood around, const Scalar* a, const double* row_sizes, const Scalar* inverses, const Scalar* basis,
+                                  const Scalar* null_space, Scalar damping, Pattern pattern, Scalar* values) {
+    const Offset node = thread_index() / lanes;
+    if (node >= around.nodes.rows) return;
+    const Factors factors{a, inverses, basis, null_space, row_sizes, damping};
+    const Offset start = pattern.offsets[node * node_size], length = pattern.length(node * node_size);
+    if constexpr (is_scalar_problem) smooth_scalars(around, factors, node, pattern.columns + start, length, values + start);
+    else smooth_blocks(around, factors, node, pattern.columns + start, length, values + start);
 }

@@ -147,10 +147,15 @@ impl<'a, S: Scalar> Krylov<'a, S> {
         self.iterations += 1;
         let residual = fraction * self.verdict.to_correct;
         (self.options.monitor)(Progress { iterations: self.iterations, residual });
+        self.has_met_aim = fraction <= self.aim();
+        self.has_met_aim || self.is_out_of_iterations()
+    }
+
+    /// The fraction of its residual at which the cycle is over.
+    pub fn aim(&self) -> f64 {
         // The recurrences cannot track a reduction below epsilon. And a cycle must at least halve
         // the residual: after a near miss, a smaller correction would be lost in rounding.
-        self.has_met_aim = fraction <= self.verdict.aim.clamp(S::EPSILON, 0.5);
-        self.has_met_aim || self.is_out_of_iterations()
+        self.verdict.aim.clamp(S::EPSILON, 0.5)
     }
 
     /// Notes that the preconditioned operator stretches some vector by `gain`, and tells whether

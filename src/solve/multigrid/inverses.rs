@@ -3,7 +3,7 @@
 use super::common::negligible;
 use super::{check_rows, comm_of, prepare};
 use crate::device::simd::vectorized;
-use crate::{CrsMatrix, CrsMatrixBuilder, Result, Scalar};
+use crate::{CrsMatrix, Map, Offset, Result, Scalar};
 
 /// Inverts a square matrix with no zero on its diagonal, by Gauss-Jordan elimination with the
 /// pivots on the diagonal. `waiting` is scratch.
@@ -64,9 +64,12 @@ pub(super) fn of_matrix<S: Scalar>(a: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
         || invert(&mut dense, size, &mut Vec::new()),
     );
 
-    let mut open = CrsMatrixBuilder::new(a.graph().row_map());
-    let insert = |(k, &row)| open.insert_global_values(row, &ids, &dense[k * size..][..size]);
-    comm.agree(ids.iter().enumerate().try_for_each(insert))?;
-    let inverse = open.fill_complete(a.device())?;
+    let offsets: Vec<_> = (0..=size).map(|row| (row * size) as Offset).collect();
+    let (map, columns, on_first) =
+        (a.graph().row_map(), ids.repeat(size), Map::from_ids(comm, ids)?);
+    let mut inverse = CrsMatrix::from_csr(&on_first, map, &offsets, &columns, &dense, a.device())?;
+    if !on_first.is_same_as(map) {
+        inverse = inverse.redistribute(map, map)?;
+    }
     prepare(&inverse).map(|()| inverse)
 }

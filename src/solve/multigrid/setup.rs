@@ -8,7 +8,8 @@ use super::nodes::{self, Nodes};
 use super::smoother::Smoother;
 use super::stopwatch::Stopwatch;
 use super::transfer::Transfer;
-use super::{Level, Solver, comm_of, prolongator, tentative};
+use super::{COARSEST_ROWS, Level, Solver, comm_of, prolongator, tentative};
+use crate::device::cuda::{Program, kernel_file};
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
 /// Weaker couplings do not join nodes on the finest level: for one unknown at a node, and for more.
@@ -62,6 +63,9 @@ pub(super) fn levels<S: Scalar>(
         }
         Guide::Inherited(..) => node_size,
     };
+    if matches!(guide, Guide::Given(_)) && a.graph().row_map().global_len() > COARSEST_ROWS {
+        Program::load_together(a.device(), || programs::<S>(Shape { node_size, vectors }));
+    }
     let nodes = match Nodes::find(a.graph(), node_size)? {
         Some(nodes) => nodes,
         None => {
@@ -97,6 +101,28 @@ pub(super) fn levels<S: Scalar>(
     };
     levels.insert(0, Level { a, node_size, solver, transfer });
     Ok(levels)
+}
+
+/// What a first set-up would else compile one by one.
+fn programs<S: Scalar>(finest: Shape) -> Vec<Program<'static>> {
+    let mut programs = vec![
+        kernel_file!("solve/multigrid/nodes.cu"),
+        kernel_file!("solve/multigrid/transfer.cu").scalar::<S>(),
+    ];
+    let coarse = Shape { node_size: finest.vectors, ..finest };
+    for shape in
+        [finest].into_iter().chain((coarse.node_size != finest.node_size).then_some(coarse))
+    {
+        programs.extend([
+            shape.program::<S>(kernel_file!("solve/multigrid/aggregates.cu")),
+            shape.program::<S>(kernel_file!("solve/multigrid/tentative.cu")),
+            shape.program::<S>(kernel_file!("solve/multigrid/prolongator.cu")),
+            kernel_file!("solve/multigrid/smoother.cu")
+                .scalar::<S>()
+                .define("NODE_SIZE", shape.node_size),
+        ]);
+    }
+    programs
 }
 
 /// None if the level does not coarsen. Collective.

@@ -34,6 +34,7 @@ fn ranks() -> Vec<Call> {
         })
         .aborts(DIFFERENT_CALLS),
         call("Comm::all_gather", |s| Ok(s.comm.all_gather(1))),
+        call("Comm::places_in_order", |s| Ok(s.comm.places_in_order(&[1; BARS]))),
         call("Comm::broadcast", |s| Ok(s.comm.broadcast(s.role.pick(0, 2), vec![1; BARS])))
             .aborts(DIFFERENT_CALLS),
         call("Comm::exchange", |s| Ok(s.comm.exchange(vec![(s.role.pick(0, 7), vec![1; BARS])])))

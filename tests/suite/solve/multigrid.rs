@@ -1,5 +1,7 @@
 //! Multigrid on small meshes: its iterations, its symmetry and its bits.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 use sparsemble::fem::{Constraints, Form, Material, Mesh, Order, Place, Shape, Space};
 use sparsemble::solve::{Multigrid, Preconditioner, cg, gmres};
@@ -20,6 +22,7 @@ pub fn register(suite: &mut Suite) {
             the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
             second_order_coarsens_to_first_order,
             an_update_follows_the_values,
+            cg_applies_a_strong_preconditioner_once_an_iteration,
             an_update_follows_the_largest_eigenvalue,
             partial_blocks_are_filled_with_zeros,
             unsuited_input_is_a_shared_error,
@@ -260,8 +263,8 @@ fn compare_cycles<S: Scalar>(
 }
 
 fn second_order_coarsens_to_first_order(comm: &Comm, device: &Device) -> Result<()> {
-    let solve = |comm: &Comm, device: &Device| {
-        let mesh = Mesh::unit_box(comm, Shape::Triangle, &[12, 11], Order::Second)?;
+    let solve = |comm: &Comm, device: &Device, shape| {
+        let mesh = Mesh::unit_box(comm, shape, &[12, 11], Order::Second)?;
         let space = Space::displacement(&mesh, device)?;
         let a = fixed(&space, &elasticity()?, "xmin".into())?;
         let (multigrid, [_, b, mut x]) = (space.multigrid(&a)?, problem(&a)?);
@@ -271,7 +274,24 @@ fn second_order_coarsens_to_first_order(comm: &Comm, device: &Device) -> Result<
         all_values(&x)
     };
     let alone = Comm::serial();
-    assert_same_bits(&solve(comm, device)?, &solve(&alone, &Device::host(&alone)?)?);
+    for shape in [Shape::Triangle, Shape::Quadrilateral] {
+        let expected = solve(&alone, &Device::host(&alone)?, shape)?;
+        assert_same_bits(&solve(comm, device, shape)?, &expected);
+    }
+    Ok(())
+}
+
+fn cg_applies_a_strong_preconditioner_once_an_iteration(
+    comm: &Comm,
+    device: &Device,
+) -> Result<()> {
+    let a = diffusion(&Mesh::unit_box(comm, Shape::Triangle, &[20, 20], Order::First)?, device)?;
+    let (multigrid, [_, b, mut x], cycles) = (Multigrid::new(&a)?, problem(&a)?, Cell::new(0));
+    let counted = |r: &Vector<f64>, z: &mut Vector<f64>| {
+        cycles.update(|cycles| cycles + 1);
+        multigrid.apply(r, z)
+    };
+    assert_eq!(cg(&a, &counted, &b, &mut x, to(1e-8))?.iterations, cycles.get());
     Ok(())
 }
 

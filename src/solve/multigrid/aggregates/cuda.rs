@@ -1,4 +1,4 @@
-use super::{Couplings, Grades, Round, Strength};
+use super::{Couplings, Grades, Numbers, Round, Strength};
 use crate::device::cuda::{Grid, KernelArg, Program, kernel_file};
 use crate::solve::multigrid::common::{Fine, Shape};
 use crate::{Buffer, Device, GlobalOrdinal, LocalOrdinal, Result, Scalar};
@@ -107,16 +107,33 @@ pub fn elect(
     Ok(goes_on.get(0)? != 0)
 }
 
+pub fn mark_roots(
+    _: &Device,
+    couplings: Couplings<'_>,
+    keys: &Buffer<LocalOrdinal>,
+    marks: &mut Buffer<LocalOrdinal>,
+) -> Result<()> {
+    let count = couplings.nodes.count();
+    // SAFETY: there is a key and a mark for each node.
+    unsafe { couplings.launch("mark_roots", count, &[keys.of_len(count), marks.of_len(count + 1)]) }
+}
+
 pub fn claim(
     _: &Device,
     couplings: Couplings<'_>,
-    roots: &Buffer<LocalOrdinal>,
-    labels: &Buffer<GlobalOrdinal>,
+    before: &Buffer<LocalOrdinal>,
+    numbers: &Numbers,
     claims: &mut Buffer<u64>,
 ) -> Result<()> {
-    let (count, claims) = (roots.len(), couplings.checked(claims));
-    // SAFETY: the roots are nodes, and the claims are checked.
-    unsafe { couplings.launch("claim", count, &[roots, labels.of_len(count), &count, claims]) }
+    let (count, claims) = (couplings.nodes.count(), couplings.checked(claims));
+    let (first, listed) = match numbers {
+        Numbers::From(first) => (*first, 0),
+        Numbers::Listed(numbers) => (0, numbers.address(0)),
+    };
+    // SAFETY: a list has a number for each root, and the claims are checked.
+    unsafe {
+        couplings.launch("claim", count, &[before.of_len(count + 1), &first, &listed, claims])
+    }
 }
 
 pub fn join(

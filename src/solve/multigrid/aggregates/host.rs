@@ -3,7 +3,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{
-    CLAIMED, Couplings, DOMINANT, Grade, Grades, IGNORED, LEAST_STRONG, ROOT, Round,
+    CLAIMED, Couplings, DOMINANT, Grade, Grades, IGNORED, LEAST_STRONG, Numbers, ROOT, Round,
     SHARE_OF_DOMINANT, SHARE_OF_STRONGEST, Strength, WEAK, WITHDRAWN,
 };
 use crate::device::Disjoint;
@@ -288,19 +288,33 @@ pub fn elect(
     }))
 }
 
+pub fn mark_roots(
+    device: &Device,
+    couplings: Couplings<'_>,
+    keys: &Buffer<LocalOrdinal>,
+    marks: &mut Buffer<LocalOrdinal>,
+) -> Result<()> {
+    let keys = keys.on_host();
+    couplings.each_node(device, marks, |node, mark| *mark = (keys[node] == ROOT).into());
+    Ok(())
+}
+
 pub fn claim(
     device: &Device,
     couplings: Couplings<'_>,
-    roots: &Buffer<LocalOrdinal>,
-    labels: &Buffer<GlobalOrdinal>,
+    before: &Buffer<LocalOrdinal>,
+    numbers: &Numbers,
     claims: &mut Buffer<u64>,
 ) -> Result<()> {
-    let (roots, labels, claims) = (roots.on_host(), labels.on_host(), as_atomics(claims));
-    device.pool().each(device.pool().split(roots.len()), |share| {
-        for (&root, label) in roots[share.clone()].iter().zip(&labels[share]) {
-            couplings
-                .wanted_by(root as usize)
-                .for_each(|node| claims[node].store(label + 1, Relaxed));
+    let (before, claims) = (before.on_host(), as_atomics(claims));
+    device.pool().each(device.pool().split(couplings.nodes.count()), |nodes| {
+        for root in nodes.filter(|&node| before[node] < before[node + 1]) {
+            let number = match numbers {
+                Numbers::From(first) => first + before[root] as usize as u64,
+                Numbers::Listed(numbers) => numbers.on_host()[before[root] as usize],
+            };
+            let claim = number * couplings.shape.vectors as u64 + 1;
+            couplings.wanted_by(root).for_each(|node| claims[node].store(claim, Relaxed));
         }
     });
     Ok(())

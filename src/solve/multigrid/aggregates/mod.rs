@@ -17,8 +17,8 @@ mod host;
 use super::COARSEST_ROWS;
 use super::common::{Fine, Shape};
 use super::nodes::Nodes;
-use crate::comm::{Comm, Route};
 use crate::device::back_ends;
+use crate::local::counts_to_starts;
 use crate::ordinal::ABSENT;
 use crate::primitives::ids::IdList;
 use crate::primitives::indexed::{self, Wanted};
@@ -96,36 +96,69 @@ pub(super) fn find(couplings: Couplings<'_>) -> Result<Option<Aggregates>> {
     let Couplings { nodes, shape, .. } = couplings;
     let (comm, device, map) = (nodes.comm(), nodes.device(), nodes.graph.row_map());
     let roots = roots(couplings)?;
-    let rows = comm.all_reduce((roots.len() * shape.vectors) as u64, |a, b| a + b);
+    let rows = comm.all_reduce((roots.count * shape.vectors) as u64, |a, b| a + b);
     let share =
         (rows * nodes.size as u64) as f64 / (map.global_len() * shape.vectors as u64) as f64;
     if rows == 0 || share > LEAST_COARSENING {
         return Ok(None);
     }
 
-    let id_of = |&root: &LocalOrdinal| map.id_list().id(root as usize * nodes.size);
-    let mut first_ids = places_in_order(comm, &Vec::from_iter(roots.iter().map(id_of)));
-    first_ids.iter_mut().for_each(|place| *place *= shape.vectors as u64);
-    let allocate = || {
-        let on_device = (Buffer::from_vec(roots, device)?, Buffer::from_slice(&first_ids, device)?);
-        Ok((on_device, Buffer::zeros(nodes.count_with_ghosts(), device)?, nodes.room(1)?))
-    };
-    let ((roots, of_roots), mut claims, mut labels) = comm.agree(allocate())?;
-    nodes.share_greatest(claim(device, couplings, &roots, &of_roots, &mut claims), &mut claims)?;
-    nodes.share(join(device, couplings, &claims, &mut labels), &mut labels, 1)?;
-
     // A small level goes to every few ranks, so that its messages stay few.
     let stride = (comm.size() * COARSEST_ROWS as usize / rows as usize).max(1);
-    let gathered = comm.exchange(vec![(comm.rank() / stride * stride, first_ids)]);
-    let mut first_ids: Vec<_> = gathered.into_iter().flat_map(|from| from.1).collect();
-    first_ids.sort_unstable();
-    let ids = first_ids.into_iter().flat_map(|first| first..first + shape.vectors as u64);
-    Ok(Some(Aggregates { coarse_map: Map::new(comm, IdList::new(ids.collect()), true), labels }))
+    let (numbers, coarse_ids) = number(couplings, &roots, stride)?;
+    let allocate = || Ok((Buffer::zeros(nodes.count_with_ghosts(), device)?, nodes.room(1)?));
+    let (mut claims, mut labels) = comm.agree(allocate())?;
+    let claimed = claim(device, couplings, &roots.before, &numbers, &mut claims);
+    nodes.share_greatest(claimed, &mut claims)?;
+    nodes.share(join(device, couplings, &claims, &mut labels), &mut labels, 1)?;
+    Ok(Some(Aggregates { coarse_map: Map::new(comm, coarse_ids, true), labels }))
+}
+
+struct Roots {
+    count: usize,
+    keys: Buffer<LocalOrdinal>,
+    /// The number of roots before each node, and then that of all.
+    before: Buffer<LocalOrdinal>,
+}
+
+/// The numbers of this rank's aggregates, in the order of their roots.
+pub(crate) enum Numbers {
+    From(u64),
+    Listed(Buffer<u64>),
+}
+
+/// Numbers the aggregates by their roots' ids, and gives the ids of this rank's coarse rows. Every
+/// `stride`th rank takes those of the ranks up to the next such. Collective.
+fn number(couplings: Couplings<'_>, roots: &Roots, stride: usize) -> Result<(Numbers, IdList)> {
+    let Couplings { nodes, shape: Shape { vectors, .. }, .. } = couplings;
+    let (comm, device, ids) = (nodes.comm(), nodes.device(), nodes.graph.row_map().id_list());
+    let (rank, owner) = (comm.rank(), comm.rank() / stride * stride);
+    let [start, end] = ids.bounds();
+    let all = comm.all_gather([start, end, ids.ascends(ids.len()).into(), roots.count as u64]);
+    let bounds = all.iter().filter(|of| of[3] > 0).flat_map(|of| [of[0], of[1]]);
+    if all.iter().all(|of| of[2] == 1) && bounds.is_sorted() {
+        // The roots are in order already, and need not come to the host.
+        let count = |ranks: &[[u64; 4]]| ranks.iter().map(|of| of[3]).sum::<u64>();
+        let taken = if rank == owner { rank..comm.size().min(rank + stride) } else { 0..0 };
+        let (first, len) = (count(&all[..rank]), count(&all[taken]) as usize * vectors);
+        let first_id = if len > 0 { first * vectors as u64 } else { 0 };
+        return Ok((Numbers::From(first), IdList::run(first_id, len)));
+    }
+
+    let roots = comm.agree(indexed::find_all(device, &roots.keys, Wanted::Absent))?;
+    let id_of = |root: LocalOrdinal| ids.id(root as usize * nodes.size);
+    let numbers = comm.places_in_order(&Vec::from_iter(roots.into_iter().map(id_of)));
+    let listed = comm.agree(Buffer::from_slice(&numbers, device))?;
+    let gathered = comm.exchange(vec![(owner, numbers)]);
+    let mut numbers: Vec<_> = gathered.into_iter().flat_map(|from| from.1).collect();
+    numbers.sort_unstable();
+    let ids = numbers.into_iter().flat_map(|k| k * vectors as u64..(k + 1) * vectors as u64);
+    Ok((Numbers::Listed(listed), IdList::new(ids.collect())))
 }
 
 /// The roots that taking the nodes one by one would give. In each round, the undecided nodes with high
 /// keys bid for themselves and their neighbours, and one that wins them all is a root. Collective.
-fn roots(couplings: Couplings<'_>) -> Result<Vec<LocalOrdinal>> {
+fn roots(couplings: Couplings<'_>) -> Result<Roots> {
     let (nodes, comm, device) = (couplings.nodes, couplings.nodes.comm(), couplings.nodes.device());
     let allocate = || {
         let mut keys = Buffer::for_overwrite(nodes.count(), device)?;
@@ -137,11 +170,18 @@ fn roots(couplings: Couplings<'_>) -> Result<Vec<LocalOrdinal>> {
     loop {
         nodes.share_greatest(bid(device, couplings, round, &mut keys, &mut bids), &mut bids)?;
         if comm.all(!comm.agree(elect(device, couplings, round, &mut keys, &mut bids))?) {
-            return comm.agree(indexed::find_all(device, &keys, Wanted::Absent));
+            break;
         }
         let floor = HIGHEST_KEY.saturating_sub((HIGHEST_KEY - round.floor).saturating_mul(4));
         round = Round { number: round.number + 1, floor };
     }
+    let count = || {
+        let mut before = Buffer::zeros(nodes.count() + 1, device)?;
+        mark_roots(device, couplings, &keys, &mut before)?;
+        counts_to_starts(device, &mut before)?;
+        Ok(Roots { count: before.get(nodes.count())? as usize, keys, before })
+    };
+    comm.agree(count())
 }
 
 #[derive(Clone, Copy)]
@@ -152,27 +192,6 @@ pub(crate) struct Round {
     floor: LocalOrdinal,
 }
 
-/// For each id, how many of all ranks' ids are less. Each rank sorts an equal part of their range.
-/// Collective.
-fn places_in_order(comm: &Comm, ids: &[GlobalOrdinal]) -> Vec<u64> {
-    let widen = |a: [u64; 2], b: [u64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
-    let own = ids.iter().map(|&id| [id; 2]).fold([u64::MAX, 0], widen);
-    let [least, greatest] = comm.all_reduce(own, widen);
-    let part = (greatest - least) / comm.size() as u64 + 1;
-    let homes: Vec<_> = ids.iter().map(|id| ((id - least) / part) as usize).collect();
-    let (route, order) = Route::sorting(comm, &homes);
-    let arrived = route.deliver(&Vec::from_iter(order.iter().map(|&k| ids[k])));
-
-    let mut by_id = Vec::from_iter(0..arrived.len());
-    by_id.sort_by_key(|&k| arrived[k]);
-    let first: u64 = comm.all_gather(arrived.len() as u64)[..comm.rank()].iter().sum();
-    let mut answers = arrived;
-    by_id.into_iter().zip(first..).for_each(|(k, place)| answers[k] = place);
-    let mut places = vec![0; ids.len()];
-    order.into_iter().zip(route.reversed().deliver(&answers)).for_each(|(k, at)| places[k] = at);
-    places
-}
-
 /// The nodes, with a grade for each of their blocks.
 #[derive(Clone, Copy)]
 pub(crate) struct Couplings<'a> {
@@ -181,7 +200,7 @@ pub(crate) struct Couplings<'a> {
     pub shape: Shape,
 }
 
-// All arrays but the keys have items for the ghost nodes too.
+// Weights, bids, claims and labels have items for the ghost nodes too.
 back_ends! {
     /// The factor that scales each row and column. In a scalar problem it has the phase of the
     /// near-null vector.
@@ -198,10 +217,11 @@ back_ends! {
     /// Makes roots of the round's winners, and tells whether any node is undecided.
     fn elect(device, couplings: Couplings<'_>, round: Round, keys: &mut Buffer<LocalOrdinal>, bids: &mut Buffer<u64>) -> Result<bool>;
 
+    /// Sets the marks of roots to one.
+    fn mark_roots(device, couplings: Couplings<'_>, keys: &Buffer<LocalOrdinal>, marks: &mut Buffer<LocalOrdinal>) -> Result<()>;
+
     /// Gives each root and its strong neighbours its label plus one.
-    fn claim(
-        device, couplings: Couplings<'_>, roots: &Buffer<LocalOrdinal>, labels: &Buffer<GlobalOrdinal>, claims: &mut Buffer<u64>,
-    ) -> Result<()>;
+    fn claim(device, couplings: Couplings<'_>, before: &Buffer<LocalOrdinal>, numbers: &Numbers, claims: &mut Buffer<u64>) -> Result<()>;
 
     /// Each node takes the label of its claim, or else that of its strongest neighbour that has one.
     fn join(device, couplings: Couplings<'_>, claims: &Buffer<u64>, labels: &mut Buffer<GlobalOrdinal>) -> Result<()>;
