@@ -101,7 +101,6 @@ pub fn solve(comm: &Comm, device: &Device, side: usize) -> Result<(Vector<f64>, 
         error.axpy(-1.0, &exact)?;
         errors.push(error.norm_inf()?);
     }
-
     Ok((u, errors))
 }
 

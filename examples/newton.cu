@@ -2,18 +2,13 @@
 
 struct Arguments {
     const double* u;  // four values a cell
-    double stiffness[4 * 4];
     double reaction;
 };
 
 __device__ int cell_row(const Arguments& args, sparsemble::Offset cell, int i, Scalar* jacobian, Scalar& residual) {
-    const double* u = args.u + 4 * cell;
-    if (u[i] <= 0) return 1;
-    const double root = sqrt(u[i]);
-    residual = args.reaction * root;
-    for (int j = 0; j < 4; ++j) {
-        residual = fma(args.stiffness[4 * i + j], u[j], residual);
-        jacobian[j] = args.stiffness[4 * i + j] + (i == j ? args.reaction / (2 * root) : 0);
-    }
+    const double u = args.u[4 * cell + i];
+    if (u <= 0) return 1;
+    residual = args.reaction * sqrt(u);
+    jacobian[i] = args.reaction / (2 * sqrt(u));
     return 0;
 }

@@ -1,12 +1,13 @@
 //! Residual and Jacobian in one pass, and a cell that fails: Newton's method for -Δu + λ √u = f.
 //!
-//! The first step overshoots to negative values, which have no root. Every rank hears of
-//! that, and the step is halved. On a GPU the cells are computed by `newton.cu`.
-//! With λ √u and f integrated at the nodes, u = 1 + x² + y² is the discrete solution too.
+//! The first step overshoots to negative values, which have no root. Every rank hears of that, and
+//! the step is halved. With λ √u and f integrated at the nodes, u = 1 + x² + y² is the discrete
+//! solution too.
 //!
-//! Closure and CUDA function round through the same steps, so all bits are the same on both devices.
+//! On a GPU the cells are computed by `newton.cu`. It rounds as the closure does, so all bits are
+//! the same on both devices.
 
-use sparsemble::fem::{Mesh, Order, Point, Shape, Space};
+use sparsemble::fem::{Form, Mesh, Order, Point, Shape, Space};
 use sparsemble::solve::{Jacobi, Options, cg};
 use sparsemble::{
     Assembler, CellFunction, CellValues, Cells, Comm, CrsMatrix, Device, Dirichlet, ErrorKind,
@@ -17,16 +18,8 @@ const SIDE: usize = 16;
 const LAMBDA: f64 = 1000.0;
 /// The share of a square's area that each corner has.
 const AREA: f64 = 0.25 / (SIDE * SIDE) as f64;
-/// The Laplace matrix of any square, with its corners in a circle.
-const STIFFNESS: [f64; 16] = {
-    let [own, beside, across] = [4.0 / 6.0, -1.0 / 6.0, -2.0 / 6.0];
-    [
-        own, beside, across, beside, beside, own, beside, across, across, beside, own, beside,
-        beside, across, beside, own,
-    ]
-};
 
-/// Assembles -Δu + λ √u and its derivative.
+/// Assembles λ √u and its derivative.
 fn linearize(
     assembler: &Assembler,
     u: &CellValues<f64>,
@@ -37,26 +30,18 @@ fn linearize(
         let function = CellFunction::new("newton.cu", include_str!("newton.cu"));
         // SAFETY: these are the fields of `Arguments`, and `u` has four values for each cell.
         return unsafe {
-            assembler.assemble_cuda(
-                target,
-                Fill::Overwrite,
-                &function,
-                &[u.values(), &STIFFNESS, &reaction],
-            )
+            assembler.assemble_cuda(target, Fill::Overwrite, &function, &[u.values(), &reaction])
         };
     }
     let u = u.host()?;
     assembler.assemble(target, |cell, (jacobian, residual)| {
         let u = &u[cell.index()];
-        jacobian.copy_from_slice(&STIFFNESS);
         for i in 0..4 {
             if u[i] <= 0.0 {
                 return Err("u is not positive");
             }
-            let root = u[i].sqrt();
-            residual[i] =
-                (0..4).fold(reaction * root, |sum, j| STIFFNESS[4 * i + j].mul_add(u[j], sum));
-            jacobian[4 * i + i] += reaction / (2.0 * root);
+            residual[i] = reaction * u[i].sqrt();
+            jacobian[4 * i + i] = reaction / (2.0 * u[i].sqrt());
         }
         Ok(())
     })
@@ -80,6 +65,7 @@ pub fn solve(comm: &Comm, device: &Device) -> Result<(Vector<f64>, Vec<f64>, usi
 
     let (mut u, mut step, mut residual) = (vector(&|_| 50.0)?, space.vector()?, space.vector()?);
     fixed.impose(&exact, &mut u)?;
+    let (stiffness, mut diffusion) = (space.matrix(&Form::Diffusion(1.0.into()))?, space.vector()?);
     let mut jacobian = CrsMatrix::zeros(assembler.graph())?;
     let mut in_cells = CellValues::new(&cells, nodes, device)?;
     let (mut errors, mut cuts) = (Vec::new(), 0);
@@ -95,6 +81,9 @@ pub fn solve(comm: &Comm, device: &Device) -> Result<(Vector<f64>, Vec<f64>, usi
             }
             outcome => outcome?,
         }
+        jacobian.axpy(1.0, &stiffness)?;
+        stiffness.apply(&u, &mut diffusion)?;
+        residual.axpy(1.0, &diffusion)?;
         residual.axpy(-1.0, &load)?;
         fixed.zero(&mut residual)?;
         fixed.eliminate(&mut jacobian)?;
@@ -106,7 +95,6 @@ pub fn solve(comm: &Comm, device: &Device) -> Result<(Vector<f64>, Vec<f64>, usi
         error.axpy(-1.0, &exact)?;
         errors.push(error.norm_inf()?);
     }
-
     Ok((u, errors, cuts))
 }
 

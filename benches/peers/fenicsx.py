@@ -132,7 +132,10 @@ def second_order(workload: Workload, components: int) -> Iterator[tuple[str, flo
     x = fem.Function(space).x.array
     x[::components] = space.tabulate_dof_coordinates()[:, 0]
     if components == 1:
-        yield "user-form", time_form(ufl.inner(ufl.grad(u), ufl.grad(v)) * dx, x, volume)
+        yield (
+            "user-form",
+            time_form(ufl.inner(ufl.grad(u), ufl.grad(v)) * dx, x, volume),
+        )
         return
 
     shear = ufl.inner(ufl.sym(ufl.grad(u)), ufl.sym(ufl.grad(v)))

@@ -19,8 +19,8 @@ use super::whole::{Whole, cell_kind};
 use super::{Findings, Hinge, Mesh, Nodes, OpenBlock};
 use crate::error::ensure;
 use crate::fem::geometry::Bounds;
-use crate::fem::{Element, Order, PeriodicLink};
-use crate::{Comm, Device, Error, GlobalOrdinal, LOCAL_SKIP, Result, SKIP};
+use crate::fem::{Element, Order};
+use crate::{Comm, Device, Error, GlobalOrdinal, LOCAL_SKIP, LocalOrdinal, Result, SKIP};
 use messages::sums_before;
 pub(super) use messages::{gather, gather_lists};
 
@@ -48,10 +48,11 @@ impl Mesh {
         let kind = comm.agree(check_order(comm, order).and(cell_kind(kinds)).map_err(named))?;
         let order = order.unwrap_or(kind.order());
         let links = links::merge(comm, std::mem::take(&mut given.periodic));
-        let links = comm.agree(links.map_err(named))?;
+        let periodic = comm.agree(links.map_err(named))?;
         let own_bounds = device.install(|| survey_nodes(&given, kind.dimension()).0);
         let bounds = comm.all_reduce(own_bounds, Bounds::union);
-        let notes = all_notes(comm, &given.notes);
+        let as_given =
+            Findings { notes: all_notes(comm, &given.notes), periodic, ..Findings::default() };
 
         let curve = Curve::through(&bounds);
         let (keys, input) = stretch::with_halo(comm, given, kind.dimension(), &curve);
@@ -68,7 +69,7 @@ impl Mesh {
 
         let own = cells_with_keys(&whole, &curve, keys);
         let curved = kind.order() == Order::Second && order == Order::Second;
-        let mut mesh = cut_out(comm, whole, own, curved, notes, &links, device);
+        let mut mesh = cut_out(comm, whole, own, curved, as_given, device);
         mesh.renew_seams();
         Ok(mesh)
     }
@@ -116,14 +117,14 @@ fn cells_with_keys(whole: &Whole, curve: &Curve, keys: Range<u64>) -> Range<usiz
     before(keys.start)..before(keys.end)
 }
 
-/// The mesh of each rank's `own` cells, with global ids and marks. Collective.
+/// The mesh of each rank's `own` cells, with global ids and marks. The periodic links `as_given` pair
+/// tags. Collective.
 fn cut_out(
     comm: &Comm,
     whole: Whole,
     own: Range<usize>,
     curved: bool,
-    mut notes: Vec<String>,
-    links: &[PeriodicLink],
+    as_given: Findings,
     device: &Device,
 ) -> Mesh {
     let first_side_from = |cell| whole.sides.parents.partition_point(|&parent| parent < cell);
@@ -143,12 +144,8 @@ fn cut_out(
     let mut ids = vec![SKIP; whole.coordinates.len()];
     in_whole.iter().zip(&nodes.ids).for_each(|(&node, &id)| ids[node] = id);
     let stretch = Stretch { whole: &whole, own: own.clone(), ids };
-    let (periodic, lost_pairs) = links::on_cells(comm, links, &stretch);
-    let (hinges, parts) = hinges::find(comm, &stretch, device);
+    let (findings, parts) = examine(comm, &stretch, as_given, device);
     nodes.parts = in_whole.iter().map_while(|&node| parts.get(node).copied()).collect();
-    for note in [lost_pairs, hinges.first().map(Hinge::note)] {
-        notes.extend(all_notes(comm, note.as_slice()));
-    }
 
     let (groups, marks) = whole.groups.merged(comm);
     let dimension = kinds.iter().map(|kind| kind.dimension()).fold(0, usize::max);
@@ -163,5 +160,20 @@ fn cut_out(
         block.marks.iter_mut().for_each(|mark| *mark = marks[*mark as usize]);
     }
     Mesh::from_parts(comm, nodes, blocks, groups, [cell_count, node_count], curved)
-        .with_findings(Findings { notes, periodic, hinges, ..Findings::default() })
+        .with_findings(findings)
+}
+
+/// All findings but the seams, and the parts of [`hinges::find`]. Collective.
+fn examine(
+    comm: &Comm,
+    stretch: &Stretch,
+    as_given: Findings,
+    device: &Device,
+) -> (Findings, Vec<LocalOrdinal>) {
+    let (periodic, lost_pairs) = links::on_cells(comm, &as_given.periodic, stretch);
+    let ((hinges, parts), mut notes) = (hinges::find(comm, stretch, device), as_given.notes);
+    for note in [lost_pairs, hinges.first().map(Hinge::note)] {
+        notes.extend(all_notes(comm, note.as_slice()));
+    }
+    (Findings { notes, periodic, hinges, ..Findings::default() }, parts)
 }
