@@ -40,6 +40,12 @@ __device__ inline Complex<double> scaled(double factor, Complex<double> a) { ret
 __device__ inline long long bits(double a) { return __double_as_longlong(a); }
 __device__ inline long long bits(Complex<double> a) { return bits(a.re) | bits(a.im); }
 
+// Keeps the compiler from holding a cell's values for the next point, for which the registers do not suffice.
+__device__ __forceinline__ const Scalar* read_anew(const Scalar* values) {
+    asm volatile("" : "+l"(values));
+    return values;
+}
+
 // The position in its cell of a shape function's first component.
 template <class P>
 __device__ constexpr int position(int shape) {
@@ -204,7 +210,8 @@ __device__ __forceinline__ int integrate(const Arguments& args, Offset cell, Off
     auto map = map_at(first_record);
     Number sums[K::SIZE] = {}, sum = 0;
     int failure = 0;
-#pragma unroll 1
+    // With few points, the tables' numbers become constants.
+#pragma unroll(K::POINTS <= 4 && !K::IS_FACET ? K::POINTS : 1)
     for (int number = 0; number < K::POINTS; ++number) {
         const int record = first_record + number;
         if (!E::AFFINE && number > 0) map = map_at(record);
@@ -214,7 +221,9 @@ __device__ __forceinline__ int integrate(const Arguments& args, Offset cell, Off
         p.index = first_point + cell * K::POINTS + number;
         p.material = run.marks[cell];
 #pragma unroll
-        for (int n = 0; n < GIVEN; ++n) Parts<RUN>::evaluate_given(args.given[n] + first_value + cell * K::SIZE, record, map, p.given[n]);
+        for (int n = 0; n < GIVEN; ++n) {
+            Parts<RUN>::evaluate_given(read_anew(args.given[n] + first_value + cell * K::SIZE), record, map, p.given[n]);
+        }
         form::Test v;
         Parts<RUN>::evaluate_test(row, record, map, v);
 

@@ -300,19 +300,15 @@ fn the_summary_names_device_threads_and_times() {
 
 fn writes_the_same_bytes(runners: &[Runner]) {
     let scratch = Scratch::new();
-    let bracket = scratch.file("bracket.msh", BRACKET);
-    let loaded = "--problem elasticity --material 210e3,0.3 --fix bolts --traction bore=1,0.3,0 \
-                  --pressure base=0.7 --body-force 0,0,-0.01";
-    for (command, mesh, options, output) in [
-        ("assemble", &*bracket, "", "a.mtx"),
-        ("assemble", &*bracket, "--form mass --order 2", "a.mtx"),
-        ("assemble", "box:wedge:3", "--form elasticity", "a.mtx"),
-        ("solve", &*bracket, loaded, "u.vtu"),
+    let (bracket, output) = (scratch.file("bracket.msh", BRACKET), scratch.path("a.mtx"));
+    for (mesh, options) in [
+        (&*bracket, ""),
+        (&*bracket, "--form mass --order 2"),
+        ("box:wedge:3", "--form elasticity"),
     ] {
-        let output = scratch.path(output);
         let bytes = |runner: Runner, threads: usize| {
             runner
-                .run(command, mesh, &format!("{options} --threads {threads} -o {output}"))
+                .run("assemble", mesh, &format!("{options} --threads {threads} -o {output}"))
                 .expect_success();
             fs::read(&output).unwrap()
         };

@@ -59,9 +59,11 @@ pub struct LocalMatrix<'a, S> {
 /// The integrals so far of one kind of term between two parts. Trial functions lie side by side,
 /// so that the compiler computes a form for several of them at once.
 pub(super) struct BlockSums<S> {
-    /// The two parts, and the term's entries, rank and doubles in an entry.
-    key: ([usize; 2], [usize; 3]),
-    /// By test function, group of trial functions, and double of the term. Empty between cells.
+    /// The two parts, and the term's entries, rank and doubles in an entry. Arrays would be
+    /// compared through memory, which stalls.
+    key: (usize, usize, (usize, usize, usize)),
+    /// A tile for each group of test functions, and in that for each group of trial functions. A
+    /// tile goes by test function and by double of the term. Empty between cells.
     sums: Vec<Lanes>,
     unpack: fn(&Self, CellView, &mut [S]),
 }
@@ -103,18 +105,25 @@ impl<S: Scalar> LocalMatrix<'_, S> {
             #[inline(always)]
             move || {
                 let (weight, doubles) = (Lanes::all(weight), T::ENTRIES * T::PARTS);
-                for (group, lanes) in tests.0.iter().zip(tests.1) {
-                    for lane in 0..group.count.min(WIDTH) {
-                        let v = group.function(lanes, lane);
-                        for (group, lanes) in trials.0.iter().zip(trials.1) {
-                            let mut terms = [T::zeroed(); WIDTH];
+                for (tested, of_tests) in tests.0.iter().zip(tests.1) {
+                    // Copies stay in registers, since the sums cannot overwrite them.
+                    let count = tested.count;
+                    for (tried, &of_trials) in trials.0.iter().zip(trials.1) {
+                        let tile = rest.split_off_mut(..WIDTH * doubles).expect("sized for these");
+                        // A fixed number of rows lets the compiler unroll a small term.
+                        for row in 0..WIDTH {
+                            if row == count {
+                                break;
+                            }
+                            let (v, mut terms) =
+                                (tested.function(of_tests, row), [T::zeroed(); WIDTH]);
                             let by_double: &mut [f64] = bytemuck::cast_slice_mut(&mut terms);
                             for lane in 0..WIDTH {
-                                let term = [term(group.function(lanes, lane), v)];
+                                let term = [term(tried.function(&of_trials, lane), v)];
                                 let term: &[f64] = bytemuck::cast_slice(&term);
                                 (0..doubles).for_each(|k| by_double[WIDTH * k + lane] = term[k]);
                             }
-                            let sums = rest.split_off_mut(..doubles).expect("sized for these");
+                            let sums = &mut tile[row * doubles..][..doubles];
                             for k in 0..doubles {
                                 sums[k] = weight.mul_add(Lanes::load(by_double, k), sums[k]);
                             }
@@ -137,7 +146,7 @@ impl<S: Scalar> LocalMatrix<'_, S> {
 
     #[inline]
     fn sums<T: Term>(&mut self, cell: CellView, parts: [usize; 2]) -> &mut [Lanes] {
-        let key = (parts, [T::ENTRIES, T::RANK * T::COLUMNS, T::PARTS]);
+        let key = (parts[0], parts[1], (T::ENTRIES, T::RANK * T::COLUMNS, T::PARTS));
         let known = self.blocks.iter().position(|block| block.key == key);
         let index = known.unwrap_or_else(|| {
             check_fits::<T>(parts.map(|part| components(cell, part)));
@@ -147,8 +156,7 @@ impl<S: Scalar> LocalMatrix<'_, S> {
         let sums = &mut self.blocks[index].sums;
         if sums.is_empty() {
             let [tests, trials] = parts.map(|part| &cell.evaluated.groups[part]);
-            let rows: usize = tests.iter().map(|group| group.count).sum();
-            sums.resize(rows * trials.len() * T::ENTRIES * T::PARTS, Lanes::ZERO);
+            sums.resize(WIDTH * tests.len() * trials.len() * T::ENTRIES * T::PARTS, Lanes::ZERO);
         }
         sums
     }
@@ -175,7 +183,7 @@ fn check_fits<T: Term>([rows, columns]: [usize; 2]) {
 
 /// Adds the sums of terms of type `T` to a matrix that is stored by rows.
 fn unpack<S: Scalar, T: Term>(block: &BlockSums<S>, cell: CellView, entries: &mut [S]) {
-    let ([test, trial], size) = (block.key.0, cell.evaluated.size);
+    let ((test, trial, _), size) = (block.key, cell.evaluated.size);
     let [rows, columns] = match T::RANK {
         0 => [components(cell, test), 1],
         1 => [components(cell, test), components(cell, trial)],
@@ -183,25 +191,29 @@ fn unpack<S: Scalar, T: Term>(block: &BlockSums<S>, cell: CellView, entries: &mu
     };
     let (tests, trials) = (&cell.evaluated.groups[test], &cell.evaluated.groups[trial]);
     let (doubles, mut rest) = (T::ENTRIES * T::PARTS, &block.sums[..]);
-    for &first_row in tests.iter().flat_map(|group| &group.positions[..group.count]) {
-        let of_function = rest.split_off(..trials.len() * doubles).expect("sized for these");
-        for a in 0..rows {
-            // A number goes down the diagonal.
-            let (shift, first) = if T::RANK == 0 { (a, 0) } else { (0, a * columns) };
-            let row = &mut entries[(first_row + a) * size + shift..];
-            for (group, sums) in trials.iter().zip(of_function.chunks_exact(doubles)) {
-                let [start, .., last] = group.positions;
-                if columns == 1 && group.count == WIDTH && last == start + WIDTH - 1 {
-                    // Neighbouring entries, which vector instructions can add at once.
-                    let terms: [S; WIDTH] =
-                        from_fn(|lane| entry::<S, T>(first, |k| sums[k].0[lane]));
-                    row[start..][..WIDTH].iter_mut().zip(terms).for_each(|(to, term)| *to += term);
-                    continue;
-                }
-                for lane in 0..group.count.min(WIDTH) {
-                    let to = &mut row[group.positions[lane]..][..columns];
-                    for b in 0..columns {
-                        to[b] += entry::<S, T>(first + b, |k| sums[k].0[lane]);
+    for tested in tests {
+        for tried in trials {
+            let tile = rest.split_off(..WIDTH * doubles).expect("sized for these");
+            let [start, .., last] = tried.positions;
+            // Vector instructions can add neighbouring entries at once.
+            let are_neighbours = columns == 1 && tried.count == WIDTH && last == start + WIDTH - 1;
+            for a in 0..rows {
+                // A number goes down the diagonal.
+                let (shift, first) = if T::RANK == 0 { (a, 0) } else { (0, a * columns) };
+                for function in 0..tested.count.min(WIDTH) {
+                    let row = (tested.positions[function] + a) * size + shift;
+                    let sums = &tile[function * doubles..][..doubles];
+                    let term =
+                        |b: usize, lane: usize| entry::<S, T>(first + b, |k| sums[k].0[lane]);
+                    if are_neighbours {
+                        let terms: [S; WIDTH] = from_fn(|lane| term(0, lane));
+                        let to = &mut entries[row + start..][..WIDTH];
+                        to.iter_mut().zip(terms).for_each(|(to, term)| *to += term);
+                        continue;
+                    }
+                    for lane in 0..tried.count.min(WIDTH) {
+                        let to = &mut entries[row + tried.positions[lane]..][..columns];
+                        (0..columns).for_each(|b| to[b] += term(b, lane));
                     }
                 }
             }

@@ -235,7 +235,8 @@ fn the_output_has_the_same_bytes_everywhere(runner: Runner) {
         let path = scratch.path(name);
         let options = format!(
             "--problem elasticity --order 2 --material 210e3,0.3 --fix xmin \
-             --traction xmax=0.1,0.7,-0.3 -o {path} {more}"
+             --traction xmax=0.1,0.7,-0.3 --pressure ymax=0.7 --body-force 0,0.1,-0.3 \
+             -o {path} {more}"
         );
         runner.run("solve", "box:tet:2", &options).expect_success();
         fs::read(path).unwrap()
