@@ -24,9 +24,15 @@ MOST_SAMPLES, ENOUGH_MS = 3, 1000.0
 BOOMERAMG = "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS -pc_hypre_boomeramg_interp_type ext+i"
 SETTINGS = [
     ("gamg", "-pc_type gamg"),
-    ("gamg", "-pc_type gamg -pc_gamg_threshold 0.01 -pc_gamg_low_memory_threshold_filter"),
+    (
+        "gamg",
+        "-pc_type gamg -pc_gamg_threshold 0.01 -pc_gamg_low_memory_threshold_filter",
+    ),
     ("boomeramg", f"{BOOMERAMG} -pc_hypre_boomeramg_P_max 4"),
-    ("boomeramg", f"{BOOMERAMG} -pc_hypre_boomeramg_P_max 4 -pc_hypre_boomeramg_agg_nl 1"),
+    (
+        "boomeramg",
+        f"{BOOMERAMG} -pc_hypre_boomeramg_P_max 4 -pc_hypre_boomeramg_agg_nl 1",
+    ),
 ]
 
 
@@ -54,7 +60,9 @@ class System:
         self.b = self.vector(read("load", np.float64))
         if block_size > 1:
             basis: list[PETSc.Vec] = []
-            for motion in map(self.vector, read("motions", np.float64).reshape(-1, rows)):
+            for motion in map(
+                self.vector, read("motions", np.float64).reshape(-1, rows)
+            ):
                 for unit in basis * 2:
                     motion.axpy(-motion.dot(unit), unit)
                 motion.normalize()
@@ -95,7 +103,10 @@ def main() -> None:
         system = System(Path(sys.argv[1]), name)
         for implementation, settings in SETTINGS:
             samples = [system.solve(settings)]
-            while len(samples) < MOST_SAMPLES and sum(s[0] + s[1] for s in samples) < ENOUGH_MS:
+            while (
+                len(samples) < MOST_SAMPLES
+                and sum(s[0] + s[1] for s in samples) < ENOUGH_MS
+            ):
                 samples.append(system.solve(settings))
             for k, phase in enumerate(("multigrid-setup", "multigrid-solve")):
                 record = {
