@@ -51,7 +51,7 @@ enum Target {
     Cuda,
 }
 
-/// What one run cost. Each figure is the largest among the ranks.
+/// What one run cost. Time and messages are the largest among the ranks.
 #[derive(Clone, Copy)]
 struct Cost {
     ms: f64,
@@ -63,13 +63,12 @@ struct Cost {
 
 /// Collective.
 fn measure<T>(comm: &Comm, device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(Cost, T)> {
-    memory::take_use(device)?;
-    comm.barrier();
+    memory::take_use(comm, device)?;
     let (before, start) = (comm.traffic(), Instant::now());
     let output = work()?;
     device.synchronize()?;
     let (ms, after, bytes) =
-        (milliseconds(start.elapsed()), comm.traffic(), memory::take_use(device)?);
+        (milliseconds(start.elapsed()), comm.traffic(), memory::take_use(comm, device)?);
     let cost = Cost {
         ms: comm.all_reduce(ms, f64::max),
         messages: comm.all_reduce(after.messages - before.messages, u64::max),
@@ -110,7 +109,7 @@ fn sample(System { space, a, b }: &System) -> Result<Sample> {
     let (comm, device) = (space.mesh().comm(), space.device());
     // The copy's graph has none of the plans that earlier samples have left.
     let (a, mut x) = (a.to_device(device)?, space.vector()?);
-    let [base_bytes, _] = memory::take_use(device)?;
+    let [base_bytes, _] = memory::take_use(comm, device)?;
     let (setup, mut multigrid) = measure(comm, device, || space.multigrid(&a))?;
     let options = Options::default().tolerance_or_rounding(TOLERANCE);
     let (solve, end) = measure(comm, device, || cg(&a, &multigrid, b, &mut x, options))?;

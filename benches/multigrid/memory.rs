@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use sparsemble::{Device, Result};
+use sparsemble::{Comm, Device, Result};
 
 static IN_USE: AtomicU64 = AtomicU64::new(0);
 static PEAK: AtomicU64 = AtomicU64::new(0);
@@ -45,10 +45,15 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The bytes that this process uses on `device`, and the most since the last call.
-pub fn take_use(device: &Device) -> Result<[u64; 2]> {
-    Ok(match device.take_memory_use()? {
-        Some(on_gpu) => [on_gpu.now, on_gpu.peak],
-        None => [IN_USE.load(Relaxed), PEAK.swap(IN_USE.load(Relaxed), Relaxed)],
-    })
+/// The bytes that the first rank's process uses on `device`, and the most since the last call. Ranks
+/// may share a process, so the others wait. Collective.
+pub fn take_use(comm: &Comm, device: &Device) -> Result<[u64; 2]> {
+    comm.agree(device.synchronize())?;
+    let take = || {
+        Ok(match device.take_memory_use()? {
+            Some(on_gpu) => [on_gpu.now, on_gpu.peak],
+            None => [IN_USE.load(Relaxed), PEAK.swap(IN_USE.load(Relaxed), Relaxed)],
+        })
+    };
+    comm.agree(if comm.rank() == 0 { take() } else { Ok([0; 2]) })
 }
