@@ -114,7 +114,7 @@ DOTS(all_dots, 2, r_r)
 DOTS(last_dot, 4, z_az)
 
 // The items of each vector that a thread of the step has in flight.
-constexpr int step_items = sizeof(Scalar) > 8 ? 1 : 2;
+constexpr int step_items = sizeof(Scalar) > 8 ? items_at_once / 2 : items_at_once;
 
 template <bool has_diagonal>
 __device__ __forceinline__ void take_step(Offset length, Recurrence scalars, const Scalar* az, const Scalar* diagonal, Scalar* p, Scalar* ap,
@@ -158,7 +158,7 @@ __device__ __forceinline__ void take_step(Offset length, Recurrence scalars, con
 
 // The scalars are those `given` if `kept` is null.
 #define STEP(name, has_diagonal) \
-    extern "C" __global__ void __launch_bounds__(block_size, 4) \
+    extern "C" __global__ void __launch_bounds__(block_size, 2) \
         name(Offset length, Recurrence given, const Recurrence* kept, const Scalar* az, const Scalar* diagonal, Scalar* p, Scalar* ap, \
              Scalar* x, Scalar* r, Scalar* z, Word* parts) { \
         if (kept) given = *kept; \

@@ -51,6 +51,14 @@ __device__ __forceinline__ void multiply_columns(const Matrix& matrix, Scalar al
     if (form != listed && matrix.has_ghosts && start < end) is_own &= matrix.pattern.columns[end - 1] < x.first_ghost;
     const LocalOrdinal length = is_own ? end - start : 0;
 
+    // A node's values take many steps to load, and so are asked for at once.
+    if constexpr (size > 1) {
+        constexpr int line = line_bytes / sizeof(Scalar), most = 16 * line;
+        for (int k = lane * line; k < lesser(Offset(length) * size, Offset(most)); k += sums_per_row * line) {
+            prefetch_to_second_level(matrix.values + start + k);
+        }
+    }
+
     Scalar sums[size][columns_of_group] = {};
     for (Offset first = lane; first < length; first += depth * sums_per_row) {
         Entries<size> steps[depth];
@@ -97,4 +105,4 @@ PRODUCT(ascending_rows, ascending, 1, 4, 4)
 PRODUCT(shifted_rows, shifted, 1, 4, 4)
 PRODUCT(listed_rows, listed, 1, 2, 4)
 PRODUCT(nodes_of_2, ascending, 2, 3, 3)
-PRODUCT(nodes_of_3, ascending, 3, 3, 3)
+PRODUCT(nodes_of_3, ascending, 3, 4, 2)

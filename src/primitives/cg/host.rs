@@ -85,7 +85,11 @@ fn step_piece<S: Scalar>(
     };
     let rows = z.iter_mut().zip(az).zip(p.iter_mut().zip(ap)).zip(x.iter_mut().zip(r));
     match diagonal {
-        None => rows.for_each(|(((z, &az), (p, ap)), (x, r))| advance(*z, az, p, ap, x, r)),
+        None => {
+            for (((z, &az), (p, ap)), (x, r)) in rows {
+                advance(*z, az, p, ap, x, r);
+            }
+        }
         Some(diagonal) => {
             for ((((z, &az), (p, ap)), (x, r)), &factor) in rows.zip(diagonal) {
                 advance(factor * *r, az, p, ap, x, r);

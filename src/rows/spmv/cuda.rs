@@ -8,7 +8,7 @@ use crate::rows::order::Interior;
 use crate::scalar::Scalar;
 
 /// Up to these mean lengths one lane adds up a row, or two. Past them, four do.
-const LONGEST_FOR_ONE_LANE: usize = 8;
+const LONGEST_FOR_ONE_LANE: usize = 6;
 const LONGEST_FOR_TWO_LANES: usize = 48;
 /// A warp takes long rows up to about this many entries: from one step of its loop to eight.
 const ENTRIES_OF_WARP: [usize; 2] = [256, 2048];

@@ -88,13 +88,6 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
         self.has_ghosts && columns.last().is_some_and(|&last| last as usize >= self.first_ghost)
     }
 
-    /// Calls `work` with the number and the values of each column of `x`. A row that is multiplied
-    /// with several stays in the cache.
-    #[inline(always)]
-    fn each_column(&self, work: impl Fn(usize, &[S])) {
-        (0..self.width).for_each(|column| work(column, &self.x[column * self.first_ghost..]));
-    }
-
     /// Stores `sum(entries, x)` for each interior row in `share`.
     #[inline(always)]
     fn each_row(
@@ -108,31 +101,37 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
             // SAFETY: the pattern is valid.
             let columns = unsafe { self.columns.get_unchecked(span.clone()) };
             if !self.reaches_out(columns) && span.len() <= self.longest {
-                self.each_column(
-                    #[inline(always)]
-                    |column, x| y.store(row, column, sum(span.clone(), x)),
-                );
+                // The row stays in the cache for all columns.
+                for column in 0..self.width {
+                    y.store(row, column, sum(span.clone(), &self.x[column * self.first_ghost..]));
+                }
             }
         }
     }
 
     #[inline(never)]
     fn ascending(self, share: Range<usize>, y: Output<'_, S>) {
-        // SAFETY: all entries have values, and `x` covers the columns of an interior row.
-        let sum = |span: Range<usize>, x: &[S]| unsafe {
-            row_sums::of_row(
-                self.columns.get_unchecked(span.clone()),
-                self.values.get_unchecked(span),
-                x,
-            )
-        };
         let rows = Self { longest: usize::MAX, ..self };
         // The usual case gets a loop of its own, with what is known as constants.
         if self.width == 1 {
-            Self { width: 1, ..rows }.each_row(share, Output { strides: [1, 0], ..y }, sum);
+            Self { width: 1, ..rows }.each_ascending_row(share, Output { strides: [1, 0], ..y });
         } else {
-            rows.each_row(share, y, sum);
+            rows.each_ascending_row(share, y);
         }
+    }
+
+    #[inline(always)]
+    fn each_ascending_row(self, share: Range<usize>, y: Output<'_, S>) {
+        self.each_row(
+            share,
+            y,
+            #[inline(always)]
+            // SAFETY: all entries have values, and `x` covers the columns of an interior row.
+            |span, x| unsafe {
+                let columns = self.columns.get_unchecked(span.clone());
+                row_sums::of_row(columns, self.values.get_unchecked(span), x)
+            },
+        );
     }
 
     #[inline(never)]
@@ -140,7 +139,7 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
         self.each_row(share, y, |span, x| {
             let (columns, values) = (&self.columns[span.clone()], &self.values[span.clone()]);
             let shifts = &shifts[span];
-            // SAFETY: as in `ascending`, and a shift stays within its row.
+            // SAFETY: as in `each_ascending_row`, and a shift stays within its row.
             let term = |k: usize| unsafe {
                 let k = k.wrapping_add_signed((*shifts.get_unchecked(k)).into());
                 *values.get_unchecked(k) * *x.get_unchecked(*columns.get_unchecked(k) as usize)
@@ -160,7 +159,6 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
         blocks: &[LocalOrdinal],
         y: Output<'_, S>,
     ) {
-        let mut gathered = [[S::zero(); SIZE]; _];
         vectorized(
             #[inline(always)]
             || {
@@ -174,10 +172,10 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
                         let (values, x) =
                             (&self.values[span.clone()], &self.x[column * self.first_ghost..]);
                         // SAFETY: the blocks are those of these values, and `x` covers them.
-                        let sums = unsafe {
-                            row_sums::of_node::<S, SIZE>(blocks, values, x, &mut gathered)
-                        };
-                        (0..SIZE).for_each(|k| y.store(row + k, column, sums[k]));
+                        let sums = unsafe { row_sums::of_node::<S, SIZE>(blocks, values, x) };
+                        for (k, sum) in sums.into_iter().enumerate() {
+                            y.store(row + k, column, sum);
+                        }
                     }
                 }
             },

@@ -1,13 +1,13 @@
 //! The host's loops over the terms of one row, or of one node's rows.
 
-use std::array;
-
 use crate::device::simd::{CACHE_LINE, prefetch};
 use crate::ordinal::LocalOrdinal;
 use crate::scalar::{Scalar, power_of_two};
 
 /// How far ahead of a row the matrix is prefetched.
 const BYTES_AHEAD: usize = 2048;
+/// The rows of a node are read side by side, so this must span several nodes.
+const BYTES_AHEAD_OF_NODE: usize = 8192;
 
 #[inline(always)]
 fn join<S: Scalar>([a, b, c, d]: [S; 4]) -> S {
@@ -69,14 +69,8 @@ pub fn prefetch_run<T, const N: usize>(items: &[T], k: usize) {
     }
 }
 
-/// The blocks whose values of `x` are gathered at once. It is a multiple of four.
-const BLOCKS_AT_ONCE: usize = 32;
-
-/// Room for the values of `x` at some blocks.
-pub type Gathered<S, const SIZE: usize> = [[S; SIZE]; BLOCKS_AT_ONCE];
-
-/// The sums of the `SIZE` rows of a node, whose blocks start at `columns`. With `x` gathered once,
-/// they are dense dot products, which suit the vector unit.
+/// The sums of the `SIZE` rows of a node, whose blocks start at `columns`. Four blocks at a time
+/// give each row whole rounds of its four sums, which suits the vector unit.
 ///
 /// # Safety
 /// There must be `SIZE²` values for each block, and its columns must be positions in `x`.
@@ -85,32 +79,44 @@ pub unsafe fn of_node<S: Scalar, const SIZE: usize>(
     columns: &[LocalOrdinal],
     values: &[S],
     x: &[S],
-    gathered: &mut Gathered<S, SIZE>,
 ) -> [S; SIZE] {
     let (len, mut sums) = (columns.len() * SIZE, [[S::zero(); 4]; SIZE]);
-    for (part, columns) in columns.chunks(BLOCKS_AT_ONCE).enumerate() {
-        let first = part * BLOCKS_AT_ONCE * SIZE;
-        for (k, (gathered, &column)) in gathered.iter_mut().zip(columns).enumerate() {
-            prefetch_run::<_, 8>(values, (first + k * SIZE) * SIZE);
-            // SAFETY: the caller's promise.
-            *gathered = unsafe { *x.as_ptr().add(column as usize).cast() };
+    // SAFETY: the caller's promise.
+    let x_at =
+        |column: LocalOrdinal| unsafe { *x.as_ptr().add(column as usize).cast::<[S; SIZE]>() };
+    let values_at =
+        |row: usize, block: usize| values.as_ptr().wrapping_add(row * len + block * SIZE);
+    let prefetch_blocks = |first: usize, count: usize| {
+        let ahead = values.as_ptr().wrapping_add(first * SIZE * SIZE);
+        for line in 0..(count * size_of::<[[S; SIZE]; SIZE]>()).div_ceil(CACHE_LINE) {
+            prefetch(ahead.wrapping_byte_add(BYTES_AHEAD_OF_NODE + line * CACHE_LINE));
         }
-        let x = gathered[..columns.len()].as_flattened();
+    };
+
+    let (runs, rest) = columns.as_chunks::<4>();
+    for (run, &[a, b, c, d]) in runs.iter().enumerate() {
+        prefetch_blocks(4 * run, 4);
+        let x = [x_at(a), x_at(b), x_at(c), x_at(d)];
         for (row, sums) in sums.iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
-            let values =
-                unsafe { values.get_unchecked(row * len + first..).get_unchecked(..x.len()) };
-            let ((values, last_values), (x, last_x)) =
-                (values.as_chunks::<4>(), x.as_chunks::<4>());
-            for (values, x) in values.iter().zip(x) {
-                *sums = array::from_fn(|k| sums[k] + values[k] * x[k]);
+            // SAFETY: the row has these four blocks.
+            let values = unsafe { &*values_at(row, 4 * run).cast::<[[S; 4]; SIZE]>() };
+            for (values, x) in values.iter().zip(x.as_flattened().as_chunks::<4>().0) {
+                let add = |k: usize| sums[k] + values[k] * x[k];
+                *sums = [add(0), add(1), add(2), add(3)];
             }
-            let last =
-                |k: usize| if k < last_x.len() { last_values[k] * last_x[k] } else { S::zero() };
-            *sums = array::from_fn(|k| sums[k] + last(k));
         }
     }
-    array::from_fn(|row| join(sums[row]))
+    for (block, &column) in (4 * runs.len()..).zip(rest) {
+        prefetch_blocks(block, 1);
+        for (row, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the row has this block.
+            let values = unsafe { &*values_at(row, block).cast::<[S; SIZE]>() };
+            for (&value, x) in values.iter().zip(x_at(column)) {
+                *sums = [sums[1], sums[2], sums[3], sums[0] + value * x];
+            }
+        }
+    }
+    sums.map(join)
 }
 
 /// A sum of terms that are not negative, which does not depend on their order. Each term is cut
