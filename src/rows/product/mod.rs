@@ -36,6 +36,9 @@ pub(crate) struct Factors {
     pub listed: Option<Reordered>,
     /// The middle row in each place, unless they are in order.
     pub middles: Option<Buffer<LocalOrdinal>>,
+    /// In place of both, on the host, each middle row's place. Few rows are out of order, and it
+    /// sorts those as it meets them.
+    places: Option<Vec<LocalOrdinal>>,
     pub right: Arc<Pattern>,
 }
 
@@ -47,15 +50,20 @@ impl Factors {
         [left, right]: [Arc<Pattern>; 2],
         middles: Option<Vec<LocalOrdinal>>,
     ) -> Result<Self> {
-        let list = |middles: &Vec<LocalOrdinal>| {
+        let places = middles.as_ref().map(|middles| {
             let mut places = vec![0; middles.len()];
             middles.iter().zip(0..).for_each(|(&middle, place)| places[middle as usize] = place);
-            let places = Buffer::from_vec(places, device)?;
-            reorder(device, Selection { columns: Some(&places), ..Selection::of(&left) })
-        };
-        let listed = middles.as_ref().map(list).transpose()?;
-        let middles = middles.map(|middles| Buffer::from_vec(middles, device)).transpose()?;
-        Ok(Self { shape, left, is_transposed: false, listed, middles, right })
+            places
+        });
+        let mut this =
+            Self { shape, left, is_transposed: false, listed: None, middles: None, places, right };
+        if let Some(middles) = middles.filter(|_| device.is_cuda()) {
+            let places = Buffer::from_vec(this.places.take().expect("there are middles"), device)?;
+            let selection = Selection { columns: Some(&places), ..Selection::of(&this.left) };
+            this.listed = Some(reorder(device, selection)?);
+            this.middles = Some(Buffer::from_vec(middles, device)?);
+        }
+        Ok(this)
     }
 
     /// The first `rows` rows of `left`'s transpose, times `right`.
@@ -70,7 +78,7 @@ impl Factors {
         let (width, rows) = (rows, middles.as_ref());
         let selection = Selection { rows, width, is_transposed: true, ..Selection::of(&left) };
         let listed = Some(reorder(device, selection)?);
-        Ok(Self { shape, left, is_transposed: true, listed, middles, right })
+        Ok(Self { shape, left, is_transposed: true, listed, middles, places: None, right })
     }
 
     /// For each row of the product, the places of its terms.

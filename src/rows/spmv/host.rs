@@ -1,3 +1,4 @@
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::{Input, Moduli, Product, Rows, row_sums};
@@ -189,17 +190,34 @@ fn listed_rows<S: Scalar>(
     product: &Product<'_, S>,
     y: Output<'_, S>,
 ) {
-    let (values, x) = (product.values.on_host(), reader(product.x));
+    let (values, x) = (product.values.on_host(), product.x);
+    let (owned, ghosts) = (x.owned.on_host(), x.ghosts.map_or(&[][..], Buffer::on_host));
+    let (first_ghost, conjugates) = (x.first_ghost(), S::IS_COMPLEX && product.conjugate);
     for (number, &row) in share.clone().zip(&listed.rows.on_host()[share]) {
         let columns = listed.pattern.row(number);
-        let entries = &listed.entries.on_host()[listed.pattern.span(number)];
-        for column in 0..product.x.width {
-            let term = |k: usize| match (entries[k], x(columns[k], column)) {
-                (RECEIVED, term) => term,
-                (entry, x) if product.conjugate => values[entry as usize].conjugate() * x,
-                (entry, x) => values[entry as usize] * x,
-            };
-            y.store(row as usize, column, row_sums::of_terms(columns.len(), term, |_| ()));
+        let entries = &listed.entries.on_host()[listed.pattern.span(number)][..columns.len()];
+        for column in 0..x.width {
+            let owned = owned.as_ptr().wrapping_add(column * first_ghost);
+            let ghosts = ghosts.as_ptr().wrapping_add(column).wrapping_sub(first_ghost * x.width);
+            let sum = row_sums::of_terms(
+                columns.len(),
+                #[inline(always)]
+                |k| {
+                    let local = columns[k] as usize;
+                    // Where a row passes from its ghosts to its own columns cannot be predicted.
+                    let (own, ghost) =
+                        (owned.wrapping_add(local), ghosts.wrapping_add(local * x.width));
+                    // SAFETY: `strides` has checked that `x` covers the columns.
+                    let x = unsafe { *select_unpredictable(local < first_ghost, own, ghost) };
+                    match values.get(entries[k] as usize) {
+                        None => x, // It is `RECEIVED`.
+                        Some(value) if conjugates => value.conjugate() * x,
+                        Some(&value) => value * x,
+                    }
+                },
+                |_| (),
+            );
+            y.store(row as usize, column, sum);
         }
     }
 }

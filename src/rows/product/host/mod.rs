@@ -11,7 +11,7 @@ use super::{Factors, Refill};
 use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
-use crate::ordinal::Offset;
+use crate::ordinal::{LocalOrdinal, Offset};
 use crate::rows::Pattern;
 use crate::scalar::Scalar;
 
@@ -62,8 +62,7 @@ impl<'a, S: Scalar> Product<'a, S> {
         let Self { factors, pattern, refill, .. } = *self;
         let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
         let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
-        let is_simple =
-            factors.listed.is_none() && refill.window.is_none() && refill.right.received.is_empty();
+        let mut order = Vec::new();
         vectorized(
             #[inline(always)]
             || {
@@ -78,7 +77,8 @@ impl<'a, S: Scalar> Product<'a, S> {
                     if !refill.resumes() {
                         values.fill(S::zero());
                     }
-                    match is_simple {
+                    self.find_order(row, &mut order);
+                    match order.is_empty() && self.is_all_here(row) {
                         _ if span.is_empty() => {}
                         true => sums.add(
                             columns,
@@ -93,13 +93,41 @@ impl<'a, S: Scalar> Product<'a, S> {
                             for k in 0..if factors.is_transposed { span.len() } else { 0 } {
                                 term(k).prefetch();
                             }
-                            sums.add(columns, values, span.len(), term)
+                            sums.add(
+                                columns,
+                                values,
+                                span.len(),
+                                #[inline(always)]
+                                |k| term(*order.get(k).unwrap_or(&k)),
+                            )
                         }
                     }
                 }
             },
         );
         Ok(())
+    }
+
+    /// The slots of a left row in the order of their places, or none if it needs no sorting.
+    #[inline(always)]
+    fn find_order(&self, row: usize, order: &mut Vec<usize>) {
+        let Some(places) = &self.factors.places else { return };
+        let middles = self.factors.left.row(row);
+        order.clear();
+        if !middles.is_sorted_by_key(|&middle| places[middle as usize]) {
+            order.extend(0..middles.len());
+            order.sort_by_key(|&slot| places[middles[slot] as usize]);
+        }
+    }
+
+    /// Whether a row's terms are those of a stored left row, and of right rows that this rank holds.
+    #[inline(always)]
+    fn is_all_here(&self, row: usize) -> bool {
+        let Self { factors, refill, own, .. } = *self;
+        let is_own = |&middle: &LocalOrdinal| factors.right.span(middle as usize).end <= own;
+        factors.listed.is_none()
+            && refill.window.is_none()
+            && factors.left.row(row).last().is_none_or(is_own)
     }
 
     /// The terms of a row that lie in the window.
