@@ -107,6 +107,9 @@ __device__ __forceinline__ void multiply_nodes(const Matrix& matrix, Scalar alph
     auto& terms = of_teams[threadIdx.x / team];
     const int lane = threadIdx.x % team, own_row = lane / sums_per_row;
     const Offset first_row = thread_index() / team * size, rows = matrix.pattern.rows;
+    // All loads wait for the offsets, so a block fetches those of one that starts a little later.
+    constexpr int rows_ahead = 12288, rows_of_line = line_bytes / sizeof(Offset);
+    if (threadIdx.x < 4) prefetch_to_second_level(matrix.pattern.offsets + lesser(first_row + rows_ahead + threadIdx.x * rows_of_line, rows));
     const Offset start = matrix.pattern.offsets[lesser(first_row, rows)];
     const Offset length = matrix.pattern.offsets[lesser(first_row + 1, rows)] - start;
     const LocalOrdinal* blocks = static_cast<const LocalOrdinal*>(matrix.order) + start / (size * size);
@@ -162,7 +165,7 @@ PRODUCT(shifted_long, 4, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha,
 PRODUCT(listed_short, 4, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(listed_long, 4, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(nodes_of_2, 6, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))
-PRODUCT(nodes_of_3, 6, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
+PRODUCT(nodes_of_3, 5, (multiply_nodes<3, 16>(matrix, alpha, x, beta, y)))
 
 constexpr int lanes_for_moduli = 8;
 
