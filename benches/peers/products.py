@@ -1,6 +1,6 @@
 """Times PᵀAP with PETSc or cuSPARSE, on matrices that the benchmark `products` has exported.
 
-usage: peers.py petsc|cusparse FOLDER
+usage: products.py petsc|cusparse FOLDER
 """
 
 from __future__ import annotations
@@ -101,7 +101,7 @@ def cusparse(problem: Problem) -> None:
     try:
         steps = [Reuse(a, p, ap), Reuse(r, ap, c)]
     except (MemoryError, RuntimeError) as error:
-        print(f"peers.py: leaving out SpGEMMreuse: {error}", file=sys.stderr)
+        print(f"products.py: leaving out SpGEMMreuse: {error}", file=sys.stderr)
         return
 
     def refill() -> None:

@@ -1,5 +1,5 @@
 //! Times `PᵀAP` and its parts with a prolongator of smoothed aggregation, on one rank. Prints one
-//! line of JSON for each time. `peers.py` does the same with PETSc and cuSPARSE.
+//! line of JSON for each time. `peers/products.py` does the same with PETSc and cuSPARSE.
 
 mod prolongator;
 
@@ -34,7 +34,7 @@ struct Arguments {
     /// Also times the transpose, the two single products and a sum
     #[arg(long)]
     parts: bool,
-    /// A folder to write A and P to, for peers.py
+    /// A folder to write A and P to, for peers/products.py
     #[arg(long)]
     export: Option<PathBuf>,
     /// Passed by `cargo bench`

@@ -60,7 +60,7 @@ fn parts_of_cells(
     }
     // A piece is named by its lowest cell, and joined to those beyond the facets between ranks.
     let (pieces, first) = (pieces.into_lowest(), sums_before(comm, own.len()).0);
-    let name = |cell: usize| first + pieces[cell] as u64;
+    let name = |cell: usize| first + pieces[cell] as usize as u64;
     let offer = |&(cell, [a, b, c, d]): &(usize, [u64; 4])| [a, b, c, d, name(cell)];
     let beyond = lowest_by_key(comm, &borders.iter().map(offer).collect::<Vec<_>>());
     let across = borders.iter().zip(beyond).map(|(&(cell, _), other)| [name(cell), other]);
