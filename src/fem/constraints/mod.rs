@@ -7,7 +7,6 @@ mod ties;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 pub use ties::ReferencePoint;
 use ties::{Echelon, Tie};
 
@@ -19,7 +18,7 @@ use crate::{
 };
 
 /// The values of some fixed unknowns.
-type FixedValues = FxHashMap<GlobalOrdinal, f64>;
+type FixedValues = BTreeMap<GlobalOrdinal, f64>;
 
 /// Values to hold a space's unknowns at, and *ties* between them: periodic sides, glued seams,
 /// sliding and rigid groups. Where two calls fix the same unknown, the later one counts. A call that
@@ -201,7 +200,8 @@ impl Constraints {
         }
         let received = map.comm().exchange(by_owner.into_iter().collect());
         let mut all: Vec<_> = received.into_iter().flat_map(|from| from.1).collect();
-        all.sort_by_key(|&[_, call, _]| call);
-        all.into_iter().map(|[id, _, bits]| (id, f64::from_bits(bits))).collect()
+        all.sort_by_key(|&[id, call, _]| (id, call));
+        let last_calls = all.chunk_by(|a, b| a[0] == b[0]).filter_map(<[_]>::last);
+        last_calls.map(|&[id, _, bits]| (id, f64::from_bits(bits))).collect()
     }
 }

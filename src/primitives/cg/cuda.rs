@@ -26,7 +26,7 @@ struct Total {
 const _: () = assert!(size_of::<State>() == 48 && size_of::<Total>() == 64);
 
 /// What a GPU keeps from one pass to the next.
-pub struct Sums {
+pub struct PartialSums {
     state: Buffer<State>,
     /// Each block's part of each dot product.
     parts: Buffer<[i64; 4]>,
@@ -44,7 +44,7 @@ fn blocks(len: usize) -> usize {
     blocks_for(len, 1).max(1)
 }
 
-impl Sums {
+impl PartialSums {
     pub fn lease(device: &Device, len: usize) -> Result<Lease<Self>> {
         let gpu = device.gpu().expect("a CUDA back end was given the host");
         let make = || -> Result<_> {

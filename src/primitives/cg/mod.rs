@@ -59,7 +59,7 @@ pub(crate) struct Passes<'a> {
 
 enum Sums {
     Host([BinnedSum; 3]),
-    Cuda(Lease<cuda::Sums>),
+    Cuda(Lease<cuda::PartialSums>),
 }
 
 impl<'a> Passes<'a> {
@@ -67,7 +67,7 @@ impl<'a> Passes<'a> {
     pub fn new(device: &'a Device, len: usize) -> Result<Self> {
         let sums = match device.gpu() {
             None => Sums::Host(Default::default()),
-            Some(_) => Sums::Cuda(cuda::Sums::lease(device, len)?),
+            Some(_) => Sums::Cuda(cuda::PartialSums::lease(device, len)?),
         };
         Ok(Self { device, sums, has_summed_r: false })
     }

@@ -54,6 +54,7 @@ fn solvers() -> Vec<Call> {
         })
         .runs_user_code()
         .rejects("lobpcg"),
+        call("regularized", |s| solve::regularized(&s.a)),
         call("Jacobi::new", |s| Jacobi::new(s.some_a())).rejects("diagonal"),
         call("Jacobi::absolute", |s| Jacobi::absolute(&s.a)),
         call("Jacobi::from_diagonal", |s| {

@@ -137,6 +137,18 @@ fn building() -> Vec<Call> {
             CrsMatrix::from_csr(&s.map, &s.map, &offsets, &columns, &values, s.device)
         })
         .rejects("one more than rows"),
+        call("CrsMatrix::from_csr_buffers", |s| {
+            let (rows, device) = (s.map.len(), s.device);
+            let arrays = || {
+                let offsets =
+                    Buffer::from_vec((s.role.pick(0, 1)..=rows as u64).collect(), device)?;
+                let columns = Buffer::from_vec(s.map.ids().collect(), device)?;
+                Ok((offsets, columns, Buffer::from_vec(vec![1.0; rows], device)?))
+            };
+            let (offsets, columns, values) = s.comm.agree(arrays())?;
+            CrsMatrix::from_csr_buffers(&s.map, &s.map, offsets, &columns, values, device)
+        })
+        .rejects("one more than rows"),
         call("CrsMatrix::transpose", |s| s.some_a().transpose()).rejects(DIFFERENT_MAPS),
         call("CrsMatrix::redistribute", |s| s.a.redistribute(&s.map, s.some_map()))
             .rejects(DIFFERENT_MAPS),
