@@ -355,13 +355,17 @@ impl Cursor<'_> {
 
     /// Calls `visit` for a cell row. `usual` is the shape's usual size, perhaps as a constant; see
     /// [`with_constant_size`]. Cells of that size get a copy of `visit` of their own.
+    /// Knowing that all cells have it frees the registers that hold the run.
     #[inline(always)]
-    pub fn visit<R>(
+    pub fn visit<const IS_UNIFORM: bool, R>(
         &mut self,
         usual: Size,
         cell_row: usize,
         mut visit: impl FnMut(CellRow) -> R,
     ) -> R {
+        if IS_UNIFORM {
+            return visit(Extent::default().locate(usual, cell_row));
+        }
         if cell_row.wrapping_sub(self.run.row) < self.usual_rows {
             return visit(self.run.locate(usual, cell_row));
         }

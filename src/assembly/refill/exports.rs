@@ -184,7 +184,7 @@ impl Selection {
     fn for_matrix_rows(&self, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
         let (mut cursor, mut packed) = (self.shape.cursor(), 0);
         with_constant_size!(self.shape.usual, |size| for &cell_row in &self.cell_rows {
-            cursor.visit(
+            cursor.visit::<false, _>(
                 size,
                 cell_row as usize,
                 #[inline(always)]

@@ -138,12 +138,15 @@ fn building() -> Vec<Call> {
         })
         .rejects("one more than rows"),
         call("CrsMatrix::from_csr_buffers", |s| {
-            let (rows, device) = (s.map.len(), s.device);
+            let (ids, device) = (Vec::from_iter(s.map.ids()), s.device);
+            let offsets = Vec::from_iter(s.role.pick(0, 1)..=ids.len() as u64);
             let arrays = || {
-                let offsets =
-                    Buffer::from_vec((s.role.pick(0, 1)..=rows as u64).collect(), device)?;
-                let columns = Buffer::from_vec(s.map.ids().collect(), device)?;
-                Ok((offsets, columns, Buffer::from_vec(vec![1.0; rows], device)?))
+                let values = Buffer::from_slice(&vec![1.0; ids.len()], device)?;
+                Ok((
+                    Buffer::from_slice(&offsets, device)?,
+                    Buffer::from_slice(&ids, device)?,
+                    values,
+                ))
             };
             let (offsets, columns, values) = s.comm.agree(arrays())?;
             CrsMatrix::from_csr_buffers(&s.map, &s.map, offsets, &columns, values, device)

@@ -38,12 +38,12 @@ impl Slots {
         let found = threads.each(shares, |rows| {
             let (mut places, mut wide_rows) =
                 (vec![NARROW_SKIP; pattern.width / set.block + 1], Vec::new());
-            let narrow_found = with_constant_size!(set.shape.usual, |size| search.narrow_rows(
-                size,
-                rows,
-                &mut places,
-                &mut wide_rows
-            ));
+            let narrow_found = with_constant_size!(set.shape.usual, |size| {
+                match set.shape.uniform_size() {
+                    Some(_) => search.narrow_rows::<true>(size, rows, &mut places, &mut wide_rows),
+                    None => search.narrow_rows::<false>(size, rows, &mut places, &mut wide_rows),
+                }
+            });
             // The wide rows come before any narrow one that is incomplete, so theirs is the first error.
             let wide = find_wide(set, pattern, &wide_rows)?;
             narrow_found.map(|()| wide)
@@ -147,7 +147,7 @@ impl Search<'_> {
     /// for each column and for the markers. It holds the current row's slots meanwhile, so that
     /// no search is needed at all.
     #[inline(always)]
-    fn narrow_rows(
+    fn narrow_rows<const IS_UNIFORM: bool>(
         &self,
         usual: Size,
         rows: Range<usize>,
@@ -170,7 +170,7 @@ impl Search<'_> {
 
             let mut marks = mark::FIRST;
             for cell_row in members.iter().map(|&cell_row| cell_row as usize) {
-                cursor.visit(
+                cursor.visit::<IS_UNIFORM, _>(
                     usual,
                     cell_row,
                     #[inline(always)]

@@ -119,7 +119,7 @@ impl Union {
                 self.found.resize(2 * len + set.shape.largest.1 + RUN, 0);
                 found = &mut self.found[..];
             }
-            cursor.visit(
+            cursor.visit::<false, _>(
                 usual,
                 cell_row as usize,
                 #[inline(always)]
