@@ -163,5 +163,5 @@ def test_the_manual_runs() -> None:
     module("torch")
     pages = "".join((Path(__file__).parents[3] / page).read_text() for page in ["README.md", "docs/python.md"])
     blocks = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
-    assert len(blocks) == 3
+    assert len(blocks) == 4
     exec("".join(blocks), {})  # noqa: S102
