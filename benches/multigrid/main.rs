@@ -110,12 +110,13 @@ fn sample(System { space, a, b }: &System) -> Result<Sample> {
     // The copy's graph has none of the plans that earlier samples have left.
     let (a, mut x) = (a.to_device(device)?, space.vector()?);
     let [base_bytes, _] = memory::take_use(comm, device)?;
-    let (setup, mut multigrid) = measure(comm, device, || space.multigrid(&a))?;
+    let (setup, mut multigrid) = measure(comm, device, || space.multigrid(a))?;
     let options = Options::default().tolerance_or_rounding(TOLERANCE);
-    let (solve, end) = measure(comm, device, || cg(&a, &multigrid, b, &mut x, options))?;
+    let (solve, end) =
+        measure(comm, device, || cg(multigrid.matrix(), &multigrid, b, &mut x, options))?;
     let (cycle, ()) = measure(comm, device, || multigrid.apply(b, &mut x))?;
     let of_setup = multigrid.timings().to_vec();
-    let (update, ()) = measure(comm, device, || multigrid.update(&a))?;
+    let (update, ()) = measure(comm, device, || multigrid.update(|_| Ok(())))?;
     let (levels, coarse) = levels(&multigrid)?;
     Ok(Sample {
         costs: [setup, solve, cycle, update, coarse],

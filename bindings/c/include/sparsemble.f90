@@ -855,6 +855,12 @@ module sparsemble_c
             character(kind=c_char), intent(in) :: name(*)
             real(c_double), value :: value
         end function
+        function sparsemble_solver_near_null_space(solver, vectors) bind(c)
+            import
+            integer(c_int32_t) :: sparsemble_solver_near_null_space
+            type(c_ptr), value :: solver
+            type(c_ptr), value :: vectors
+        end function
         function sparsemble_solver_monitor(solver, monitor, context) bind(c)
             import
             integer(c_int32_t) :: sparsemble_solver_monitor
@@ -1215,6 +1221,7 @@ module sparsemble
         type(c_ptr) :: handle = c_null_ptr
     contains
         procedure :: create => solver_create, solve => solver_solve, modes => solver_modes, destroy => solver_destroy
+        procedure :: near_null_space => solver_near_null_space
         procedure, private :: solver_set_real, solver_set_integer
         generic :: set => solver_set_real, solver_set_integer
     end type
@@ -3143,6 +3150,14 @@ contains
         integer, intent(in) :: value
         integer, intent(out), optional :: status
         call self%set(name, real(value, c_double), status)
+    end subroutine
+
+    ! For "amg": the columns of `vectors` cost no energy if nothing is fixed, as rigid motions do.
+    subroutine solver_near_null_space(self, vectors, status)
+        class(sparsemble_solver), intent(inout) :: self
+        type(sparsemble_vector), intent(in) :: vectors
+        integer, intent(out), optional :: status
+        call finish(sparsemble_solver_near_null_space(self%handle, vectors%handle), status)
     end subroutine
 
     subroutine solver_solve(self, b, x, iterations, residual, status)

@@ -816,8 +816,14 @@ sparsemble_status sparsemble_solver_create(sparsemble_matrix a,
 //     "restart"              the vectors that GMRES keeps; 30 by default
 //     "block_size"           the consecutive unknowns of one node; 1 by default
 //     "max_factor_bytes"     a larger factorization is refused; by default the free memory
-//     "keep_preconditioner"  unless zero, it is not built again when the matrix changes
+//     "keep_preconditioner"  unless zero, it is not built again when the matrix changes; "amg"
+//                            then keeps its aggregates, and takes the new values
 sparsemble_status sparsemble_solver_set(sparsemble_solver solver, const char *name, double value);
+
+// Gives "amg" the vectors that cost no energy if nothing is fixed, as the columns of `vectors`.
+// Elasticity needs its rigid motions, the translations first. With null, each of the "block_size"
+// components gets a constant. The vectors are read whenever the preconditioner is built.
+sparsemble_status sparsemble_solver_near_null_space(sparsemble_solver solver, sparsemble_vector vectors);
 
 // Sets the monitor, or with null takes it away.
 sparsemble_status sparsemble_solver_monitor(sparsemble_solver solver, sparsemble_monitor monitor, void *context);

@@ -48,7 +48,9 @@ mod solver;
 mod modes;
 
 mod by_columns;
+
 /// cbindgen:ignore
 mod handle;
 mod integers;
+mod preconditioner;
 mod scalar;

@@ -66,8 +66,11 @@ fn find<S: Value>(
         let count = values.on_host::<f64>("values")?.len();
         Ok((solver.read::<Solver>("solver")?, k, m.matrix::<S>("m")?, constraints, count))
     })?;
-    let preconditioner = solver.precondition(&regularized(&k)?)?;
-    let pairs = lobpcg(&k, &m, constraints.as_deref(), &*preconditioner, count, solver.options())?;
+    let definite = regularized(&k)?;
+    // SAFETY: the matrix outlives it, and is not changed.
+    let preconditioner = unsafe { solver.precondition(&definite) }?;
+    let pairs =
+        lobpcg(&k, &m, constraints.as_deref(), preconditioner.get(), count, solver.options())?;
     Array::view(&Buffer::from(pairs.values), FLOAT64).copy_to(values, k.device())?;
     places.iter_mut().zip(pairs.vectors).for_each(|(place, x)| *place = vector::handle(x));
     Ok(pairs.progress)

@@ -4,13 +4,11 @@
 use std::any::Any;
 use std::ffi::{c_char, c_void};
 
-use sparsemble::solve::{
-    BlockJacobi, Factorization, Identity, Jacobi, Method, Multigrid, Options, Preconditioner,
-    Progress, Wording, cg, gmres, minres,
-};
-use sparsemble::{Comm, CrsMatrix, ErrorKind, Result, Vector};
+use sparsemble::solve::{Method, Options, Progress, Wording, cg, gmres, minres};
+use sparsemble::{CrsMatrix, Result, Vector};
 
 use crate::handle::{Content, Handle, Kept, MatrixHandle, SolverHandle, VectorHandle};
+use crate::preconditioner::{self, Build, Built, DIRECT, Settings};
 use crate::scalar::{Value, with_scalar};
 use crate::status::{Status, ensure, give, guard, invalid, text};
 
@@ -24,16 +22,6 @@ const WORDING: Wording = Wording {
     gmres: "\"gmres\"",
 };
 
-const DIRECT: &str = "direct";
-
-/// A preconditioner whose own type can be asked for.
-pub(crate) trait AnyPreconditioner<S: Value>: Preconditioner<S> + Any {}
-
-impl<S: Value, P: Preconditioner<S> + Any> AnyPreconditioner<S> for P {}
-
-type Built<S> = Box<dyn AnyPreconditioner<S>>;
-type Build<S> = fn(&CrsMatrix<S>, &Solver) -> Result<Built<S>>;
-
 fn method<S: Value>(name: &str) -> Result<Method<S>> {
     // GMRES refines a factorization's solution, and tests it as any other.
     let known = [("cg", cg as Method<S>), ("minres", minres), ("gmres", gmres), (DIRECT, gmres)];
@@ -41,21 +29,7 @@ fn method<S: Value>(name: &str) -> Result<Method<S>> {
 }
 
 fn preconditioner<S: Value>(name: &str) -> Result<Build<S>> {
-    let known: &[(_, Build<S>)] = &[
-        ("none", |_, _| Ok(Box::new(Identity))),
-        ("jacobi", |a, solver| match &solver.method[..] {
-            "minres" => Ok(Box::new(Jacobi::absolute(a)?)),
-            _ => Ok(Box::new(Jacobi::new(a)?)),
-        }),
-        ("block-jacobi", |a, solver| Ok(Box::new(BlockJacobi::new(a, solver.block_size)?))),
-        ("amg", |a, solver| Ok(Box::new(Multigrid::with_nodes(a, solver.block_size, None)?))),
-        (DIRECT, |a, solver| Ok(Box::new(Factorization::within(a, solver.max_factor_bytes)?))),
-        #[cfg(feature = "hypre")]
-        ("hypre", |a, solver| {
-            Ok(Box::new(sparsemble::interop::BoomerAmg::with_components(a, solver.block_size)?))
-        }),
-    ];
-    find("preconditioner", name, known)
+    find("preconditioner", name, &preconditioner::all())
 }
 
 fn find<T: Copy>(what: &str, name: &str, known: &[(&str, T)]) -> Result<T> {
@@ -76,8 +50,7 @@ pub(crate) struct Solver {
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
     restart: Option<usize>,
-    block_size: usize,
-    max_factor_bytes: u64,
+    settings: Settings,
     keeps_preconditioner: bool,
     monitor: (Monitor, *mut c_void),
     /// A `Built`, and the matrix's count of changes when it was made.
@@ -98,8 +71,10 @@ impl Solver {
             "tolerance" => self.tolerance = Some(value),
             "max_iterations" => self.max_iterations = Some(whole()?),
             "restart" => self.restart = Some(whole()?),
-            "block_size" => (self.block_size, self.built) = (whole()?, None),
-            "max_factor_bytes" => (self.max_factor_bytes, self.built) = (whole()? as u64, None),
+            "block_size" => (self.settings.block_size, self.built) = (whole()?, None),
+            "max_factor_bytes" => {
+                (self.settings.max_factor_bytes, self.built) = (whole()? as u64, None)
+            }
             "keep_preconditioner" => self.keeps_preconditioner = value != 0.0,
             _ => {
                 return Err(invalid!(
@@ -112,9 +87,13 @@ impl Solver {
     }
 
     /// A new preconditioner of this solver's kind. Collective.
-    pub(crate) fn precondition<S: Value>(&self, a: &CrsMatrix<S>) -> Result<Built<S>> {
+    ///
+    /// # Safety
+    /// As for [`Build`].
+    pub(crate) unsafe fn precondition<S: Value>(&self, a: &CrsMatrix<S>) -> Result<Built<S>> {
         a.graph().row_map().comm().assert_same(&self.preconditioner);
-        preconditioner::<S>(&self.preconditioner)?(a, self)
+        // SAFETY: the caller's promise.
+        unsafe { preconditioner::<S>(&self.preconditioner)?(a, &self.settings) }
     }
 
     pub(crate) fn options(&self) -> Options<'static> {
@@ -158,8 +137,12 @@ pub unsafe extern "C" fn sparsemble_solver_create(
             tolerance: None,
             max_iterations: None,
             restart: None,
-            block_size: 1,
-            max_factor_bytes: u64::MAX,
+            settings: Settings {
+                is_for_minres: names[0] == "minres",
+                block_size: 1,
+                max_factor_bytes: u64::MAX,
+                near_null_space: None,
+            },
             keeps_preconditioner: false,
             monitor: (None, std::ptr::null_mut()),
             built: None,
@@ -176,7 +159,8 @@ pub unsafe extern "C" fn sparsemble_solver_create(
 ///     "restart"              the vectors that GMRES keeps; 30 by default
 ///     "block_size"           the consecutive unknowns of one node; 1 by default
 ///     "max_factor_bytes"     a larger factorization is refused; by default the free memory
-///     "keep_preconditioner"  unless zero, it is not built again when the matrix changes
+///     "keep_preconditioner"  unless zero, it is not built again when the matrix changes; "amg"
+///                            then keeps its aggregates, and takes the new values
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sparsemble_solver_set(
     solver: SolverHandle,
@@ -185,6 +169,23 @@ pub unsafe extern "C" fn sparsemble_solver_set(
 ) -> Status {
     // SAFETY: the caller gives null or a string.
     guard(|| solver.write::<Solver>("solver")?.set(unsafe { text("name", name) }?, value))
+}
+
+/// Gives "amg" the vectors that cost no energy if nothing is fixed, as the columns of `vectors`.
+/// Elasticity needs its rigid motions, the translations first. With null, each of the "block_size"
+/// components gets a constant. The vectors are read whenever the preconditioner is built.
+#[unsafe(no_mangle)]
+pub extern "C" fn sparsemble_solver_near_null_space(
+    solver: SolverHandle,
+    vectors: VectorHandle,
+) -> Status {
+    guard(|| {
+        let mut solver = solver.write::<Solver>("solver")?;
+        solver.settings.near_null_space =
+            (!vectors.is_null()).then(|| vectors.keep("vectors")).transpose()?;
+        solver.built = None;
+        Ok(())
+    })
 }
 
 /// Sets the monitor, or with null takes it away.
@@ -239,18 +240,25 @@ fn solve<S: Value>(
     })?;
     comm.assert_same((&solver.method, &solver.preconditioner));
     let made_at = solver.built.as_ref().map(|(_, changes)| *changes);
-    let is_stale = made_at.is_none_or(|then| then != a.changes && !solver.keeps_preconditioner);
-    if comm.all_reduce(u8::from(is_stale), u8::max) == 1 {
-        let built = match refactored(solver.built.take(), &a, comm)? {
-            Some(built) => built,
-            None => solver.precondition(&a)?,
+    if comm.all_reduce(u8::from(made_at != Some(a.changes)), u8::max) == 1 {
+        let old = solver.built.take().and_then(|(built, _)| built.downcast::<Built<S>>().ok());
+        let [all_have_one, is_kept] = [old.is_some(), solver.keeps_preconditioner]
+            .map(|holds| comm.all_reduce(u8::from(holds), u8::min) == 1);
+        let old = old.filter(|_| all_have_one);
+        // SAFETY: the solver keeps the matrix's handle, in which a complete matrix has one place,
+        // and each solve locks it.
+        let built = unsafe {
+            match old.map(|old| old.followed(&a, is_kept)).transpose()?.flatten() {
+                Some(built) => built,
+                None => solver.precondition(&a)?,
+            }
         };
         solver.built = Some((Box::new(built), a.changes));
     }
     let built = solver.built.as_ref().and_then(|(built, _)| built.downcast_ref::<Built<S>>());
-    let built = built.expect("it was built for this matrix");
+    let built = built.expect("it was built for this matrix").get();
     let method = method::<S>(&solver.method)?;
-    let run = |b: &Vector<S>, x: &mut Vector<S>| method(&**a, &**built, b, x, solver.options());
+    let run = |b: &Vector<S>, x: &mut Vector<S>| method(&**a, built, b, x, solver.options());
     let columns = b.columns();
     let is_alike =
         |columns| comm.all_reduce(columns, usize::max) == comm.all_reduce(columns, usize::min);
@@ -267,24 +275,6 @@ fn solve<S: Value>(
     });
     let ends: Vec<_> = ends.collect::<Result<_>>()?;
     Ok(ends.into_iter().max_by(|a, b| a.residual.total_cmp(&b.residual)).expect("it has columns"))
-}
-
-/// An old factorization with new values, if the graph is the same. Any other preconditioner is
-/// dropped, which frees its memory for the next. Collective.
-fn refactored<S: Value>(
-    old: Option<(Box<dyn Any>, u64)>,
-    a: &CrsMatrix<S>,
-    comm: &Comm,
-) -> Result<Option<Built<S>>> {
-    let old = old.and_then(|(built, _)| built.downcast::<Built<S>>().ok());
-    let old = old.and_then(|built| (*built as Box<dyn Any>).downcast::<Factorization<S>>().ok());
-    let all_have_one = comm.all_reduce(u8::from(old.is_some()), u8::min) == 1;
-    let Some(mut factors) = old.filter(|_| all_have_one) else { return Ok(None) };
-    match factors.refactor(a) {
-        Ok(()) => Ok(Some(factors)),
-        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
-        Err(error) => Err(error),
-    }
 }
 
 #[unsafe(no_mangle)]

@@ -225,13 +225,14 @@ static void blocks_lose_rows_or_columns(void) {
     sparsemble_matrix_destroy(a);
 }
 
-/* On a diagonal matrix, Jacobi takes one iteration exactly if it has that diagonal. */
-static void the_preconditioner_follows_the_matrix(void) {
+/* On a diagonal matrix, a preconditioner takes one iteration exactly if it has that diagonal. */
+static void the_preconditioner_follows_the_matrix(const char *name, int follows_if_kept) {
     sparsemble_matrix a;
     sparsemble_solver solver;
     sparsemble_vector b = vector_of((double[]){1, 1, 1, 1, 1, 1}), x = vector_of((double[N]){0});
     OK(sparsemble_matrix_create(map, NULL, device, SPARSEMBLE_FLOAT64, &a));
-    OK(sparsemble_solver_create(a, "cg", "jacobi", &solver));
+    OK(sparsemble_solver_create(a, "cg", name, &solver));
+    OK(sparsemble_solver_near_null_space(solver, b));
     for (int step = 0; step < 3; ++step) {
         int64_t iterations;
         for (int k = 0; rank == 0 && k < N; ++k) {
@@ -242,7 +243,7 @@ static void the_preconditioner_follows_the_matrix(void) {
         OK(sparsemble_solver_set(solver, "keep_preconditioner", step == 2));
         OK(sparsemble_vector_fill(x, sparsemble_real(0)));
         OK(sparsemble_solver_solve(solver, b, x, &iterations, NULL));
-        EXPECT((iterations == 1) == (step < 2));
+        EXPECT((iterations == 1) == (step < 2 || follows_if_kept));
     }
     sparsemble_solver_destroy(solver);
     sparsemble_matrix_destroy(a);
@@ -311,7 +312,8 @@ static void tests(void) {
     vectors();
     solvers();
     blocks_lose_rows_or_columns();
-    the_preconditioner_follows_the_matrix();
+    the_preconditioner_follows_the_matrix("jacobi", 0);
+    the_preconditioner_follows_the_matrix("amg", 1);
     modes();
     sparsemble_map_destroy(map);
 }

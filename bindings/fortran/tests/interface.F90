@@ -296,7 +296,10 @@ contains
         call expect(all(abs(values - [0, 2, 2]) < 1e-12), 'the eigenvalues of a ring')
         call vectors(1)%get(all_ids, found)
         call expect(all(abs(abs(found) - 0.5) < 1e-9), 'its rigid mode has unit mass')
-        call solver%modes(condensed(2), values(:1), constraints=tie)
+        call solver%create(condensed(1), 'cg', 'amg')
+        call solver%near_null_space(vectors(1))
+        call solver%modes(condensed(2), values(:2), constraints=tie)
+        call expect(all(abs(values(:2) - [0, 2]) < 1e-9), 'multigrid finds the same')
     end subroutine
 
 end program

@@ -38,7 +38,7 @@ def modes(
         constraints: affine constraints, whose values count as zero. The matrices are those before condensing.
         preconditioner: by default "direct", or "amg" if the matrix or its factor is large. The logger
             "sparsemble" says which it was, at level INFO.
-        options: `monitor` and the settings of `Solver`. The tolerance is of |K x - λ M x| / |λ M x|.
+        options: the other arguments of `Solver`. The tolerance is of |K x - λ M x| / |λ M x|.
     """
     expect("k", k, Matrix)
     with k._comm.together():

@@ -30,6 +30,8 @@ class Solver:
     Args:
         method: "cg", "minres", "gmres", or "direct", which ignores `preconditioner`.
         preconditioner: "none", "jacobi", "block-jacobi", "amg", "direct", or with that feature "hypre".
+        near_null_space: for "amg", a vector or an array whose columns cost no energy if nothing is fixed.
+            Elasticity needs its rigid motions, the translations first, and `block_size`.
         monitor: gets the iterations and the running relative residual after each iteration.
         settings: `tolerance`, by default the root of epsilon; `max_iterations`, 10,000; `restart`,
             30; `block_size`, the unknowns of a node; `max_factor_bytes`; and `keep_preconditioner` through refills.
@@ -44,12 +46,14 @@ class Solver:
         method: str = "cg",
         preconditioner: str = "jacobi",
         *,
+        near_null_space: Any = None,
         monitor: Callable[[int, float], object] | None = None,
         **settings: float,
     ) -> None:
         expect("a", a, Matrix)
         self._a, self._comm, self._monitor = a, a._comm, monitor
         self._names, self._settings = (str(method).encode(), str(preconditioner).encode()), settings
+        self._near_null_space = None if near_null_space is None else _own_copy(a, near_null_space)
         self.iterations, self.residual = 0, float("nan")
         self._open()
 
@@ -58,6 +62,8 @@ class Solver:
         self._handle = Handle("solver", lib.solver_create, self._matrix_handle, *self._names)
         for name, value in self._settings.items():
             lib.solver_set(self._handle, name.encode(), float(value))
+        if self._near_null_space is not None:
+            lib.solver_near_null_space(self._handle, self._near_null_space._handle)
 
     @collective
     def solve(self, b: Any, x: Vector | None = None) -> Any:

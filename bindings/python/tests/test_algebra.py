@@ -190,3 +190,27 @@ def test_constraints_condense_a_system(device: str, masters: Any) -> None:
     assert_same(b, np.array([0.0, 3, 2, 0, 3, 0]))
     with pytest.raises(ValueError, match="cycle"):
         Constraints(a.row_map, [1, 2], [2, 1], device=device)
+
+
+def test_multigrid_takes_rigid_motions_and_follows_a_refill(device: str) -> None:
+    # A truss of triangles, sixteen times as long as high, which is held softly at one end.
+    nodes = np.arange(129 * 9).reshape(129, 9)
+    points = np.column_stack(np.divmod(nodes.ravel(), 9)).astype(float)
+    ends = [(nodes[1:], nodes[:-1]), (nodes[:, 1:], nodes[:, :-1]), (nodes[1:, 1:], nodes[:-1, :-1])]
+    pairs = np.concatenate([np.column_stack([i.ravel(), j.ravel()]) for i, j in ends])
+    along = points[pairs[:, 0]] - points[pairs[:, 1]]
+    stretch = np.hstack([along, -along])
+    ke = stretch[:, :, None] * stretch[:, None, :] + (pairs[:, 1] < 9)[:, None, None] * np.eye(4)
+    assembler = sparsemble.Assembler((2 * pairs[:, :, None] + [0, 1]).reshape(-1, 4), device=device)
+    a, b = assembler.matrix(ke), np.tile([0.0, 1.0], nodes.size)
+    motions = np.column_stack([1 - b, b, (points[:, ::-1] * [-1, 1]).ravel()])
+
+    settings: dict[str, Any] = {"block_size": 2, "tolerance": 1e-6, "keep_preconditioner": True}
+    plain, told = (sparsemble.Solver(a, "cg", "amg", near_null_space=given, **settings) for given in (None, motions))
+    plain.solve(b)
+    x = told.solve(b)
+    assert 2 * told.iterations < plain.iterations
+    np.testing.assert_allclose(a.to_scipy() @ x, b, atol=1e-4)
+    # A power of two changes no rounding.
+    assembler.assemble(a, 4 * ke)
+    np.testing.assert_array_equal(4 * told.solve(b), x)

@@ -209,7 +209,7 @@ pub struct Solver {
     #[arg(long)]
     pub method: Option<Method>,
     /// The preconditioner; `amg` is algebraic multigrid, and `hypre` is BoomerAMG, in a build with
-    /// `--features hypre` [default: jacobi]
+    /// `--features hypre` [default: jacobi; without --method, amg for a large mesh]
     #[arg(long)]
     pub preconditioner: Option<PreconditionerChoice>,
     /// The number of vectors that GMRES keeps

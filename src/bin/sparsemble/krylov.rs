@@ -14,9 +14,13 @@ use crate::status::StatusLine;
 /// Without `--tolerance`, a solve reaches this or the least that rounding allows.
 const DEFAULT_TOLERANCE: f64 = 1e-10;
 
-/// With neither a method nor a preconditioner given, a factorization is tried after this many
-/// iterations.
-const PATIENCE: usize = 1000;
+/// With neither a method nor a preconditioner given, a mesh with this many rows gets multigrid. A
+/// smaller one is solved in a moment anyway.
+const FEWEST_MULTIGRID_ROWS: u64 = 30_000;
+
+/// A factorization is then tried after this many iterations, which take about as long with either.
+const PATIENCE_WITH_JACOBI: usize = 1000;
+const PATIENCE_WITH_MULTIGRID: usize = 200;
 
 /// Unless it is asked for, a factorization is for matrices and factors up to these sizes.
 const MOST_ENTRIES: u64 = 20_000_000;
@@ -51,7 +55,7 @@ pub struct System<'a, S: Scalar> {
     pub structure: Structure,
     /// The number of unknowns at a node.
     pub block_size: usize,
-    pub multigrid: &'a dyn Fn(&CrsMatrix<S>) -> Result<Multigrid<S>>,
+    pub multigrid: &'a dyn Fn() -> Result<Multigrid<S, &'a CrsMatrix<S>>>,
 }
 
 /// Solves for each column of `b`, from the `x` that is given. Collective.
@@ -70,7 +74,12 @@ pub fn solve<S: Scalar>(
         (Some(Method::Direct), _) | (None, Some(PreconditionerChoice::Direct)) => {
             system.refine(&Factorization::new(system.a)?, x, options)
         }
-        _ => system.iterate(x, options, options.max_iterations),
+        (_, choice) => system.iterate(
+            choice.unwrap_or(PreconditionerChoice::Jacobi),
+            x,
+            options,
+            options.max_iterations,
+        ),
     })?;
     let was_left_open = options.method.is_none() && options.preconditioner.is_none();
     if plan == DIRECT && was_left_open && x.columns() == 1 {
@@ -95,14 +104,21 @@ pub fn affordable_factors<S: Scalar>(a: &CrsMatrix<S>) -> Result<Option<Factoriz
     }
 }
 
-impl<S: Scalar> System<'_, S> {
+impl<'a, S: Scalar> System<'a, S> {
     /// Iteration counts are the same on any ranks and device, and so is this choice.
     fn iterate_or_factor(&self, x: &mut Vector<S>, options: &Solver) -> Result<(Plan, Progress)> {
-        if options.max_iterations <= PATIENCE || self.a.graph().global_entries() > MOST_ENTRIES {
-            return self.iterate(x, options, options.max_iterations);
+        let suits_multigrid =
+            self.structure == Structure::Definite && x.map().global_len() >= FEWEST_MULTIGRID_ROWS;
+        let (choice, patience) = match suits_multigrid {
+            true => (PreconditionerChoice::Amg, PATIENCE_WITH_MULTIGRID),
+            false => (PreconditionerChoice::Jacobi, PATIENCE_WITH_JACOBI),
+        };
+        let limit = options.max_iterations;
+        if limit <= patience || self.a.graph().global_entries() > MOST_ENTRIES {
+            return self.iterate(choice, x, options, limit);
         }
         let start = x.map().comm().agree(x.try_clone())?;
-        let failure = match self.iterate(x, options, PATIENCE) {
+        let failure = match self.iterate(choice, x, options, patience) {
             Err(error) if matches!(error.kind(), NotConverged | Breakdown) => error,
             outcome => return outcome,
         };
@@ -111,7 +127,7 @@ impl<S: Scalar> System<'_, S> {
             Ok(Some(factors)) => self.refine(&factors, x, options),
             Err(error) if error.kind() != Breakdown => Err(error),
             // Iterating may still solve a large system, or a singular one that has a solution.
-            _ if failure.kind() == NotConverged => self.iterate(x, options, options.max_iterations),
+            _ if failure.kind() == NotConverged => self.iterate(choice, x, options, limit),
             _ => Err(failure),
         }
     }
@@ -121,7 +137,7 @@ impl<S: Scalar> System<'_, S> {
         match affordable_factors(self.a) {
             Ok(Some(factors)) => self.refine(&factors, x, options),
             Err(error) if error.kind() != Breakdown => Err(error),
-            _ => self.iterate(x, options, options.max_iterations),
+            _ => self.iterate(PreconditionerChoice::Jacobi, x, options, options.max_iterations),
         }
     }
 
@@ -137,11 +153,11 @@ impl<S: Scalar> System<'_, S> {
 
     fn iterate(
         &self,
+        choice: PreconditionerChoice,
         x: &mut Vector<S>,
         options: &Solver,
         limit: usize,
     ) -> Result<(Plan, Progress)> {
-        let choice = options.preconditioner.unwrap_or(PreconditionerChoice::Jacobi);
         // MINRES needs a positive definite preconditioner. For an indefinite matrix, only these
         // qualify.
         let for_indefinite = match choice {
@@ -217,7 +233,7 @@ impl<S: Scalar> System<'_, S> {
         &self,
         choice: PreconditionerChoice,
         method: Method,
-    ) -> Result<Box<dyn Preconditioner<S>>> {
+    ) -> Result<Box<dyn Preconditioner<S> + 'a>> {
         Ok(match choice {
             PreconditionerChoice::None => Box::new(Identity),
             PreconditionerChoice::Direct => Box::new(Factorization::new(self.a)?),
@@ -231,7 +247,7 @@ impl<S: Scalar> System<'_, S> {
                 BlockJacobi::new(self.a, self.block_size).map_err(|error| self.unsuited(error))?,
             ),
             PreconditionerChoice::Amg => {
-                Box::new((self.multigrid)(self.a).map_err(|error| self.unsuited(error))?)
+                Box::new((self.multigrid)().map_err(|error| self.unsuited(error))?)
             }
             #[cfg(feature = "hypre")]
             PreconditionerChoice::Hypre => Box::new(

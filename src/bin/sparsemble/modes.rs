@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use sparsemble::fem::{Field, Form, Space};
+use sparsemble::fem::{Field, Form};
 use sparsemble::io::{self, FileKind};
 use sparsemble::solve::{Eigenpairs, Options, Preconditioner, lobpcg, regularized};
 use sparsemble::{AffineConstraints, Condenser, CrsMatrix, Error, ErrorKind, Result};
@@ -41,7 +41,11 @@ pub fn run(options: &Modes, report: &mut Report) -> Result<()> {
     report.set("entries", k.graph().global_entries());
 
     let (choice, pairs) = report.phase("solve", || {
-        let (choice, preconditioner) = preconditioner(&space, &k, is_held, options.preconditioner)?;
+        let definite = (!is_held).then(|| regularized(&k)).transpose()?;
+        let (a, b) = (definite.as_ref().unwrap_or(&k), &space.vector()?);
+        let (block_size, multigrid) = (space.components(), &|| space.multigrid(a));
+        let system = System { a, b, structure: Structure::Definite, block_size, multigrid };
+        let (choice, preconditioner) = preconditioner(&system, options.preconditioner)?;
         Ok((choice, iterate([&k, &m], &ties, &*preconditioner, options)?))
     })?;
     if is_held && pairs.values[0] == 0.0 {
@@ -74,27 +78,16 @@ pub fn run(options: &Modes, report: &mut Report) -> Result<()> {
 }
 
 /// Collective.
-fn preconditioner(
-    space: &Space,
-    k: &CrsMatrix<f64>,
-    is_held: bool,
+fn preconditioner<'a>(
+    system: &System<'a, f64>,
     choice: Option<PreconditionerChoice>,
-) -> Result<(PreconditionerChoice, Box<dyn Preconditioner<f64>>)> {
-    let definite = (!is_held).then(|| regularized(k)).transpose()?;
-    let a = definite.as_ref().unwrap_or(k);
+) -> Result<(PreconditionerChoice, Box<dyn Preconditioner<f64> + 'a>)> {
     if choice.is_none()
-        && let Some(factors) = affordable_factors(a)?
+        && let Some(factors) = affordable_factors(system.a)?
     {
         return Ok((PreconditionerChoice::Direct, Box::new(factors)));
     }
-    let (b, choice) = (&space.vector()?, choice.unwrap_or(PreconditionerChoice::Amg));
-    let system = System {
-        a,
-        b,
-        structure: Structure::Definite,
-        block_size: space.components(),
-        multigrid: &|a| space.multigrid(a),
-    };
+    let choice = choice.unwrap_or(PreconditionerChoice::Amg);
     Ok((choice, system.preconditioner(choice, Method::Cg)?))
 }
 

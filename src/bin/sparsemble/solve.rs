@@ -81,7 +81,7 @@ fn solve_on_mesh(mesh: Mesh, options: &Solve, report: &mut Report) -> Result<()>
         b: &b,
         structure: Structure::Definite,
         block_size: space.components(),
-        multigrid: &|a| space.multigrid(a),
+        multigrid: &|| space.multigrid(&a),
     };
     krylov::solve(&system, &mut u, &options.solver, report)?;
     ties.map_or(Ok(()), |ties| ties.distribute(&mut u))?;
@@ -195,7 +195,7 @@ fn solve_system<S: Scalar>(
     report.set("right_hand_sides", b.columns());
     let mut x = comm.agree(Vector::with_columns(a.graph().domain_map(), b.columns(), device))?;
     krylov::solve(
-        &System { a: &a, b: &b, structure, block_size: 1, multigrid: &Multigrid::new },
+        &System { a: &a, b: &b, structure, block_size: 1, multigrid: &|| Multigrid::new(&a) },
         &mut x,
         &options.solver,
         report,

@@ -3,6 +3,8 @@
 mod cuda;
 mod first_order;
 
+use std::borrow::Borrow;
+
 use rayon::prelude::*;
 
 use super::{Order, Space};
@@ -21,7 +23,7 @@ impl Space {
     /// Multigrid for a matrix on this space's map, with its nodes and its
     /// [`near_null_space`](Self::near_null_space). On a second-order mesh, the first coarse level is
     /// the first-order space. Collective.
-    pub fn multigrid(&self, a: &CrsMatrix<f64>) -> Result<Multigrid<f64>> {
+    pub fn multigrid<M: Borrow<CrsMatrix<f64>>>(&self, a: M) -> Result<Multigrid<f64, M>> {
         let size = self.components();
         if self.mesh().order() == Order::First {
             let motions = (size > 1).then(|| self.near_null_space()).transpose()?;

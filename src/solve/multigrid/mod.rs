@@ -7,6 +7,7 @@
 mod aggregates;
 mod common;
 mod inverses;
+mod levels;
 mod nodes;
 mod prolongator;
 mod setup;
@@ -15,18 +16,17 @@ mod stopwatch;
 mod tentative;
 mod transfer;
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::time::Duration;
 
-use common::Rows;
+use levels::Level;
 use setup::{Guide, Matrix};
-use smoother::Smoother;
 use stopwatch::{Lap, Stopwatch};
-use transfer::Transfer;
 
 use super::Preconditioner;
 use super::operator::check_square;
-use crate::error::error;
+use crate::error::{ensure, error};
 use crate::map::Direction;
 use crate::{Comm, CrsGraph, CrsMatrix, Result, Scalar, Vector};
 
@@ -35,6 +35,9 @@ const COARSEST_ROWS: u64 = 256;
 
 /// One V-cycle of algebraic multigrid, for a definite or semidefinite Hermitian matrix such as that
 /// of diffusion or elasticity. It has the same bits on any ranks and device.
+///
+/// It smooths with the matrix that it is given, and makes no copy of it. So `M` is `&CrsMatrix` for
+/// a solve or a few, and `CrsMatrix` or `&mut CrsMatrix` for a program that will [`update`](Self::update) it.
 ///
 /// ```
 /// use sparsemble::fem::{Form, Mesh, Order, Shape, Space};
@@ -50,33 +53,23 @@ const COARSEST_ROWS: u64 = 256;
 /// assert!(cg(&a, &Multigrid::new(&a)?, &b, &mut x, Options::default())?.iterations < 30);
 /// # Ok::<(), sparsemble::Error>(())
 /// ```
-pub struct Multigrid<S> {
-    /// That of the user's matrix, which the finest level may have widened.
+pub struct Multigrid<S, M = CrsMatrix<S>> {
+    a: M,
+    /// That of `a` at the set-up.
     graph: CrsGraph,
     /// The finest first.
     levels: Vec<Level<S>>,
+    /// False after an update has failed.
+    is_current: bool,
     laps: Vec<Lap>,
 }
 
-struct Level<S> {
-    a: CrsMatrix<S>,
-    node_size: usize,
-    solver: Solver<S>,
-    /// To the next level, if there is one.
-    transfer: Option<Transfer<S>>,
-}
-
-enum Solver<S> {
-    Inverse(CrsMatrix<S>),
-    Smoother(Box<Smoother<S>>),
-}
-
-impl<S: Scalar> Multigrid<S> {
+impl<S: Scalar, M: Borrow<CrsMatrix<S>>> Multigrid<S, M> {
     /// For a matrix with one unknown at each node. Collective.
     ///
     /// # Errors
     /// `Breakdown`, naming the row, if a value is not finite or a diagonal entry is zero.
-    pub fn new(a: &CrsMatrix<S>) -> Result<Self> {
+    pub fn new(a: M) -> Result<Self> {
         Self::with_nodes(a, 1, None)
     }
 
@@ -89,7 +82,7 @@ impl<S: Scalar> Multigrid<S> {
     ///
     /// [`Space::near_null_space`]: crate::fem::Space::near_null_space
     pub fn with_nodes(
-        a: &CrsMatrix<S>,
+        a: M,
         block_size: usize,
         near_null_space: Option<&Vector<S>>,
     ) -> Result<Self> {
@@ -100,7 +93,7 @@ impl<S: Scalar> Multigrid<S> {
     /// second-order space. `prolongator` takes its vectors to `a`'s. Its nodes have `block_size`
     /// rows too, and `coarse_null_space` is its near-null space. Collective.
     pub fn with_first_level(
-        a: &CrsMatrix<S>,
+        a: M,
         block_size: usize,
         prolongator: &CrsMatrix<S>,
         coarse_null_space: Option<&Vector<S>>,
@@ -108,54 +101,36 @@ impl<S: Scalar> Multigrid<S> {
         Self::guided(a, block_size, Guide::FirstLevel(prolongator, coarse_null_space))
     }
 
-    fn guided(a: &CrsMatrix<S>, block_size: usize, guide: Guide<'_, S>) -> Result<Self> {
-        let mut watch = Stopwatch::start(a.device());
-        comm_of(a).agree(check_square("Multigrid", a))?;
-        let levels = setup::levels(Matrix::Lent(a), block_size, guide, &mut watch)?;
-        Ok(Self { graph: a.graph().clone(), levels, laps: watch.laps })
+    fn guided(a: M, block_size: usize, guide: Guide<'_, S>) -> Result<Self> {
+        let finest = a.borrow();
+        let (graph, mut watch) = (finest.graph().clone(), Stopwatch::start(finest.device()));
+        comm_of(finest).agree(check_square("Multigrid", finest))?;
+        let levels = setup::levels(Matrix::Lent(finest), block_size, guide, &mut watch)?;
+        Ok(Self { a, graph, levels, is_current: true, laps: watch.laps })
     }
 
-    /// Takes the values of a matrix on the same graph, such as the same one after a refill. It
-    /// keeps the prolongators, and renews the coarse matrices and the smoothers. After an error the
-    /// preconditioner is as it was. Collective.
-    pub fn update(&mut self, a: &CrsMatrix<S>) -> Result<()> {
-        comm_of(&self.levels[0].a).agree(self.graph.check_is(
-            "Multigrid::update",
-            "the matrix",
-            a.graph(),
-        ))?;
-        let (mut watch, mut renewed) = (Stopwatch::start(a.device()), Vec::new());
-        let mut next = Some(Matrix::Lent(a));
-        for level in &self.levels {
-            let mut a = next.take().expect("each level but the last has a transfer");
-            if a.graph().global_entries() < level.a.graph().global_entries() {
-                a = Matrix::Own(a.copy_onto(level.a.graph())?);
-            }
-            let old = Some(&level.solver);
-            let solver = Solver::new(&a, &Rows::of(&a)?, level.node_size, old, &mut watch)?;
-            if let Some(transfer) = &level.transfer {
-                next = Some(Matrix::Own(transfer.coarsen(&a, &mut watch)?));
-            }
-            renewed.push((a, solver));
-            watch.level += 1;
-        }
-        let mut copied = Ok(());
-        for (level, (a, solver)) in self.levels.iter_mut().zip(renewed) {
-            match a {
-                Matrix::Lent(a) => copied = level.a.copy_from(a),
-                Matrix::Own(a) => level.a = a,
-            }
-            level.solver = solver;
-        }
-        watch.level = 0;
-        watch.lap("copy");
-        self.laps = watch.laps;
-        comm_of(a).agree(copied)
+    /// The matrix that it was given.
+    pub fn matrix(&self) -> &CrsMatrix<S> {
+        self.a.borrow()
+    }
+
+    /// Lets `refill` change the matrix's values, and returns what that returns. It then keeps the
+    /// prolongators, and renews the coarse matrices and the smoothers. After an error, it cannot be
+    /// applied until an update has succeeded. Collective.
+    pub fn update<T>(&mut self, refill: impl FnOnce(&mut M) -> Result<T>) -> Result<T> {
+        self.is_current = false;
+        let (comm, refilled) = (self.graph.row_map().comm(), refill(&mut self.a));
+        let (refilled, a) = (comm.agree(refilled)?, self.a.borrow());
+        comm.agree(self.graph.check_is("Multigrid::update", "the matrix", a.graph()))?;
+        let mut watch = Stopwatch::start(a.device());
+        levels::update(&mut self.levels, a, &mut watch)?;
+        (self.is_current, self.laps) = (true, watch.laps);
+        Ok(refilled)
     }
 
     /// The matrix of each level, the finest first.
     pub fn matrices(&self) -> impl ExactSizeIterator<Item = &CrsMatrix<S>> {
-        self.levels.iter().map(|level| &level.a)
+        self.levels.iter().map(|level| level.own.as_ref().unwrap_or(self.matrix()))
     }
 
     /// Where this rank's time went in the set-up, or in the last update: each phase's level, name and
@@ -163,51 +138,22 @@ impl<S: Scalar> Multigrid<S> {
     pub fn timings(&self) -> &[(usize, &'static str, Duration)] {
         &self.laps
     }
-
-    fn cycle(&self, depth: usize, b: &Vector<S>, x: &mut Vector<S>) -> Result<()> {
-        let Level { a, solver, transfer, .. } = &self.levels[depth];
-        let smoother = match solver {
-            Solver::Inverse(inverse) => return inverse.apply(b, x),
-            Solver::Smoother(smoother) => smoother,
-        };
-        smoother.around(a, b, x, |residual, x| match transfer {
-            Some(transfer) => transfer.correct(residual, x, |b, x| self.cycle(depth + 1, b, x)),
-            None => Ok(()),
-        })
-    }
 }
 
-impl<S: Scalar> Preconditioner<S> for Multigrid<S> {
+impl<S: Scalar, M: Borrow<CrsMatrix<S>>> Preconditioner<S> for Multigrid<S, M> {
     fn apply(&self, r: &Vector<S>, z: &mut Vector<S>) -> Result<()> {
-        let graph = self.levels[0].a.graph();
-        let rows = ("the matrix's row map", graph.row_map());
-        r.check_fits("Multigrid::apply", "r", rows, 1, graph.device())?;
-        z.check_fits("Multigrid::apply", "z", rows, 1, graph.device())?;
-        self.cycle(0, r, z)
+        ensure!(
+            self.is_current,
+            "Multigrid::apply: the last update failed; mend the matrix in another"
+        );
+        let (rows, device) = (("the matrix's row map", self.graph.row_map()), self.graph.device());
+        r.check_fits("Multigrid::apply", "r", rows, 1, device)?;
+        z.check_fits("Multigrid::apply", "z", rows, 1, device)?;
+        levels::cycle(&self.levels, self.matrix(), r, z)
     }
 }
 
-impl<S: Scalar> Solver<S> {
-    /// Collective.
-    fn new(
-        a: &CrsMatrix<S>,
-        rows: &Rows<S>,
-        node_size: usize,
-        old: Option<&Self>,
-        watch: &mut Stopwatch,
-    ) -> Result<Self> {
-        if a.graph().row_map().global_len() <= COARSEST_ROWS {
-            inverses::of_matrix(a).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
-        } else {
-            let old = if let Some(Self::Smoother(old)) = old { Some(&**old) } else { None };
-            let smoother =
-                Smoother::new(a, rows, node_size, old).inspect(|_| watch.lap("smoother"))?;
-            Ok(Self::Smoother(Box::new(smoother)))
-        }
-    }
-}
-
-impl<S: Scalar> fmt::Debug for Multigrid<S> {
+impl<S: Scalar, M: Borrow<CrsMatrix<S>>> fmt::Debug for Multigrid<S, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Multigrid")?;
         f.debug_list().entries(self.matrices().map(CrsMatrix::graph)).finish()

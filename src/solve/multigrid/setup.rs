@@ -4,11 +4,12 @@ use std::ops::Deref;
 
 use super::aggregates::{self, Couplings, Strength};
 use super::common::{Fine, Rows, Shape};
+use super::levels::{Level, Solver};
 use super::nodes::{self, Nodes};
 use super::smoother::Smoother;
 use super::stopwatch::Stopwatch;
 use super::transfer::Transfer;
-use super::{COARSEST_ROWS, Level, Solver, comm_of, prolongator, tentative};
+use super::{COARSEST_ROWS, comm_of, prolongator, tentative};
 use crate::device::cuda::{Program, kernel_file};
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
@@ -26,7 +27,7 @@ pub(super) enum Guide<'a, S> {
     Inherited(Buffer<S>, Strength),
 }
 
-/// A level's matrix. The user's is copied last, when the scratch of the set-up has been freed.
+/// A level's matrix.
 pub(super) enum Matrix<'a, S> {
     Lent(&'a CrsMatrix<S>),
     Own(CrsMatrix<S>),
@@ -90,16 +91,15 @@ pub(super) fn levels<S: Scalar>(
     let (mut levels, mut transfer) = (Vec::new(), None);
     if let Some((prolongator, coarse_size, guide)) = next {
         watch.lap("prolongator");
-        let coarse = transfer.insert(Transfer::new(&a, prolongator, watch)?).coarsen(&a, watch)?;
+        let transfer = transfer.insert(Transfer::new(&a, prolongator, watch)?);
+        let mut coarse = comm_of(&a).agree(CrsMatrix::zeros(transfer.coarse_graph()))?;
+        transfer.coarsen(&a, &mut coarse, watch)?;
         watch.level += 1;
         levels = self::levels(Matrix::Own(coarse), coarse_size, guide, watch)?;
         watch.level -= 1;
     }
-    let a = match a {
-        Matrix::Lent(a) => comm_of(a).agree(a.try_clone()).inspect(|_| watch.lap("copy"))?,
-        Matrix::Own(a) => a,
-    };
-    levels.insert(0, Level { a, node_size, solver, transfer });
+    let own = if let Matrix::Own(a) = a { Some(a) } else { None };
+    levels.insert(0, Level { own, node_size, solver, transfer });
     Ok(levels)
 }
 

@@ -76,15 +76,19 @@ fn solvers() -> Vec<Call> {
         })
         .rejects("is not on"),
         call("BlockJacobi::new", |s| BlockJacobi::new(&s.a, s.role.pick(2, 0))).rejects("size"),
-        call("Multigrid::new", |s| Multigrid::new(s.some_a())).rejects("different maps"),
-        call("Multigrid::with_nodes", |s| Multigrid::with_nodes(&s.a, 1, Some(s.some_x())))
-            .rejects("is not on"),
-        call("Multigrid::with_first_level", |s| {
-            Multigrid::with_first_level(&s.a, 1, s.some_a(), None)
+        call("Multigrid::new", |s| Multigrid::new(s.some_a()).map(drop)).rejects("different maps"),
+        call("Multigrid::with_nodes", |s| {
+            Multigrid::with_nodes(&s.a, 1, Some(s.some_x())).map(drop)
         })
         .rejects("is not on"),
-        call("Multigrid::update", |s| Multigrid::new(&s.a)?.update(s.some_a()))
-            .rejects("another graph"),
+        call("Multigrid::with_first_level", |s| {
+            Multigrid::with_first_level(&s.a, 1, s.some_a(), None).map(drop)
+        })
+        .rejects("is not on"),
+        call("Multigrid::update", |s| {
+            Multigrid::new(&s.a)?.update(|a| Ok(std::mem::replace(a, s.some_a()))).map(drop)
+        })
+        .rejects("another graph"),
     ]
 }
 
@@ -137,7 +141,7 @@ fn spaces() -> Vec<Call> {
         })
         .rejects("no rank owns"),
         call("Space::near_null_space", |s| s.space.near_null_space()),
-        call("Space::multigrid", |s| s.space.multigrid(s.role.pick(&s.stiffness, &s.a)))
+        call("Space::multigrid", |s| s.space.multigrid(s.role.pick(&s.stiffness, &s.a)).map(drop))
             .rejects("different maps"),
         call("Space::vector", |s| s.space.vector()),
         call("Space::matrix", |s| s.space.matrix(&Form::Mass(s.role.pick(1.0, f64::NAN).into())))

@@ -21,6 +21,7 @@ pub fn register(suite: &mut Suite) {
             every_method_sees_past_a_penalty,
             a_slender_beam_is_solved_to_rounding,
             a_factorization_takes_over_from_a_failed_iteration,
+            a_large_mesh_gets_multigrid,
             many_right_hand_sides_share_a_factorization,
             the_method_suits_the_preconditioner,
             the_output_has_the_same_bytes_everywhere,
@@ -97,6 +98,17 @@ fn a_factorization_takes_over_from_a_failed_iteration(runner: Runner) {
     assert_eq!(results["method"], "direct");
     assert_near(number(&results["solution_max"]), 3.0, 1e-12, "the solution");
     runner.run("solve", &a, &format!("{options} --method gmres")).expect_failure(&["stalled"]);
+}
+
+/// The series for -Δu = 1 on the unit square gives 0.0736714 at the centre.
+fn a_large_mesh_gets_multigrid(runner: Runner) {
+    let results = runner.json("solve", "box:quad:180", "");
+    assert!(
+        results["preconditioner"] == "amg" && number(&results["iterations"]) < 20.0,
+        "{results}"
+    );
+    assert_near(number(&results["solution_max"]), 0.0736714, 1e-4, "the centre's value");
+    assert_eq!(runner.json("solve", "box:quad:18", "")["preconditioner"], "jacobi");
 }
 
 fn many_right_hand_sides_share_a_factorization(runner: Runner) {

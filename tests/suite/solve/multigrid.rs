@@ -1,5 +1,6 @@
 //! Multigrid on small meshes: its iterations, its symmetry and its bits.
 
+use std::borrow::Borrow;
 use std::cell::Cell;
 
 use fastrand::Rng;
@@ -41,7 +42,8 @@ pub fn register(suite: &mut Suite) {
     );
 }
 
-fn iterations<S: Scalar>(a: &CrsMatrix<S>, multigrid: &Multigrid<S>) -> Result<usize> {
+fn iterations<S: Scalar>(multigrid: &Multigrid<S, impl Borrow<CrsMatrix<S>>>) -> Result<usize> {
+    let a = multigrid.matrix();
     let [_, b, mut x] = problem(a)?;
     let end = cg(a, multigrid, &b, &mut x, to(1e-8).max_iterations(200))?;
     println!("{} iterations with {multigrid:?}", end.iterations);
@@ -71,7 +73,7 @@ fn iterations_hardly_grow_with_the_mesh() {
         let multigrid = Multigrid::new(&a).unwrap();
         let entries: u64 = multigrid.matrices().map(|a| a.graph().global_entries()).sum();
         assert!(entries < 2 * a.graph().global_entries(), "{multigrid:?}");
-        counts.push(iterations(&a, &multigrid).unwrap());
+        counts.push(iterations(&multigrid).unwrap());
     }
     assert!(counts[1] <= 14 && 3 * counts[1] <= 4 * counts[0], "{counts:?}");
 }
@@ -79,7 +81,7 @@ fn iterations_hardly_grow_with_the_mesh() {
 fn hard_problems_take_few_iterations() {
     let solve_all = |comm: &Comm| {
         let device = &Device::host(comm)?;
-        let count = |a: CrsMatrix<f64>| iterations(&a, &Multigrid::new(&a)?);
+        let count = |a: CrsMatrix<f64>| iterations(&Multigrid::new(&a)?);
         let square = || Mesh::unit_box(comm, Shape::Triangle, &[40, 40], Order::First);
         let stretched = square()?.mapped(|[x, y, z]| [1000.0 * x, y, z])?;
         assert!(count(diffusion(&stretched, device)?)? <= 20);
@@ -117,7 +119,7 @@ fn flat_cells_coarsen_along_their_short_sides() {
                 let multigrid = Multigrid::new(&a)?;
                 let entries: u64 = multigrid.matrices().map(|a| a.graph().global_entries()).sum();
                 assert!(2 * entries < 3 * a.graph().global_entries(), "{multigrid:?}");
-                assert!(iterations(&a, &multigrid)? <= most);
+                assert!(iterations(&multigrid)? <= most);
             }
         }
         Ok(())
@@ -135,7 +137,7 @@ fn thin_plates_are_solved() {
             let mesh = cube.mapped(|[x, y, z]| [x, y, thickness * z])?;
             let space = Space::displacement(&mesh, &Device::host(comm)?)?;
             let a = fixed(&space, &elasticity()?, "xmin".into())?;
-            assert!(iterations(&a, &space.multigrid(&a)?)? <= most);
+            assert!(iterations(&space.multigrid(&a)?)? <= most);
         }
         Ok(())
     };
@@ -162,7 +164,7 @@ fn inclusions_1e8_times_stiffer_are_solved() {
             }
         }
         let a = open.fill_complete(&Device::host(comm)?)?;
-        iterations(&a, &Multigrid::new(&a)?)
+        iterations(&Multigrid::new(&a)?)
     };
     assert!(sparsemble::run_in_process(2, solve).unwrap()[0] <= 20);
 }
@@ -183,7 +185,7 @@ fn ties_are_solved() {
             let condenser = Condenser::new(&constraints.close()?, space.assembler().graph())?;
             let mut a = space.on(condenser.graph())?.matrix(&elasticity()?)?;
             condenser.condense(&mut a)?;
-            assert!(iterations(&a, &space.multigrid(&a)?)? <= 18);
+            assert!(iterations(&space.multigrid(&a)?)? <= 18);
         }
         Ok(())
     };
@@ -199,7 +201,7 @@ fn elasticity_needs_the_rigid_motions(comm: &Comm, device: &Device) -> Result<()
     assert!(motions.columns() == 6 && forces.norm_inf()? < 1e-12);
 
     let held = fixed(&space, &elasticity()?, "xmin".into())?;
-    let count = |a, motions| iterations(a, &Multigrid::with_nodes(a, 3, motions)?);
+    let count = |a, motions| iterations(&Multigrid::with_nodes(a, 3, motions)?);
     let with_motions = count(&held, Some(&motions))?;
     assert!(with_motions <= 18 && 3 * with_motions < 2 * count(&held, None)?);
     assert!(count(&free, Some(&motions))? <= 18);
@@ -297,13 +299,14 @@ fn cg_applies_a_strong_preconditioner_once_an_iteration(
 
 fn an_update_follows_the_values(comm: &Comm, device: &Device) -> Result<()> {
     let mesh = Mesh::unit_box(comm, Shape::Triangle, &[20, 20], Order::First)?;
-    let mut a = diffusion(&mesh, device)?;
-    let (mut multigrid, [_, b, mut z]) = (Multigrid::new(&a)?, problem(&a)?);
+    let a = diffusion(&mesh, device)?;
+    let ([_, b, mut z], mut multigrid) = (problem(&a)?, Multigrid::new(a.try_clone()?)?);
+    let zeroed = multigrid.update(|a| a.fill(0.0));
+    expect_shared(comm, zeroed, ErrorKind::Breakdown, &["zero on the diagonal"]);
+    let refusal = multigrid.apply(&b, &mut z).unwrap_err();
+    assert!(refusal.to_string().contains("the last update failed"), "{refusal}");
     // A power of two changes no rounding.
-    a.scale(4.0)?;
-    multigrid.update(&a)?;
-    a.fill(0.0).and_then(|()| z.fill(0.0))?;
-    expect_shared(comm, multigrid.update(&a), ErrorKind::Breakdown, &["zero on the diagonal"]);
+    multigrid.update(|own| own.axpy(4.0, &a))?;
     multigrid.apply(&b, &mut z)?;
     z.scale(4.0)?;
     let updated = all_values(&z)?;
@@ -315,11 +318,10 @@ fn an_update_follows_the_values(comm: &Comm, device: &Device) -> Result<()> {
 /// The eigenvalues of D⁻¹ A reach 1.2 at first and then nearly 2, beyond what the old smoother damps.
 fn an_update_follows_the_largest_eigenvalue(comm: &Comm, device: &Device) -> Result<()> {
     let mut a = matrix(&rows(comm, 300)?, device, tridiagonal([-1.0, 10.0, -1.0]))?;
-    let (mut multigrid, mut diagonal) = (Multigrid::new(&a)?, a.diagonal()?);
+    let (mut diagonal, mut multigrid) = (a.diagonal()?, Multigrid::new(&mut a)?);
     diagonal.fill(2.1)?;
-    a.replace_diagonal(&diagonal)?;
-    multigrid.update(&a)?;
-    assert!(iterations(&a, &multigrid)? <= 15);
+    multigrid.update(|a| a.replace_diagonal(&diagonal))?;
+    assert!(iterations(&multigrid)? <= 15);
     Ok(())
 }
 
@@ -329,13 +331,11 @@ fn partial_blocks_are_filled_with_zeros(comm: &Comm, device: &Device) -> Result<
         let nodes = Vec::from_iter(rows(comm, 200)?.ids());
         let map = Map::from_ids(comm, nodes.iter().flat_map(|k| [2 * k, 2 * k + 1]).collect())?;
         let chains = |i: u64, j: u64| [2.0, 0.0, -1.0, 0.0][i.abs_diff(j).min(3) as usize];
-        let mut a = matrix(&map, device, chains)?;
-        let mut multigrid = Multigrid::with_nodes(&a, 2, None)?;
+        let mut multigrid = Multigrid::with_nodes(matrix(&map, device, chains)?, 2, None)?;
         assert_eq!(multigrid.matrices().next().unwrap().graph().global_entries(), 4 * 598);
-        a.scale(3.0)?;
-        multigrid.update(&a)?;
-        let [_, b, mut x] = problem(&a)?;
-        cg(&a, &multigrid, &b, &mut x, to(1e-8).max_iterations(15))?;
+        multigrid.update(|a| a.scale(3.0))?;
+        let [_, b, mut x] = problem(multigrid.matrix())?;
+        cg(multigrid.matrix(), &multigrid, &b, &mut x, to(1e-8).max_iterations(15))?;
         all_values(&x)
     };
     let alone = Comm::serial();
@@ -346,13 +346,14 @@ fn partial_blocks_are_filled_with_zeros(comm: &Comm, device: &Device) -> Result<
 fn unsuited_input_is_a_shared_error(comm: &Comm, device: &Device) -> Result<()> {
     let map = Map::contiguous(comm, 4)?;
     let a = matrix(&map, device, tridiagonal([-1.0, 2.0, -1.0]))?;
-    let refused = |outcome, word| expect_shared(comm, outcome, ErrorKind::InvalidInput, &[word]);
-    refused(Multigrid::with_nodes(&a, 3, None), "whole nodes");
+    let refused =
+        |outcome: Result<_>, word| expect_shared(comm, outcome, ErrorKind::InvalidInput, &[word]);
+    refused(Multigrid::with_nodes(&a, 3, None).map(drop), "whole nodes");
     let not_finite = Vector::from_fn(&map, device, |id| 1.0 / id as f64)?;
-    refused(Multigrid::with_nodes(&a, 1, Some(&not_finite)), "not finite in row 0");
+    refused(Multigrid::with_nodes(&a, 1, Some(&not_finite)).map(drop), "not finite in row 0");
     let descending = Map::from_ids(comm, Vec::from_iter(map.ids()).into_iter().rev().collect())?;
     let descending = a.redistribute(&descending, &descending)?;
-    refused(Multigrid::with_nodes(&descending, 2, None), "not consecutive");
+    refused(Multigrid::with_nodes(&descending, 2, None).map(drop), "not consecutive");
     let infinite = matrix(&map, device, tridiagonal([f64::INFINITY, 2.0, -1.0]))?;
     expect_shared(comm, Multigrid::new(&infinite), ErrorKind::Breakdown, &["row 1 "]);
     Ok(())

@@ -9,7 +9,7 @@ use super::common::negligible;
 use super::stopwatch::Stopwatch;
 use super::{comm_of, prepare};
 use crate::device::back_ends;
-use crate::{Buffer, CrsMatrix, GalerkinProduct, Op, Result, Scalar, Vector};
+use crate::{Buffer, CrsGraph, CrsMatrix, GalerkinProduct, Op, Result, Scalar, Vector};
 
 /// The bound on the rounding errors of a restriction is about this many times its terms' moduli.
 const GROWTH_IN_BOUND: f64 = 16.0;
@@ -41,14 +41,20 @@ impl<S: Scalar> Transfer<S> {
         Ok(Self { prolongator, restriction, galerkin, work })
     }
 
-    /// The coarse matrix. Collective.
-    pub fn coarsen(&self, a: &CrsMatrix<S>, watch: &mut Stopwatch) -> Result<CrsMatrix<S>> {
-        let mut coarse = comm_of(a).agree(CrsMatrix::zeros(self.galerkin.graph()))?;
-        self.galerkin.multiply(a, &self.prolongator, &mut coarse)?;
+    pub fn coarse_graph(&self) -> &CrsGraph {
+        self.galerkin.graph()
+    }
+
+    /// Overwrites the coarse matrix. Collective.
+    pub fn coarsen(
+        &self,
+        a: &CrsMatrix<S>,
+        coarse: &mut CrsMatrix<S>,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
+        self.galerkin.multiply(a, &self.prolongator, coarse)?;
         watch.lap("coarse values");
-        self.hold_floating_rows(a, &mut coarse)?;
-        watch.lap("floating rows");
-        Ok(coarse)
+        self.hold_floating_rows(a, coarse).inspect(|()| watch.lap("floating rows"))
     }
 
     /// A body that nothing holds may become one aggregate, whose rows then have only rounding errors.

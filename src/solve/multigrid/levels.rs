@@ -1,0 +1,81 @@
+//! The levels, the cycle through them, and their update.
+
+use super::common::Rows;
+use super::smoother::Smoother;
+use super::stopwatch::Stopwatch;
+use super::transfer::Transfer;
+use super::{COARSEST_ROWS, inverses};
+use crate::{CrsMatrix, Result, Scalar, Vector};
+
+pub(super) struct Level<S> {
+    /// None on the finest level, unless the user's matrix had to be widened.
+    pub own: Option<CrsMatrix<S>>,
+    pub node_size: usize,
+    pub solver: Solver<S>,
+    /// To the next level, if there is one.
+    pub transfer: Option<Transfer<S>>,
+}
+
+pub(super) enum Solver<S> {
+    Inverse(CrsMatrix<S>),
+    Smoother(Box<Smoother<S>>),
+}
+
+impl<S: Scalar> Solver<S> {
+    /// Collective.
+    pub fn new(
+        a: &CrsMatrix<S>,
+        rows: &Rows<S>,
+        node_size: usize,
+        old: Option<&Self>,
+        watch: &mut Stopwatch,
+    ) -> Result<Self> {
+        if a.graph().row_map().global_len() <= COARSEST_ROWS {
+            inverses::of_matrix(a).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
+        } else {
+            let old = if let Some(Self::Smoother(old)) = old { Some(&**old) } else { None };
+            let smoother =
+                Smoother::new(a, rows, node_size, old).inspect(|_| watch.lap("smoother"))?;
+            Ok(Self::Smoother(Box::new(smoother)))
+        }
+    }
+}
+
+/// One V-cycle from a zero `x`, on the first of the `levels`. Collective.
+pub(super) fn cycle<S: Scalar>(
+    levels: &[Level<S>],
+    finest: &CrsMatrix<S>,
+    b: &Vector<S>,
+    x: &mut Vector<S>,
+) -> Result<()> {
+    let Level { own, solver, transfer, .. } = &levels[0];
+    let smoother = match solver {
+        Solver::Inverse(inverse) => return inverse.apply(b, x),
+        Solver::Smoother(smoother) => smoother,
+    };
+    smoother.around(own.as_ref().unwrap_or(finest), b, x, |residual, x| match transfer {
+        Some(transfer) => transfer.correct(residual, x, |b, x| cycle(&levels[1..], finest, b, x)),
+        None => Ok(()),
+    })
+}
+
+/// Renews all that depends on the values of the `finest` matrix, in place. Collective.
+pub(super) fn update<S: Scalar>(
+    mut levels: &mut [Level<S>],
+    finest: &CrsMatrix<S>,
+    watch: &mut Stopwatch,
+) -> Result<()> {
+    if let Some(widened) = &mut levels[0].own {
+        *widened = finest.copy_onto(widened.graph())?;
+    }
+    while let [Level { own, node_size, solver, transfer }, coarser @ ..] = levels {
+        let a = own.as_ref().unwrap_or(finest);
+        *solver = Solver::new(a, &Rows::of(a)?, *node_size, Some(solver), watch)?;
+        if let (Some(transfer), [Level { own: Some(coarse), .. }, ..]) = (transfer, &mut *coarser) {
+            transfer.coarsen(a, coarse, watch)?;
+        }
+        levels = coarser;
+        watch.level += 1;
+    }
+    Ok(())
+}
