@@ -27,7 +27,6 @@ PHASES = {
     "multigrid-setup": "multigrid's set-up",
     "multigrid-solve": "CG with multigrid",
     "multigrid-cycle": "multigrid's cycle",
-    "multigrid-coarse": "a product on each coarse level",
     "multigrid-update": "multigrid's update",
 }
 NAMES = {
@@ -73,6 +72,7 @@ class Record:
     variant: str = ""
     iterations: int = 0
     peak_in_matrices: float = 0
+    product_messages: Sequence[int] = ()
 
     @property
     def setting(self) -> str:
@@ -241,6 +241,9 @@ def traffic(records: Sequence[Record]) -> Iterator[str]:
     for label, runs in series(records).items():
         cells = {r.ranks: f"{r.messages} / {r.message_bytes:,}" for r in runs}
         rows.append([label, *(cells.get(count, "") for count in counts)])
+    by_level = {r.ranks: r.product_messages for r in records if r.product_messages}
+    lists = (", ".join(map(str, by_level.get(count, ()))) for count in counts)
+    rows.append(["a product on each level of multigrid, the finest first", *lists])
     yield markdown(
         "The most messages / bytes that a rank sends in one call, with a fixed load per rank.",
         ["ranks", *map(str, counts)],

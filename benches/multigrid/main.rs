@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
 use serde_json::json;
-use sparsemble::solve::{Multigrid, Options, Preconditioner, cg};
-use sparsemble::{Comm, Device, LocalOrdinal, Offset, Result};
+use sparsemble::solve::{Options, Preconditioner, cg};
+use sparsemble::{Comm, CrsMatrix, Device, LocalOrdinal, Offset, Result};
 use workload::{System, Workload};
 
 const TOLERANCE: f64 = 1e-8;
@@ -82,8 +82,8 @@ fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
 
-/// Rows, entries and the time of a product with a vector.
-type Level = (u64, u64, f64);
+/// Rows, entries and the cost of a product with a vector.
+type Level = (u64, u64, Cost);
 
 /// One set-up, solve, cycle and update.
 struct Sample {
@@ -96,13 +96,8 @@ struct Sample {
     timings: [Vec<(usize, &'static str, Duration)>; 2],
 }
 
-const PHASES: [&str; 5] = [
-    "multigrid-setup",
-    "multigrid-solve",
-    "multigrid-cycle",
-    "multigrid-update",
-    "multigrid-coarse",
-];
+const PHASES: [&str; 4] =
+    ["multigrid-setup", "multigrid-solve", "multigrid-cycle", "multigrid-update"];
 
 /// Collective.
 fn sample(System { space, a, b }: &System) -> Result<Sample> {
@@ -117,27 +112,20 @@ fn sample(System { space, a, b }: &System) -> Result<Sample> {
     let (cycle, ()) = measure(comm, device, || multigrid.apply(b, &mut x))?;
     let of_setup = multigrid.timings().to_vec();
     let (update, ()) = measure(comm, device, || multigrid.update(|_| Ok(())))?;
-    let (levels, coarse) = levels(&multigrid)?;
     Ok(Sample {
-        costs: [setup, solve, cycle, update, coarse],
+        costs: [setup, solve, cycle, update],
         base_bytes,
         iterations: end.iterations,
-        levels,
+        levels: multigrid.matrices().map(level).collect::<Result<_>>()?,
         timings: [of_setup, multigrid.timings().to_vec()],
     })
 }
 
-/// The levels, and the cost of one product on each of the coarse ones. Collective.
-fn levels(multigrid: &Multigrid<f64>) -> Result<(Vec<Level>, Cost)> {
-    let operands = multigrid.matrices().map(|a| Ok((a, a.diagonal()?, a.diagonal()?)));
-    let (mut operands, mut levels) = (operands.collect::<Result<Vec<_>>>()?, Vec::new());
-    let (comm, device) = (operands[0].0.graph().row_map().comm(), operands[0].0.device());
-    for (a, x, y) in &mut operands {
-        let (product, ()) = measure(comm, device, || a.apply(x, y))?;
-        levels.push((x.map().global_len(), a.graph().global_entries(), product.ms));
-    }
-    let multiply_coarse = || operands[1..].iter_mut().try_for_each(|(a, x, y)| a.apply(x, y));
-    Ok((levels, measure(comm, device, multiply_coarse)?.0))
+/// Collective.
+fn level(a: &CrsMatrix<f64>) -> Result<Level> {
+    let (rows, x, mut y) = (a.graph().row_map(), a.diagonal()?, a.diagonal()?);
+    let (product, ()) = measure(rows.comm(), a.device(), || a.apply(&x, &mut y))?;
+    Ok((rows.global_len(), a.graph().global_entries(), product))
 }
 
 fn least(times: impl Iterator<Item = f64>) -> f64 {
@@ -165,6 +153,7 @@ fn report(name: &str, System { space, a, .. }: &System, samples: &[Sample], is_o
             "complexity": all_entries as f64 / graph.global_entries() as f64,
             "kept_in_matrices": in_matrices(kept), "peak_in_matrices": in_matrices(peak),
             "messages": messages, "message_bytes": message_bytes,
+            "product_messages": Vec::from_iter(last.levels.iter().map(|level| level.2.messages)),
         });
         println!("{line}");
     }
@@ -180,7 +169,9 @@ fn print_levels(name: &str, samples: &[Sample]) {
     row(name, &|level| format!("level {level}"));
     row("rows", &|level| levels[level].0.to_string());
     row("entries", &|level| levels[level].1.to_string());
-    row("product, ms", &|level| format!("{:.3}", least(samples.iter().map(|s| s.levels[level].2))));
+    row("product, ms", &|level| {
+        format!("{:.3}", least(samples.iter().map(|s| s.levels[level].2.ms)))
+    });
     for (k, title) in ["set-up", "update"].into_iter().enumerate() {
         let (laps, mut printed) = (&samples[0].timings[k], Vec::new());
         for &(_, phase, _) in laps {

@@ -66,6 +66,10 @@ impl Link {
         self.spares.lease(|channel: &Channel<T>| channel.width == width, make)
     }
 
+    pub fn free_spares(&self) {
+        self.spares.clear();
+    }
+
     /// Starts sending `channel.outgoing`. Even if the GPU fails the messages go out, so that no
     /// neighbour is left waiting; the error comes from [`Transfer::finish`]. Collective.
     pub fn send<T: Pod + Send>(&self, channel: Lease<Channel<T>>) -> Transfer<T> {

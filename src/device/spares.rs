@@ -32,6 +32,10 @@ impl Spares {
         Ok(Lease { item: Some(item), home: self.clone() })
     }
 
+    pub fn clear(&self) {
+        self.lock().clear();
+    }
+
     fn lock(&self) -> MutexGuard<'_, Vec<Spare>> {
         self.0.lock().expect("nothing panics while the spares are locked")
     }

@@ -39,8 +39,8 @@ impl Excerpt {
 
 /// The way of the values of the rows that travel. They arrive as compressed rows hold them.
 pub(crate) struct Shipment {
-    /// The values to send.
-    entries: Buffer<Offset>,
+    /// The values to send, unless they are never [fetched](Self::fetch).
+    pub entries: Option<Buffer<Offset>>,
     /// Its items are blocks.
     pub link: Link,
     block_size: usize,
@@ -54,7 +54,8 @@ impl Shipment {
         device: &Device,
         values: &Buffer<S>,
     ) -> Result<Lease<Channel<S>>> {
-        self.exchange(comm, |outgoing| product::pick(device, values, &self.entries, outgoing))
+        let entries = self.entries.as_ref().expect("its values are stored");
+        self.exchange(comm, |outgoing| product::pick(device, values, entries, outgoing))
     }
 
     /// The same for values that `pack` makes. Collective.
@@ -163,7 +164,8 @@ impl Arrivals {
         let entries = check_local_count(count, "rows with those of other ranks", comm.rank())
             .and_then(|()| Buffer::from_vec(entries, &graph.device));
         let link = Link::new(route, &graph.device);
-        let shipment = Shipment { entries: comm.agree(entries)?, link, block_size: height * width };
+        let shipment =
+            Shipment { entries: Some(comm.agree(entries)?), link, block_size: height * width };
         let (ids, lengths) = heads.into_iter().map(|[id, length]| (id, length)).unzip();
         let sent = pieces.iter().map(|piece| rows[piece.row]).collect();
         Ok(Self { rows: ids, lengths, columns, shipment, sent })

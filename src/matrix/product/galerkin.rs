@@ -23,7 +23,7 @@ const MOST_WINDOWS: usize = 4096;
 /// A window takes at most this fraction of `A`'s values, unless that is too small to be worth its
 /// pass over the result.
 const WINDOWS_IN_A: usize = 6;
-const LEAST_WINDOW_BYTES: usize = 2 << 20;
+const LEAST_WINDOW_BYTES: usize = 1 << 20;
 
 /// The plan of `C = Pᴴ (A P)`, which for real values is PETSc's `MatPtAP`.
 ///
@@ -57,9 +57,10 @@ impl GalerkinProduct {
         let [_, fine, coarse] = SHAPES.into_iter().find(fits).expect("single entries always fit");
         let contract = || Ok([NodeGraph::new(a, [fine; 2])?, NodeGraph::new(p, [fine, coarse])?]);
         let [of_a, of_p] = comm.agree(contract())?;
-        let inner = Plan::plain(OPERATION, &of_a, &of_p)?;
-        let outer = Plan::transposed(OPERATION, &of_p, &inner.result)?;
-        let c = CrsGraph::new(comm.agree(outer.result.clone().expanded())?)?;
+        let ([inner, mut outer], c) = Plan::galerkin(OPERATION, &of_a, &of_p)?;
+        // The rows of `A P` are computed straight into their messages.
+        outer.right.entries = None;
+        let c = CrsGraph::new(comm.agree(c.expanded())?)?;
 
         let plan = || {
             let middle = &outer.factors.right;
@@ -153,6 +154,12 @@ impl GalerkinProduct {
         let Factors { shape: [coarse, fine, _], listed, middles, .. } = &self.outer.factors;
         p.comm().agree(self.graphs[1].check_is("GalerkinProduct::transpose", "P", p.graph()))?;
         p.transpose_blocks([*fine, *coarse], listed.as_ref().filter(|_| middles.is_none()))
+    }
+
+    /// Frees the buffers of the messages, which the next product would else use again.
+    pub(crate) fn free_buffers(&self) {
+        let shipments = [&self.inner.right, &self.outer.right].into_iter().chain(&self.outer.left);
+        shipments.for_each(|shipment| shipment.link.free_spares());
     }
 
     /// Stretches of the rows of `A P` that have at most so many blocks, where the cuts allow it.

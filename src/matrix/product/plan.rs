@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::device::{Buffer, Channel, Lease};
 use crate::error::Result;
 use crate::graph::{Arrivals, ColumnSpace, Excerpt, NodeGraph, Shipment};
-use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal};
+use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal, Offset};
 use crate::primitives::indexed;
 use crate::rows::Pattern;
 use crate::rows::product::{self, Factors};
@@ -27,12 +27,75 @@ pub(super) struct Plan {
 /// What has arrived for a refill.
 pub(super) type Arrived<S> = Lease<Channel<S>>;
 
+/// What a transposed product gets from other ranks.
+struct Borders {
+    /// The entries that they have in the left factor's owned columns.
+    left: Arrivals,
+    /// The right factor's rows that go with those.
+    right: Arrivals,
+    columns: ColumnSpace,
+}
+
+impl Borders {
+    /// Collective.
+    fn exchange(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
+        let left = Arrivals::of_columns(a)?;
+        let right = Arrivals::of_rows(operation, b, &left.rows)?;
+        let is_named = |listed: &mut Vec<LocalOrdinal>| {
+            let (excerpt, owned) =
+                (Excerpt::new(&a.device, &a.pattern, listed)?.pattern, a.owned_columns());
+            let mut firsts = (0..excerpt.rows()).map(|row| excerpt.row(row).first());
+            listed
+                .retain(|_| firsts.next().flatten().is_some_and(|&first| (first as usize) < owned));
+            Ok(())
+        };
+        column_space(operation, b, &right, is_named).map(|columns| Self { left, right, columns })
+    }
+}
+
 impl Plan {
     /// Collective.
     pub fn plain(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
+        Self::plain_with(operation, a, b, Arrivals::of_rows(operation, b, &a.ghosts())?)
+    }
+
+    /// The rows are the owned columns of `a`, with the entries that other ranks have in them.
+    /// Collective.
+    pub fn transposed(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
+        Self::transposed_with(a, b, Borders::exchange(operation, a, b)?)
+    }
+
+    /// The plans of `a p` and of `pᵀ (a p)`, and the latter's graph. Collective.
+    ///
+    /// Both count their columns with the ghosts of either. So they share the pattern of `a p`, which
+    /// is their largest part, and has other ranks' rows below its own.
+    pub fn galerkin(
+        operation: &str,
+        a: &NodeGraph,
+        p: &NodeGraph,
+    ) -> Result<([Self; 2], NodeGraph)> {
+        let received = Arrivals::of_rows(operation, p, &a.ghosts())?;
+        let (lengths, ids) = (received.lengths.clone(), received.columns.clone());
+        let mut inner = Self::plain_with(operation, a, p, received)?;
+        let mut borders = Borders::exchange(operation, p, &inner.result)?;
+        let of_either = column_space(operation, &inner.result, &borders.right, |_| Ok(()))?;
+        let columns = std::mem::replace(&mut borders.columns, of_either);
+        let outer = Self::transposed_with(p, &inner.result, borders)?;
+        inner.result.pattern = outer.factors.right.clone();
+        inner.result.columns = outer.result.columns.clone();
+        let renumber = || {
+            inner.factors.right = stacked(p, &lengths, &ids, &outer.result.columns)?;
+            let pattern = stacked(&outer.result, &[], &[], &columns)?;
+            Ok(NodeGraph { pattern, columns: columns.into(), ..outer.result.clone() })
+        };
+        let result = a.row_map.comm().agree(renumber())?;
+        Ok(([inner, outer], result))
+    }
+
+    /// Collective.
+    fn plain_with(operation: &str, a: &NodeGraph, b: &NodeGraph, right: Arrivals) -> Result<Self> {
         let (comm, device, shape) =
             (a.row_map.comm(), &a.device, [a.block[0], b.block[0], b.block[1]]);
-        let right = Arrivals::of_rows(operation, b, &a.ghosts())?;
         let is_named = |rows: &mut Vec<LocalOrdinal>| {
             let marks = indexed::mark_named(device, &a.pattern.columns, a.pattern.width)?;
             rows.retain(|&row| marks[row as usize] != 0);
@@ -40,41 +103,29 @@ impl Plan {
         };
         let columns = column_space(operation, b, &right, is_named)?;
         let plan = || {
-            let factors = [a.pattern.clone(), stacked(b, &right, &columns)?];
+            let factors =
+                [a.pattern.clone(), stacked(b, &right.lengths, &right.columns, &columns)?];
             let factors = Factors::plain(device, shape, factors, b.rows_by_id(&right.rows))?;
             Self::new(factors, NodeGraph { columns: columns.into(), ..a.clone() }, None, right)
         };
         comm.agree(plan())
     }
 
-    /// The rows are the owned columns of `a`, with the entries that other ranks have in them.
     /// Collective.
-    pub fn transposed(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
-        let (comm, device, shape) =
-            (a.row_map.comm(), &a.device, [a.block[1], b.block[0], b.block[1]]);
-        let (left, rows) = (Arrivals::of_columns(a)?, a.owned_columns());
-        let right = Arrivals::of_rows(operation, b, &left.rows)?;
-        let is_named = |listed: &mut Vec<LocalOrdinal>| {
-            let excerpt = Excerpt::new(device, &a.pattern, listed)?.pattern;
-            let mut firsts = (0..excerpt.rows()).map(|row| excerpt.row(row).first());
-            listed
-                .retain(|_| firsts.next().flatten().is_some_and(|&first| (first as usize) < rows));
-            Ok(())
-        };
-        let columns = column_space(operation, b, &right, is_named)?;
+    fn transposed_with(a: &NodeGraph, b: &NodeGraph, borders: Borders) -> Result<Self> {
+        let (Borders { left, right, columns }, shape) =
+            (borders, [a.block[1], b.block[0], b.block[1]]);
         let plan = || {
-            let factors = [left.under_own_columns(a)?, stacked(b, &right, &columns)?];
             let factors =
-                Factors::transposed(device, shape, factors, b.rows_by_id(&right.rows), rows)?;
+                [left.under_own_columns(a)?, stacked(b, &right.lengths, &right.columns, &columns)?];
+            let middles = b.rows_by_id(&right.rows);
+            let factors =
+                Factors::transposed(&a.device, shape, factors, middles, a.owned_columns())?;
             let (row_map, columns) = (a.columns.domain_map().clone(), columns.into());
-            Self::new(
-                factors,
-                NodeGraph { row_map, columns, ..a.clone() },
-                Some(left.shipment),
-                right,
-            )
+            let result = NodeGraph { row_map, columns, ..a.clone() };
+            Self::new(factors, result, Some(left.shipment), right)
         };
-        comm.agree(plan())
+        a.row_map.comm().agree(plan())
     }
 
     /// `result` has all but its block and its pattern.
@@ -131,10 +182,15 @@ fn column_space(
     ColumnSpace::new(operation, domain_map, ghosts, no_row, &b.device)
 }
 
-/// The right factor's row for each middle id, in the product's columns.
-fn stacked(b: &NodeGraph, received: &Arrivals, columns: &ColumnSpace) -> Result<Arc<Pattern>> {
+/// The rows of `b`, and then those with these `lengths` and `received` ids, in other `columns`.
+fn stacked(
+    b: &NodeGraph,
+    lengths: &[Offset],
+    received: &[GlobalOrdinal],
+    columns: &ColumnSpace,
+) -> Result<Arc<Pattern>> {
     let (ids, size) = (columns.column_map().id_list(), b.block[1]);
-    b.stacked(&received.lengths, &received.columns, ids.len() / size, &|id| {
+    b.stacked(lengths, received, ids.len() / size, &|id| {
         ids.get(id).map_or(ABSENT, |local| local / size as LocalOrdinal)
     })
 }

@@ -30,7 +30,9 @@ pub(crate) const SHAPES: [Shape; 7] =
 /// left factor's if they are places.
 pub(crate) struct Factors {
     pub shape: Shape,
+    /// A transposed one may have lost its columns, for which `listed` stands.
     left: Arc<Pattern>,
+    left_entries: usize,
     is_transposed: bool,
     /// The places of each row's terms, unless they are `left`'s columns.
     pub listed: Option<Reordered>,
@@ -55,8 +57,17 @@ impl Factors {
             middles.iter().zip(0..).for_each(|(&middle, place)| places[middle as usize] = place);
             places
         });
-        let mut this =
-            Self { shape, left, is_transposed: false, listed: None, middles: None, places, right };
+        let left_entries = left.entries();
+        let mut this = Self {
+            shape,
+            left,
+            left_entries,
+            is_transposed: false,
+            listed: None,
+            middles: None,
+            places,
+            right,
+        };
         if let Some(middles) = middles.filter(|_| device.is_cuda()) {
             let places = Buffer::from_vec(this.places.take().expect("there are middles"), device)?;
             let selection = Selection { columns: Some(&places), ..Selection::of(&this.left) };
@@ -70,15 +81,27 @@ impl Factors {
     pub fn transposed(
         device: &Device,
         shape: Shape,
-        [left, right]: [Arc<Pattern>; 2],
+        [mut left, right]: [Arc<Pattern>; 2],
         middles: Option<Vec<LocalOrdinal>>,
         rows: usize,
     ) -> Result<Self> {
         let middles = middles.map(|middles| Buffer::from_vec(middles, device)).transpose()?;
         let (width, rows) = (rows, middles.as_ref());
         let selection = Selection { rows, width, is_transposed: true, ..Selection::of(&left) };
-        let listed = Some(reorder(device, selection)?);
-        Ok(Self { shape, left, is_transposed: true, listed, middles, places: None, right })
+        let (listed, left_entries) = (Some(reorder(device, selection)?), left.entries());
+        if let Some(unshared) = Arc::get_mut(&mut left) {
+            unshared.columns = Buffer::zeros(0, device)?;
+        }
+        Ok(Self {
+            shape,
+            left,
+            left_entries,
+            is_transposed: true,
+            listed,
+            middles,
+            places: None,
+            right,
+        })
     }
 
     /// For each row of the product, the places of its terms.
@@ -124,7 +147,7 @@ impl<S> Refill<'_, S> {
         let ([m, k, n], Self { left, right, .. }) = (factors.shape, self);
         let own = factors.right.entries() - right.received.len() / (k * n);
         let held = self.window.as_ref().map_or(own, |window| window.blocks.len());
-        assert_eq!(left.own.len() + left.received.len(), factors.left.entries() * m * k);
+        assert_eq!(left.own.len() + left.received.len(), factors.left_entries * m * k);
         assert!(right.own.len() >= held * k * n && values.len() >= self.rows.blocks.len() * m * n);
         own
     }
@@ -138,7 +161,7 @@ back_ends! {
     /// The product's pattern: in each row, the union of the right rows that it names.
     fn unite(device, factors: &Factors) -> Result<Pattern>;
 
-    /// Computes `values`. Their `pattern` must come from [`unite`].
+    /// Computes `values`. Their `pattern` must come from [`unite`], but may have more rows.
     fn multiply<S: Scalar>(
         device, factors: &Factors, pattern: &Pattern, refill: &Refill<'_, S>, values: &mut Buffer<S>,
     ) -> Result<()>;

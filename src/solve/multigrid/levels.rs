@@ -10,7 +10,6 @@ use crate::{CrsMatrix, Result, Scalar, Vector};
 pub(super) struct Level<S> {
     /// None on the finest level, unless the user's matrix had to be widened.
     pub own: Option<CrsMatrix<S>>,
-    pub node_size: usize,
     pub solver: Solver<S>,
     /// To the next level, if there is one.
     pub transfer: Option<Transfer<S>>,
@@ -27,15 +26,12 @@ impl<S: Scalar> Solver<S> {
         a: &CrsMatrix<S>,
         rows: &Rows<S>,
         node_size: usize,
-        old: Option<&Self>,
         watch: &mut Stopwatch,
     ) -> Result<Self> {
         if a.graph().row_map().global_len() <= COARSEST_ROWS {
             inverses::of_matrix(a).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
         } else {
-            let old = if let Some(Self::Smoother(old)) = old { Some(&**old) } else { None };
-            let smoother =
-                Smoother::new(a, rows, node_size, old).inspect(|_| watch.lap("smoother"))?;
+            let smoother = Smoother::new(a, rows, node_size).inspect(|_| watch.lap("smoother"))?;
             Ok(Self::Smoother(Box::new(smoother)))
         }
     }
@@ -68,9 +64,16 @@ pub(super) fn update<S: Scalar>(
     if let Some(widened) = &mut levels[0].own {
         *widened = finest.copy_onto(widened.graph())?;
     }
-    while let [Level { own, node_size, solver, transfer }, coarser @ ..] = levels {
+    while let [Level { own, solver, transfer }, coarser @ ..] = levels {
         let a = own.as_ref().unwrap_or(finest);
-        *solver = Solver::new(a, &Rows::of(a)?, *node_size, Some(solver), watch)?;
+        match solver {
+            Solver::Inverse(old) => {
+                *old = inverses::of_matrix(a).inspect(|_| watch.lap("inverse"))?
+            }
+            Solver::Smoother(old) => {
+                old.update(a, &Rows::of(a)?).inspect(|()| watch.lap("smoother"))?
+            }
+        }
         if let (Some(transfer), [Level { own: Some(coarse), .. }, ..]) = (transfer, &mut *coarser) {
             transfer.coarsen(a, coarse, watch)?;
         }

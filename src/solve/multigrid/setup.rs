@@ -76,7 +76,7 @@ pub(super) fn levels<S: Scalar>(
     };
     let rows = Rows::of(&a)?;
     watch.lap("rows and nodes");
-    let solver = Solver::new(&a, &rows, node_size, None, watch)?;
+    let solver = Solver::new(&a, &rows, node_size, watch)?;
     let next = match (guide, &solver) {
         (Guide::FirstLevel(prolongator, given), _) => {
             Some((without_fixed_rows(&a, &rows, prolongator)?, node_size, Guide::Given(given)))
@@ -99,7 +99,7 @@ pub(super) fn levels<S: Scalar>(
         watch.level -= 1;
     }
     let own = if let Matrix::Own(a) = a { Some(a) } else { None };
-    levels.insert(0, Level { own, node_size, solver, transfer });
+    levels.insert(0, Level { own, solver, transfer });
     Ok(levels)
 }
 

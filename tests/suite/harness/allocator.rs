@@ -12,6 +12,8 @@ static BYTES_IN_USE: AtomicIsize = AtomicIsize::new(0);
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    /// What the thread has allocated and not freed, and the most of that.
+    static HELD: Cell<[isize; 2]> = const { Cell::new([0; 2]) };
     static REFUSAL: Cell<Option<Refusal>> = const { Cell::new(None) };
 }
 
@@ -40,6 +42,18 @@ pub fn bytes_in_use() -> isize {
     BYTES_IN_USE.load(Relaxed)
 }
 
+/// The most bytes that `work` holds at once on the calling thread.
+pub fn peak_during<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    HELD.set([0; 2]);
+    (work(), HELD.get()[1] as usize)
+}
+
+fn count(change: isize) {
+    BYTES_IN_USE.fetch_add(change, Relaxed);
+    let [now, most] = HELD.get();
+    HELD.set([now + change, most.max(now + change)]);
+}
+
 struct Watched;
 
 fn grow(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
@@ -51,7 +65,7 @@ fn grow(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     }
     ALLOCATED.set(ALLOCATED.get().wrapping_add(bytes));
     let memory = allocate();
-    BYTES_IN_USE.fetch_add(if memory.is_null() { 0 } else { bytes as isize }, Relaxed);
+    count(if memory.is_null() { 0 } else { bytes as isize });
     memory
 }
 
@@ -68,7 +82,7 @@ unsafe impl GlobalAlloc for Watched {
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        BYTES_IN_USE.fetch_sub(layout.size() as isize, Relaxed);
+        count(-(layout.size() as isize));
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(memory, layout) }
     }

@@ -18,7 +18,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-pub use allocator::{Refusal, bytes_allocated, bytes_in_use};
+pub use allocator::{Refusal, bytes_allocated, bytes_in_use, peak_during};
 use launches::Groups;
 use libtest_mimic::{Failed, Trial};
 pub use needs::Need;

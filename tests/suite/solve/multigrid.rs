@@ -12,7 +12,7 @@ use sparsemble::{
 };
 
 use super::{floating_grid, matrix, problem, rows, to, tridiagonal};
-use crate::harness::{Suite, named};
+use crate::harness::{Suite, named, peak_during};
 use crate::model::*;
 
 pub fn register(suite: &mut Suite) {
@@ -34,6 +34,7 @@ pub fn register(suite: &mut Suite) {
         named![
             iterations_hardly_grow_with_the_mesh,
             hard_problems_take_few_iterations,
+            memory_stays_below_two_matrices,
             flat_cells_coarsen_along_their_short_sides,
             thin_plates_are_solved,
             inclusions_1e8_times_stiffer_are_solved,
@@ -262,6 +263,20 @@ fn compare_cycles<S: Scalar>(
     let dealt = Map::from_ids(comm, ids.collect())?;
     assert_same_bits(&cycle(&dealt, device)?, &cycle(whole, serial.device())?);
     Ok(())
+}
+
+/// Tetrahedra have the shortest rows, and so the most to keep for each entry.
+fn memory_stays_below_two_matrices() {
+    let measure = || {
+        let comm = Comm::serial();
+        let mesh = Mesh::unit_box(&comm, Shape::Tetrahedron, &[32; 3], Order::First)?;
+        let a = diffusion(&mesh, &Device::host(&comm)?.with_threads(1)?)?;
+        let (updated, peak) = peak_during(|| Multigrid::new(&a)?.update(|_| Ok(())));
+        let bytes = size_of_val(&*a.values().host()?) + size_of_val(&*a.graph().columns().host()?);
+        updated.map(|()| peak as f64 / bytes as f64)
+    };
+    let matrices = measure().unwrap();
+    assert!((1.0..2.0).contains(&matrices), "{matrices}");
 }
 
 fn second_order_coarsens_to_first_order(comm: &Comm, device: &Device) -> Result<()> {

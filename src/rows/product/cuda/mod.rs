@@ -140,11 +140,12 @@ pub fn multiply<S: Scalar>(
     let teams = refill.rows.positions.len() * m.div_ceil(TALLEST_PART);
     let grid = Grid::new((teams * lanes).div_ceil(THREADS), THREADS)
         .with_shared_bytes(THREADS / lanes * team_bytes);
+    let rows = 0..factors.terms().rows();
     let arguments: [&dyn KernelArg; _] = [
-        &factors.view(0..pattern.rows()),
+        &factors.view(rows.clone()),
         &left,
         &right,
-        &pattern.view(),
+        &pattern.view_of(rows),
         &refill.rows.view(),
         values,
         &lanes.ilog2(),

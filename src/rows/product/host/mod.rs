@@ -62,13 +62,13 @@ impl<'a, S: Scalar> Product<'a, S> {
         let Self { factors, pattern, refill, .. } = *self;
         let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
         let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
-        let mut order = Vec::new();
+        let (mut order, height) = (Vec::new(), factors.terms().rows());
         vectorized(
             #[inline(always)]
             || {
                 for position in positions.clone() {
                     let row = rows.map_or(position, |rows| rows[position] as usize);
-                    if row >= pattern.rows() {
+                    if row >= height {
                         continue;
                     }
                     let (columns, span) = (pattern.row(row), self.span(row));

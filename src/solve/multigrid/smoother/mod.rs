@@ -5,7 +5,7 @@ mod cuda;
 mod host;
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::common::{Rows, negligible};
 use super::{check_rows, comm_of, prepare};
@@ -32,9 +32,9 @@ pub(super) struct Smoother<S> {
     pub largest_eigenvalue: f64,
     /// The reciprocal of each row's *spread*, its moduli's sum over its diagonal entry, when that
     /// estimate was made.
-    dominance: Arc<Vector<f64>>,
+    dominance: Option<Vector<f64>>,
     /// A product with A, and a step.
-    work: Arc<Mutex<[Vector<S>; 2]>>,
+    work: Mutex<[Vector<S>; 2]>,
 }
 
 /// `steps = of_residual D⁻¹ (b - product) + of_step steps`, which is then added to `x`. Without a
@@ -51,55 +51,48 @@ pub(crate) struct Step<'a, S> {
 }
 
 impl<S: Scalar> Smoother<S> {
-    /// `a` must consist of full blocks. An `old` smoother of the same level lends its work vectors, and
-    /// perhaps its eigenvalue. Collective.
-    pub fn new(
-        a: &CrsMatrix<S>,
-        rows: &Rows<S>,
-        node_size: usize,
-        old: Option<&Self>,
-    ) -> Result<Self> {
-        let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
+    /// `a` must consist of full blocks. Collective.
+    pub fn new(a: &CrsMatrix<S>, rows: &Rows<S>, node_size: usize) -> Result<Self> {
+        let (map, device) = (a.graph().row_map(), a.device());
         let allocate = || {
-            let (mut reciprocals, mut spreads) =
-                (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
-            reciprocals.reciprocal()?;
-            spreads.assign_product(&rows.sizes, &reciprocals)?;
-            let work = match old {
-                Some(old) => reciprocals
-                    .assign_product(&spreads, &old.dominance)
-                    .map(|()| old.work.clone())?,
-                None => {
-                    Arc::new(Mutex::new([Vector::zeros(map, device)?, Vector::zeros(map, device)?]))
-                }
-            };
-            let growth = old.map(|_| reciprocals);
-            Ok((spreads, growth, work, Buffer::for_overwrite(map.len() * node_size, device)?))
+            let work = Mutex::new([Vector::zeros(map, device)?, Vector::zeros(map, device)?]);
+            let inverses = Buffer::for_overwrite(map.len() * node_size, device)?;
+            Ok(Self { node_size, inverses, largest_eigenvalue: 1.0, dominance: None, work })
         };
-        let (mut spreads, growth, work, mut inverses) = comm.agree(allocate())?;
+        let mut smoother = comm_of(a).agree(allocate())?;
+        smoother.update(a, rows).map(|()| smoother)
+    }
+
+    /// Takes new values on the same graph. Collective.
+    pub fn update(&mut self, a: &CrsMatrix<S>, rows: &Rows<S>) -> Result<()> {
+        let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
+        let compare = || {
+            let (mut scratch, mut spreads) = (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
+            scratch.reciprocal()?;
+            spreads.assign_product(&rows.sizes, &scratch)?;
+            let grown = self.dominance.as_ref().map(|old| scratch.assign_product(&spreads, old));
+            Ok((spreads, grown.transpose()?.map(|()| scratch)))
+        };
+        let (mut spreads, growth) = comm.agree(compare())?;
         let (widest, growth) =
             (spreads.norm_inf()?, growth.map(|growth| growth.norm_inf()).transpose()?);
         if !widest.is_finite() {
             check_rows(a)?;
         }
 
-        let mut vectors = work.lock().unwrap_or_else(PoisonError::into_inner);
-        comm.agree(invert_blocks(device, a, node_size, &mut inverses, &mut vectors[0].values))?;
+        let Self { node_size, inverses, work, .. } = self;
+        let vectors = work.get_mut().unwrap_or_else(PoisonError::into_inner);
+        comm.agree(invert_blocks(device, a, *node_size, inverses, &mut vectors[0].values))?;
         prepare(a)?;
-        let (largest_eigenvalue, dominance) = match old {
-            Some(old) if growth <= Some(MOST_GROWTH) => {
-                (old.largest_eigenvalue, old.dominance.clone())
-            }
-            _ => {
-                // By Gershgorin's theorem, no eigenvalue of a matrix of single rows exceeds a spread.
-                let enough =
-                    if node_size == 1 { widest / (MARGIN * TOLERATED) } else { f64::INFINITY };
-                let largest = lanczos(a, &inverses, node_size, &mut vectors, enough)?;
-                (largest, comm.agree(spreads.reciprocal()).map(|()| Arc::new(spreads))?)
-            }
-        };
-        drop(vectors);
-        Ok(Self { node_size, inverses, largest_eigenvalue, dominance, work })
+        if !growth.is_some_and(|growth| growth <= MOST_GROWTH) {
+            self.dominance = None;
+            // By Gershgorin's theorem, no eigenvalue of a matrix of single rows exceeds a spread.
+            let enough =
+                if *node_size == 1 { widest / (MARGIN * TOLERATED) } else { f64::INFINITY };
+            self.largest_eigenvalue = lanczos(a, inverses, *node_size, vectors, enough)?;
+            self.dominance = Some(comm.agree(spreads.reciprocal()).map(|()| spreads)?);
+        }
+        Ok(())
     }
 
     /// Smooths from a zero `x`, lets `correct` improve it from the residual, and smooths again.

@@ -53,6 +53,7 @@ impl<S: Scalar> Transfer<S> {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         self.galerkin.multiply(a, &self.prolongator, coarse)?;
+        self.galerkin.free_buffers();
         watch.lap("coarse values");
         self.hold_floating_rows(a, coarse).inspect(|()| watch.lap("floating rows"))
     }
