@@ -62,7 +62,7 @@ impl Extent {
 
     /// The cell `count` further on in the same run.
     #[inline(always)]
-    fn after(&self, count: usize) -> Self {
+    pub fn after(&self, count: usize) -> Self {
         Self {
             cell: self.cell + count,
             row: self.row + count * self.height,

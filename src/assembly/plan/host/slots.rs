@@ -187,10 +187,12 @@ impl Search<'_> {
                             )
                         };
                         let mut highest = 0;
-                        for (slot, &column) in slots.iter_mut().zip(columns) {
-                            *slot = places[(column as usize).min(spare)];
-                            highest = highest.max(*slot);
-                        }
+                        addresses_first::<4, _, _>(
+                            columns,
+                            // SAFETY: `spare` is the last place.
+                            |column| unsafe { *places.get_unchecked((column as usize).min(spare)) },
+                            |j, slot| (slots[j], highest) = (slot, highest.max(slot)),
+                        );
                         if highest == NARROW_SKIP {
                             let is_lacking =
                                 |(&slot, &column)| slot == NARROW_SKIP && column != LOCAL_SKIP;

@@ -1,12 +1,9 @@
-//! Asking early for the rows of coming cells, on a mesh that is numbered without locality.
-//!
-//! Each cell then misses the cache twice in a row, for its rows' offsets and for their values. On
-//! other meshes the processor foresees both, and asking would only cost time.
+//! Prefetching for coming cells, where the processor does not foresee what they need.
 
 use crate::assembly::plan::host::Plan;
 use crate::device::Disjoint;
 use crate::device::simd::{CACHE_LINE, prefetch};
-use crate::ordinal::Offset;
+use crate::ordinal::{LocalOrdinal, Offset};
 
 /// A cell's values are asked for this many cells early, and its offsets twice as many.
 const CELLS_AHEAD: usize = 4;
@@ -15,6 +12,8 @@ const CELLS_AHEAD: usize = 4;
 const MOST_BYTES_OF_ROW: usize = 8 * CACHE_LINE;
 
 impl Plan {
+    /// For a mesh that is numbered without locality. Each cell there misses the cache twice in a
+    /// row, for its rows' offsets and for their values. On other meshes this would only cost time.
     #[inline(never)]
     pub(super) fn look_ahead<S>(
         &self,
@@ -37,5 +36,24 @@ impl Plan {
                 prefetch(values.address(start).wrapping_byte_add(bytes.min(line * CACHE_LINE)));
             }
         }
+    }
+}
+
+/// Prefetches the plan of a later cell, given this one's, where cells lie in order. Beside the many
+/// values of blocks, the processor overlooks these short arrays.
+#[inline(always)]
+pub(super) fn look_ahead_in_order(
+    rows: &[LocalOrdinal],
+    marks: &[u8],
+    slots: &[u8],
+    offsets: &[Offset],
+    block: usize,
+) {
+    prefetch(rows.as_ptr().wrapping_add(CELLS_AHEAD * rows.len()));
+    prefetch(marks.as_ptr().wrapping_add(CELLS_AHEAD * marks.len()));
+    prefetch(slots.as_ptr().wrapping_add(CELLS_AHEAD * slots.len()));
+    let later_offsets = offsets.as_ptr().wrapping_add(CELLS_AHEAD * block);
+    for &row in rows {
+        prefetch(later_offsets.wrapping_add((row as usize).wrapping_mul(block)));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::lookahead::look_ahead_in_order;
 use crate::assembly::Fill;
 use crate::assembly::pair::Pair;
 use crate::assembly::plan::host::{Deferred, Plan, mark};
@@ -113,58 +114,72 @@ impl<'a, S: Scalar> Sums<'a, S> {
         let block = if BLOCK == ANY { plan.block } else { BLOCK };
         let (height, width) = if SIZE == ANY { size } else { (SIZE, SIZE) };
         let row_len = width * block * block;
-        for position in positions {
+        // Cells that lie in order are looked up once for all.
+        let stretch = if cells.is_some() || plan.is_scattered { 1 } else { positions.len() };
+        let (cell_len, mut position) = (height * row_len, positions.start);
+        while position < positions.end {
             if plan.is_scattered {
                 plan.look_ahead(position, offsets, into);
             }
-            let cell = cursor
+            let first = cursor
                 .extent(cells.map_or(position, |cells| cells[position] as usize), (height, width));
-            let (cell_rows, values) =
-                (cell.rows(), batch.take(cell.value * block * block, height * row_len));
-            // SAFETY: the cell exists and has this size, and the plan's arrays have its shape.
-            let (rows, marks, slots) = unsafe {
-                (
-                    all_rows.get_unchecked(cell.rows()),
-                    all_marks.get_unchecked(cell.rows()),
-                    all_slots.get_unchecked(cell.values()),
-                )
-            };
-            let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
-            if special & !mark::FIRST != 0 {
-                self.add_odd_cell::<SIZE, BLOCK>(into, cell_rows, slots, values, stash);
-                continue;
-            }
-            // SAFETY: a used cell row's row exists.
-            let offset = |row: usize| unsafe { *offsets.get_unchecked(row * block) as usize };
-            // SAFETY: this chunk leads the cell's rows in this round, or it would defer.
-            let sums_from = |start: usize, row: LocalOrdinal| unsafe {
-                into.slice_unchecked(start..offset(row as usize + 1))
-            };
-            if special & zeroing != 0 {
-                for (&row, _) in rows.iter().zip(marks).filter(|&(_, marks)| marks & zeroing != 0) {
-                    let sums = sums_from(offset(row as usize), row);
-                    prefetch_successors(sums);
-                    sums.fill(S::zero());
+            let all_values = batch.take(first.value * block * block, stretch * cell_len);
+            position += stretch;
+            for k in 0..stretch {
+                let cell = first.after(k);
+                // SAFETY: the stretch has this cell.
+                let values = unsafe { all_values.get_unchecked(k * cell_len..(k + 1) * cell_len) };
+                // SAFETY: the cell exists and has this size, and the plan's arrays have its shape.
+                let (rows, marks, slots) = unsafe {
+                    (
+                        all_rows.get_unchecked(cell.rows()),
+                        all_marks.get_unchecked(cell.rows()),
+                        all_slots.get_unchecked(cell.values()),
+                    )
+                };
+                if block > 1 && stretch > 1 {
+                    look_ahead_in_order(rows, marks, slots, offsets, block);
                 }
+                let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
+                if special & !mark::FIRST != 0 {
+                    self.add_odd_cell::<SIZE, BLOCK>(into, cell.rows(), slots, values, stash);
+                    continue;
+                }
+                // SAFETY: a used cell row's row exists.
+                let offset = |row: usize| unsafe { *offsets.get_unchecked(row * block) as usize };
+                // SAFETY: this chunk leads the cell's rows in this round, or it would defer.
+                let sums_from = |start: usize, row: LocalOrdinal| unsafe {
+                    into.slice_unchecked(start..offset(row as usize + 1))
+                };
+                if special & zeroing != 0 {
+                    for (&row, _) in
+                        rows.iter().zip(marks).filter(|&(_, marks)| marks & zeroing != 0)
+                    {
+                        let sums = sums_from(offset(row as usize), row);
+                        prefetch_successors(sums);
+                        sums.fill(S::zero());
+                    }
+                }
+                // SAFETY: it is only asked for the cell's own rows.
+                let slots_of =
+                    |i: usize| unsafe { slots.get_unchecked(i * width..(i + 1) * width) };
+                one_ahead(
+                    height,
+                    #[inline(always)]
+                    |i| (offset(rows[i] as usize), slots_of(i).first_chunk::<SIZE>().copied()),
+                    // SAFETY: the cell has this row. The slots are the row's, and none is skipped.
+                    #[inline(always)]
+                    |i, (start, copied)| unsafe {
+                        let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
+                        let slots = match &copied {
+                            Some(copied) if SIZE != ANY => copied,
+                            _ => slots_of(i),
+                        };
+                        prefetch_successors(values);
+                        add_through::<S, BLOCK>(slots, block, values, sums_from(start, rows[i]));
+                    },
+                );
             }
-            // SAFETY: it is only asked for the cell's own rows.
-            let slots_of = |i: usize| unsafe { slots.get_unchecked(i * width..(i + 1) * width) };
-            one_ahead(
-                height,
-                #[inline(always)]
-                |i| (offset(rows[i] as usize), slots_of(i).first_chunk::<SIZE>().copied()),
-                // SAFETY: the cell has this row. The slots are the row's, and none is skipped.
-                #[inline(always)]
-                |i, (start, copied)| unsafe {
-                    let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
-                    let slots = match &copied {
-                        Some(copied) if SIZE != ANY => copied,
-                        _ => slots_of(i),
-                    };
-                    prefetch_successors(values);
-                    add_through::<S, BLOCK>(slots, block, values, sums_from(start, rows[i]));
-                },
-            );
         }
         batch
     }

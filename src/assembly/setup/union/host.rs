@@ -28,9 +28,11 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
             vectorized(
                 #[inline(always)]
                 || {
-                    with_constant_size!(sets[0].shape.usual, |size| unite_rows(
-                        sets, size, width, rows, lengths
-                    ))
+                    let shape = &sets[0].shape;
+                    with_constant_size!(shape.usual, |size| match shape.uniform_size() {
+                        Some(_) => unite_rows::<true>(sets, size, width, rows, lengths),
+                        None => unite_rows::<false>(sets, size, width, rows, lengths),
+                    })
                 },
             )
         },
@@ -55,7 +57,7 @@ pub fn unite(device: &Device, sets: &[Incidence], width: usize) -> Result<Patter
 
 /// The sorted columns of `rows`, one row after the other. `usual` is the first set's usual size.
 #[inline(always)]
-fn unite_rows(
+fn unite_rows<const IS_UNIFORM: bool>(
     sets: &[Incidence],
     usual: Size,
     width: usize,
@@ -68,10 +70,10 @@ fn unite_rows(
     let mut cursor = sets[0].shape.cursor();
     for (row, length) in rows.zip(lengths) {
         union.len = 0;
-        union.add(&sets[0], &mut cursor, usual, row);
+        union.add::<IS_UNIFORM>(&sets[0], &mut cursor, usual, row);
         sets[1..]
             .iter()
-            .for_each(|set| union.add(set, &mut set.shape.cursor(), set.shape.usual, row));
+            .for_each(|set| union.add::<false>(set, &mut set.shape.cursor(), set.shape.usual, row));
         union.drop_repeats();
         match union.len {
             ..=16 => union.append_ranked::<16>(&mut columns),
@@ -110,16 +112,23 @@ struct Union {
 impl Union {
     /// Appends the columns of a set's cells in `row`.
     #[inline(always)]
-    fn add(&mut self, set: &Incidence, cursor: &mut Cursor<'_>, usual: Size, row: usize) {
+    fn add<const IS_UNIFORM: bool>(
+        &mut self,
+        set: &Incidence,
+        cursor: &mut Cursor<'_>,
+        usual: Size,
+        row: usize,
+    ) {
         let (all_columns, mut len) = (set.columns.on_host(), self.len);
+        let widest = if IS_UNIFORM { usual.1 } else { set.shape.largest.1 };
         let mut found = &mut self.found[..];
         for &cell_row in set.by_row.of(row) {
             // There is room for any cell row, and for the padding that `drop_repeats` adds.
-            if found.len() < len + set.shape.largest.1 + RUN {
-                self.found.resize(2 * len + set.shape.largest.1 + RUN, 0);
+            if found.len() < len + widest + RUN {
+                self.found.resize(2 * len + widest + RUN, 0);
                 found = &mut self.found[..];
             }
-            cursor.visit::<false, _>(
+            cursor.visit::<IS_UNIFORM, _>(
                 usual,
                 cell_row as usize,
                 #[inline(always)]
