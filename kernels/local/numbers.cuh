@@ -28,12 +28,9 @@ __device__ __forceinline__ f32 plus(f32 a, f32 b) { return add(a, b); }
 __device__ __forceinline__ f64 plus(f64 a, f64 b) { return add(a, b); }
 __device__ __forceinline__ Flag plus(Flag a, Flag b) { return {u8(a.byte | b.byte)}; }
 
-// Raises the flag if the sum of two integers wraps around.
+// Whether the sum of two integers wraps around.
 template <class Integer>
-__device__ __forceinline__ void report_overflow(Integer a, Integer b, unsigned* flag) {
-    const Integer sum = plus(a, b);
-    if (b > Integer(0) ? sum < a : sum > a) *flag = 1;
-}
+__device__ __forceinline__ bool overflows(Integer a, Integer b) { return b > Integer(0) ? plus(a, b) < a : plus(a, b) > a; }
 
 // A NaN wins, which keeps these associative.
 template <class T>

@@ -24,7 +24,7 @@ impl Overflow {
         self.on_host.store(true, Ordering::Relaxed);
     }
 
-    /// For `report_overflow` in `numbers.cuh`; null if there is nothing to report.
+    /// Where a kernel raises the flag; null if no overflow is possible.
     pub fn address(&self) -> u64 {
         self.on_gpu.as_ref().map_or(0, |flag| flag.address(0))
     }

@@ -83,7 +83,9 @@ __device__ __forceinline__ V merged(const Band& band, const V* __restrict__ valu
         V total = values[band.position(k)];
         while (++k < end) {
             const V value = values[band.position(k)];
-            if constexpr (MAY_OVERFLOW) report_overflow(total, value, overflow);
+            if constexpr (MAY_OVERFLOW) {
+                if (overflows(total, value)) *overflow = 1;
+            }
             total = plus(total, value);
         }
         return total;

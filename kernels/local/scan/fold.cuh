@@ -66,7 +66,7 @@ struct Tail {
 };
 
 template <class T, class Combine>
-__device__ __forceinline__ Tail<T> scan_tails(Tail<T> own, Tail<T>& carry, Combine combine) {
+__device__ __forceinline__ Tail<T> scan_tails(Tail<T> own, Tail<T>& carry, Combine& combine) {
     return scan_threads(own, carry, [&](Tail<T> a, Tail<T> b) {
         return b.follows_end ? b : Tail<T>{combine(a.value, b.value), a.follows_end};
     });
@@ -84,7 +84,7 @@ static_assert(sizeof(Carries<char>) == 16, "`Carries<char>` must match `CarriesV
 // `advance(span, index)` moves a span on to the segment that holds a term.
 template <int terms_per_thread, class T, class Advance, class Term, class Combine>
 __device__ __forceinline__ void fold_chunk(Chunks chunks, T identity, T* results, Carries<T> carries, Advance advance,
-                                           Term term, Combine combine) {
+                                           Term term, Combine&& combine) {
     Tail<T> carry{identity, false};
     Span span{};
     for (Offset tile = chunks.start(); tile < chunks.end(); tile += block_size * terms_per_thread) {
@@ -112,7 +112,7 @@ __device__ __forceinline__ void fold_chunk(Chunks chunks, T identity, T* results
 
 // Completes the segments that span chunks. One block does it all.
 template <class T, class Combine>
-__device__ __forceinline__ void join_chunks(Chunks chunks, T identity, T* results, Carries<T> carries, Combine combine) {
+__device__ __forceinline__ void join_chunks(Chunks chunks, T identity, T* results, Carries<T> carries, Combine&& combine) {
     Tail<T> carry{identity, false};
     for (Offset chunk = threadIdx.x; chunk - threadIdx.x < chunks.count; chunk += block_size) {
         const Offset ended = chunk < chunks.count ? carries.first_ended[chunk] : 0;

@@ -37,10 +37,10 @@ extern "C" __global__ void __launch_bounds__(block_size) reduce_chunks(Chunks ch
         if (index >= span.end) span = segments.around(index, span.segment);
     };
     fold_chunk<reduced_per_thread>(chunks, identity, results, carries, advance,
-                                   [&](Place at) { return user::term(arguments, at); }, Combine{overflow});
+                                   [&](Place at) { return user::term(arguments, at); }, CheckedCombine{overflow});
 }
 
 extern "C" __global__ void __launch_bounds__(block_size) join_reduced(Chunks chunks, Item identity, Item* results, Carries<Item> carries,
                                                                       unsigned* overflow) {
-    join_chunks(chunks, identity, results, carries, Combine{overflow});
+    join_chunks(chunks, identity, results, carries, CheckedCombine{overflow});
 }

@@ -6,10 +6,12 @@ constexpr int scanned_per_thread = sizeof(Item) <= 4 ? 8 : sizeof(Item) <= 16 ? 
 constexpr int scanned_per_tile = block_size * scanned_per_thread;
 
 // Returns the fold of `carry` and the terms from `start` to `end`. If `results` is not null it gets
-// all of the prefixes, and may hold the terms.
-template <class Term>
+// all of the prefixes, and may hold the terms. Only `extend`, which takes a prefix to the next, need
+// check for overflow: other sums may wrap around, and the first prefix that does not fit still shows.
+template <class Extend, class Term>
 __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identity, Item carry, Item* results,
-                                           bool is_inclusive, Combine combine, Term term) {
+                                           bool is_inclusive, Extend extend, Term term) {
+    const Combine combine{};
     // Stores pass through here to become coalesced. The gaps spread the threads over the banks.
     __shared__ Item staged[scanned_per_tile + scanned_per_tile / warp_size];
     const auto slot = [](int k) { return k + k / warp_size; };
@@ -25,7 +27,7 @@ __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identi
         if (!results) continue;
 #pragma unroll
         for (int k = 0; k < scanned_per_thread; ++k) {
-            const Item after = combine(before, own[k]);
+            const Item after = extend(before, own[k]);
             staged[slot(first + k)] = is_inclusive ? after : before;
             before = after;
         }
@@ -38,21 +40,20 @@ __device__ __forceinline__ Item scan_range(Offset start, Offset end, Item identi
     return carry;
 }
 
-extern "C" __global__ void __launch_bounds__(block_size) total_chunks(Chunks chunks, Arguments arguments, Item identity, Item* totals,
-                                                                      unsigned* overflow) {
-    const Item total = scan_range(chunks.start(), chunks.end(), identity, identity, nullptr, false, Combine{overflow},
+extern "C" __global__ void __launch_bounds__(block_size) total_chunks(Chunks chunks, Arguments arguments, Item identity, Item* totals) {
+    const Item total = scan_range(chunks.start(), chunks.end(), identity, identity, nullptr, false, Combine{},
                                   [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
     if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }
 
 // One block does it all.
-extern "C" __global__ void __launch_bounds__(block_size) scan_totals(Chunks chunks, Item identity, Item* totals, unsigned* overflow) {
-    scan_range(0, chunks.count, identity, identity, totals, false, Combine{overflow}, [&](Offset k) { return totals[k]; });
+extern "C" __global__ void __launch_bounds__(block_size) scan_totals(Chunks chunks, Item identity, Item* totals) {
+    scan_range(0, chunks.count, identity, identity, totals, false, Combine{}, [&](Offset k) { return totals[k]; });
 }
 
 extern "C" __global__ void __launch_bounds__(block_size) scan_chunks(Chunks chunks, Arguments arguments, Item identity,
                                                                      const Item* carries, Item* results, unsigned is_inclusive,
                                                                      unsigned* overflow) {
     scan_range(chunks.start(), chunks.end(), identity, blockIdx.x == 0 ? identity : carries[blockIdx.x], results, is_inclusive,
-               Combine{overflow}, [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
+               CheckedCombine{overflow}, [&](Offset k) { return user::term(arguments, Place{k, 0, k}); });
 }

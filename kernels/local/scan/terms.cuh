@@ -32,12 +32,21 @@ using user::Arguments;
 using user::Item;
 
 struct Combine {
-    unsigned* overflow;
+    __device__ __forceinline__ Item operator()(Item a, Item b) const { return user::combine(a, b); }
+};
 
-    __device__ __forceinline__ Item operator()(Item a, Item b) const {
+// Combines, and raises the flag at its end if a sum has wrapped around. A store in the loop would be slow.
+struct CheckedCombine {
+    unsigned* overflow;
+    bool has_wrapped = false;
+
+    __device__ __forceinline__ Item operator()(Item a, Item b) {
 #ifdef MAY_OVERFLOW
-        report_overflow(a, b, overflow);
+        has_wrapped |= overflows(a, b);
 #endif
         return user::combine(a, b);
+    }
+    __device__ __forceinline__ ~CheckedCombine() {
+        if (has_wrapped) *overflow = 1;
     }
 };

@@ -108,18 +108,8 @@ pub fn scan_into<T: Item>(
     // any source of their own.
     unsafe {
         if chunks.count > 1 {
-            program.launch(
-                device,
-                "total_chunks",
-                grid,
-                &[&chunks, &input, &identity, &totals, &flag],
-            )?;
-            program.launch(
-                device,
-                "scan_totals",
-                one_block,
-                &[&chunks, &identity, &totals, &flag],
-            )?;
+            program.launch(device, "total_chunks", grid, &[&chunks, &input, &identity, &totals])?;
+            program.launch(device, "scan_totals", one_block, &[&chunks, &identity, &totals])?;
         }
         let arguments: [&dyn KernelArg; _] =
             [&chunks, &input, &identity, &totals, results, &is_inclusive, &flag];

@@ -54,7 +54,8 @@ fn scan<T: Item>(
     results: &mut [T],
     overflow: &Overflow,
 ) {
-    let combine = checked(monoid, overflow);
+    // Other sums may wrap around: the first prefix that does not fit still shows.
+    let (extend, combine) = (checked(monoid, overflow), |a, b| monoid.combine(a, b));
     let (chunks, identity) = (Chunks::of(results.len()), monoid.identity());
     let total_of = |chunk| {
         let stored = results[chunks.span(chunk)].iter().zip(chunks.span(chunk));
@@ -72,7 +73,7 @@ fn scan<T: Item>(
             let (mut running, mut total) = (carry, identity);
             for (result, index) in results.iter_mut().zip(chunks.span(chunk)) {
                 let term = term(index, result);
-                let after = combine(running, term);
+                let after = extend(running, term);
                 *result = if prefix == Prefix::Inclusive { after } else { running };
                 (running, total) = (after, combine(total, term));
             }

@@ -31,8 +31,9 @@ pub(super) mod sealed {
 }
 use sealed::{Combines, CudaMonoid};
 
-/// Adds, as [`Number::plus`] does. A sum of integers that leaves their range is an `Overflow` error,
-/// also one of only some adjacent terms. To learn that, a call on integers waits for the GPU.
+/// Adds, as [`Number::plus`] does. A sum of integers that leaves their range is an `Overflow` error.
+/// In a scan that is a running total; in a reduction it may be the sum of any adjacent terms. To
+/// learn of it, a call on integers waits for the GPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 

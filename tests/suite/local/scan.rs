@@ -155,6 +155,11 @@ fn a_sum_of_integers_must_fit(device: &Device) -> Result<()> {
     for terms in [[100i8, 28], [-100, -29]] {
         refused(scan(&on(device, &terms), &Sum, Prefix::Inclusive, device).map(drop), "i8");
     }
+    // Every running total fits, though the sum of the terms that begin the second chunk does not.
+    let mut swing = vec![0i8; 3 * 2048];
+    swing[2047..2050].copy_from_slice(&[-100, 100, 100]);
+    let totals = scan(&on(device, &swing), &Sum, Prefix::Inclusive, device)?.to_vec()?;
+    assert_eq!((totals[2047], totals[2048], totals[swing.len() - 1]), (-100, 0, 100));
     // Each chunk's sum fits.
     let ones = |count| on(device, &vec![1u16; count]);
     assert_eq!(reduce(&ones(65_535), &Sum, device)?, u16::MAX);
