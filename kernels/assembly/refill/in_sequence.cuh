@@ -30,11 +30,12 @@ constexpr unsigned steps_per_round = lesser<unsigned>(
 constexpr unsigned members_per_round = steps_per_round * members_per_load;
 constexpr unsigned members_per_batch = warp_size / members_per_round * members_per_round;
 
-// Adds each lane's value, unless it is not due. Lanes that meet in a sum add in their order.
+// Adds each lane's value, unless it is not due. Lanes that meet in a sum add in their order. There is
+// always one turn, since its barrier also parts the reads of a batch from the writes of the next.
 __device__ __forceinline__ void add_in_lane_order(Scalar* sums, LocalOrdinal place, Scalar value, bool is_due) {
     const unsigned same = __match_any_sync(whole_warp, is_due ? place : local_skip);
     const unsigned own_turn = __popc(same & ((1u << lane_index()) - 1));
-    for (unsigned turn = 0; __any_sync(whole_warp, is_due && own_turn >= turn); ++turn) {
+    for (unsigned turn = 0; turn == 0 || __any_sync(whole_warp, is_due && own_turn >= turn); ++turn) {
         if (is_due && own_turn == turn) sums[place] = add(sums[place], value);
         __syncwarp();
     }
