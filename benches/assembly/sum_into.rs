@@ -39,7 +39,8 @@ fn by_global_ordinals(case: &Case, matrix: &mut CrsMatrix<f64>, values: &[f64]) 
     matrix.edit(|editor| {
         for (cell, first) in case.workload.cells() {
             let ids = &case.workload.unknowns[cell];
-            for (&row, values) in ids.iter().zip(values[first..].chunks(ids.len())) {
+            for (k, &row) in ids.iter().enumerate() {
+                let values = &values[first + k * ids.len()..][..ids.len()];
                 editor.sum_into_global_values(row, ids, values)?;
             }
         }
@@ -58,7 +59,8 @@ fn by_local_ordinals(
     matrix.fill(0.0)?;
     matrix.edit(|editor| {
         for (cell, first) in case.workload.cells() {
-            for (i, values) in cell.clone().zip(values[first..].chunks(cell.len())) {
+            for (k, i) in cell.clone().enumerate() {
+                let values = &values[first + k * cell.len()..][..cell.len()];
                 match rows[i] {
                     LOCAL_SKIP => editor.sum_into_global_values(ids[i], &ids[cell.clone()], values),
                     row => editor.sum_into_local_values(row, &columns[cell.clone()], values),
