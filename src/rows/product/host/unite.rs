@@ -1,5 +1,6 @@
 //! The pattern of a product, on the host.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use super::batch::Room;
@@ -13,6 +14,7 @@ use crate::rows::product::Factors;
 
 /// Up to this many columns are sorted by counting the smaller ones, which takes no branch.
 const MOST_COUNTED: usize = 16;
+const RUN: usize = 8;
 
 pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
     let (threads, terms) = (device.pool(), factors.terms());
@@ -53,11 +55,18 @@ fn unite_rows(
         let (mut batch, mut count, stamp) = (room.batch(), 0, row as LocalOrdinal + 1);
         let mut note = |columns: &[LocalOrdinal]| {
             let (found, last_seen, mut next) = (&mut found[..], &mut last_seen[..], count);
-            for &column in columns {
+            let mut is_new = |column| replace(&mut last_seen[column as usize], stamp) != stamp;
+            let mut keep = |column, is_new| {
                 found[next] = column;
-                next +=
-                    usize::from(std::mem::replace(&mut last_seen[column as usize], stamp) != stamp);
+                next += usize::from(is_new);
+            };
+            // In runs, so that no load waits for the place of a kept column.
+            let (runs, rest) = columns.as_chunks::<RUN>();
+            for &run in runs {
+                let are_new = run.map(&mut is_new);
+                (0..RUN).for_each(|k| keep(run[k], are_new[k]));
             }
+            rest.iter().for_each(|&column| keep(column, is_new(column)));
             count = next;
         };
         for &place in terms.row(row) {
