@@ -1,5 +1,6 @@
 /* sparsemble: finite-element sparse assembly on threads, under MPI and on CUDA GPUs.
- * This header is C99 and C++. It is written by `cargo run -p sparsemble-header`; do not edit it.
+ * This header is C99 and C++.
+ * It is written by `cargo run -p sparsemble-header --example generate`; do not edit it.
  *
  * Failures   A call returns SPARSEMBLE_OK or a status, and sparsemble_last_message() says why.
  * Ranks      A call marked "Collective" must be made by all ranks, in the same order. If one rank's

@@ -1,5 +1,5 @@
 ! sparsemble for Fortran 2018. Compile this file with your program, and link with -lsparsemble.
-! It is written by `cargo run -p sparsemble-header`; do not edit it.
+! It is written by `cargo run -p sparsemble-header --example generate`; do not edit it.
 
 ! All of sparsemble.h, as it is: ids may be zero, and local indices count from zero.
 module sparsemble_c

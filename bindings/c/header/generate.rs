@@ -27,8 +27,9 @@ fn main() -> std::io::Result<()> {
 
 #[test]
 fn the_committed_files_are_current() {
+    let cure = "cargo run -p sparsemble-header --example generate";
     for (path, text) in generate() {
         let is_current = fs::read_to_string(&path).unwrap() == text;
-        assert!(is_current, "{} is stale; run `cargo run -p sparsemble-header`", path.display());
+        assert!(is_current, "{} is stale; run `{cure}`", path.display());
     }
 }
