@@ -62,12 +62,15 @@ fn dense<S: Scalar>(op: Op, a: &Entries<S>, b: &Entries<S>, sides: [&Side; 3]) -
 
 fn products_have_the_bits_of_a_dense_loop<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     let rng = &mut Rng::with_seed(20);
-    // The second has rows longer than a warp, and the last two have empty ones.
+    // The second has rows longer than a warp, and the next two have empty ones. In the last two, a
+    // row's terms overflow the host's batch, with right rows of one run and of several.
     for ([m, k, n], [in_a, in_b], ascends) in [
         ([11, 17, 7], [70, 40], true),
         ([5, 9, 60], [30, 600], false),
         ([13, 12, 14], [9, 11], false),
         ([3, 2, 1], [4, 0], true),
+        ([2, 150, 12], [600, 1000], true),
+        ([2, 50, 60], [150, 1500], false),
     ] {
         let mut side = |count| side(comm, rng, count, ascends);
         let (m, k, n) = (&side(m)?, &side(k)?, &side(n)?);

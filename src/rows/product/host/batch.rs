@@ -10,7 +10,7 @@ use crate::ordinal::LocalOrdinal;
 use crate::rows::Pattern;
 
 /// The entries that are copied at once.
-pub const RUN: usize = 8;
+const RUN: usize = 8;
 /// Longer rows do not gain from a copy.
 const LONGEST_ROW: usize = 4 * RUN;
 /// It stays in the first-level cache.
@@ -20,19 +20,24 @@ const CAPACITY: usize = 512;
 pub struct Room<T> {
     columns: Box<[LocalOrdinal; CAPACITY]>,
     items: Box<[T; CAPACITY]>,
-    least: usize,
+    longest_in_one: usize,
 }
 
 impl<T: Zeroable> Room<T> {
     /// For rows of `pattern`.
     pub fn new(pattern: &Pattern) -> Self {
-        let least = if pattern.mean_length() <= RUN * 3 / 4 { RUN } else { 2 * RUN };
-        Self { columns: zeroed_box(), items: zeroed_box(), least }
+        let longest_in_one = if pattern.mean_length() <= RUN * 3 / 4 { RUN } else { 0 };
+        Self { columns: zeroed_box(), items: zeroed_box(), longest_in_one }
     }
 
     #[inline(always)]
     pub fn batch(&mut self) -> Batch<'_, T> {
-        Batch { columns: &mut self.columns, items: &mut self.items, len: 0, least: self.least }
+        Batch {
+            columns: &mut self.columns,
+            items: &mut self.items,
+            len: 0,
+            longest_in_one: self.longest_in_one,
+        }
     }
 }
 
@@ -41,42 +46,40 @@ pub struct Batch<'a, T> {
     columns: &'a mut [LocalOrdinal; CAPACITY],
     items: &'a mut [T; CAPACITY],
     len: usize,
-    /// So many entries are copied of any row, so that most rows take the same number of runs.
-    least: usize,
+    /// Longer rows take two runs or more. It is chosen so that most rows take the same number.
+    longest_in_one: usize,
 }
 
 impl<T: Copy> Batch<'_, T> {
-    /// Appends the first `len` of `columns`, unless they do not fit. `run` gives the items from a
-    /// position on, and is not asked for any past the `available` ones.
+    /// Appends the first `len` of `columns`, with what `change` makes of their `items`, unless they
+    /// do not fit.
     #[inline(always)]
     pub fn push(
         &mut self,
         columns: &[LocalOrdinal],
+        items: &[T],
         len: usize,
-        available: usize,
-        run: impl Fn(usize) -> [T; RUN],
+        change: impl Fn(T) -> T,
     ) -> bool {
-        let (copied, start) = (len.max(self.least), self.len);
-        if copied > LONGEST_ROW
-            || start > CAPACITY - LONGEST_ROW
-            || columns.len() < LONGEST_ROW
-            || available < LONGEST_ROW
-        {
+        let start = self.len;
+        if start > CAPACITY - LONGEST_ROW || columns.len().min(items.len()) < LONGEST_ROW {
             return false;
         }
-        let mut done = 0;
-        while done < copied {
-            // SAFETY: the run lies within the longest row, for which all three arrays have room.
-            unsafe {
-                let from = columns.as_ptr().add(done).cast::<[LocalOrdinal; RUN]>();
-                self.columns
-                    .as_mut_ptr()
-                    .add(start + done)
-                    .cast::<[LocalOrdinal; RUN]>()
-                    .write(*from);
-                self.items.as_mut_ptr().add(start + done).cast::<[T; RUN]>().write(run(done));
+        // SAFETY: each run below lies within the longest row, for which all four arrays have room.
+        let mut copy_run = |first: usize| unsafe {
+            let run = *columns.as_ptr().add(first).cast::<[LocalOrdinal; RUN]>();
+            self.columns.as_mut_ptr().add(start + first).cast::<[_; RUN]>().write(run);
+            let mut run = *items.as_ptr().add(first).cast::<[T; RUN]>();
+            run.iter_mut().for_each(|item| *item = change(*item));
+            self.items.as_mut_ptr().add(start + first).cast::<[_; RUN]>().write(run);
+        };
+        copy_run(0);
+        if len > self.longest_in_one {
+            if len > LONGEST_ROW {
+                return false;
             }
-            done += RUN;
+            copy_run(RUN);
+            (2..len.div_ceil(RUN)).for_each(|run| copy_run(run * RUN));
         }
         self.len = start + len;
         true

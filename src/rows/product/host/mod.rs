@@ -150,11 +150,12 @@ impl<'a, S: Scalar> Product<'a, S> {
         [k, n]: [usize; 2],
         span: Range<usize>,
     ) -> impl Fn(usize) -> Term<'a, S> {
-        let Self { factors, refill, .. } = *self;
+        let Self { factors, refill, own, .. } = *self;
         let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
+        // With a common length, one check serves both.
+        let (columns, right) = (&columns[..own], &refill.right.own.on_host()[..own * k * n]);
         let left = &refill.left.own.on_host()[span.start * factors.shape[0] * k..];
-        let (right, strides, conjugates) =
-            (refill.right.own.on_host(), [span.len() * k, 1], refill.conjugates_left);
+        let (strides, conjugates) = ([span.len() * k, 1], refill.conjugates_left);
         let middles = &factors.left.columns.on_host()[span];
         #[inline(always)]
         move |slot| {

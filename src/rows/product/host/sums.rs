@@ -1,6 +1,6 @@
 //! The sums of one row of a product, for single entries and for blocks.
 
-use super::batch::{RUN, Room};
+use super::batch::{Batch, Room};
 use crate::device::simd::{CACHE_LINE, prefetch};
 use crate::device::zeroed_vec;
 use crate::error::Result;
@@ -34,6 +34,13 @@ impl<S: Scalar> Term<'_, S> {
     fn left(&self, i: usize, k: usize) -> S {
         let value = self.left[i * self.strides[0] + k * self.strides[1]];
         if S::IS_COMPLEX && self.conjugates { value.conjugate() } else { value }
+    }
+
+    /// Appends the products of a term of single entries, unless they do not fit.
+    #[inline(always)]
+    fn push_to(&self, batch: &mut Batch<'_, S>) -> bool {
+        let a = self.left(0, 0);
+        batch.push(self.columns, self.right, self.length, |b| a * b)
     }
 }
 
@@ -76,31 +83,22 @@ impl<S: Scalar> RowSums<S> for Singles<S> {
         term: impl Fn(usize) -> Term<'a, S>,
     ) {
         let (sums, mut batch) = (&mut self.sums[..], self.room.batch());
-        let flush = |sums: &mut [S], (columns, products): (&[LocalOrdinal], &[S])| {
-            columns
-                .iter()
-                .zip(products)
-                .for_each(|(&column, &product)| sums[column as usize] += product)
-        };
         columns.iter().zip(&*values).for_each(|(&column, &value)| sums[column as usize] = value);
-        for k in 0..count {
-            let term = term(k);
-            let (a, Term { columns, right, length, .. }) = (term.left(0, 0), term);
-            let products = |first: usize| {
-                let mut run: [S; RUN] =
-                    *right[first..].first_chunk().expect("the batch has checked");
-                run.iter_mut().for_each(|b| *b = a * *b);
-                run
-            };
-            if !batch.push(columns, length, right.len(), products) {
-                flush(sums, batch.take());
-                columns[..length]
-                    .iter()
-                    .zip(right)
-                    .for_each(|(&column, &b)| sums[column as usize] += a * b);
+        let mut k = 0;
+        while k < count {
+            // This loop does nothing else, so that all it needs stays in registers.
+            while k < count && term(k).push_to(&mut batch) {
+                k += 1;
+            }
+            let (columns, products) = batch.take();
+            columns.iter().zip(products).for_each(|(&column, &ab)| sums[column as usize] += ab);
+            if k < count {
+                let term = term(k);
+                let (a, row) = (term.left(0, 0), term.columns[..term.length].iter());
+                row.zip(term.right).for_each(|(&column, &b)| sums[column as usize] += a * b);
+                k += 1;
             }
         }
-        flush(sums, batch.take());
         columns.iter().zip(values).for_each(|(&column, value)| *value = sums[column as usize]);
     }
 }

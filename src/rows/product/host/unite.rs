@@ -72,7 +72,7 @@ fn unite_rows(
         for &place in terms.row(row) {
             let middle = middles.map_or(place, |middles| middles[place as usize]) as usize;
             let (start, end) = (starts[middle] as usize, starts[middle + 1] as usize);
-            if !batch.push(&named[start..], end - start, usize::MAX, |_| Default::default()) {
+            if !batch.push(&named[start..], &[(); usize::MAX], end - start, |()| ()) {
                 note(batch.take().0);
                 note(&named[start..end]);
             }
