@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
+use memory::Gauge;
 use serde_json::json;
 use sparsemble::solve::{Options, Preconditioner, cg};
-use sparsemble::{Comm, CrsMatrix, Device, LocalOrdinal, Offset, Result};
+use sparsemble::{Comm, CrsMatrix, Device, Result};
 use workload::{System, Workload};
 
 const TOLERANCE: f64 = 1e-8;
@@ -51,29 +52,29 @@ enum Target {
     Cuda,
 }
 
-/// What one run cost. Time and messages are the largest among the ranks.
+/// What one run cost. Each figure is the largest among the ranks.
 #[derive(Clone, Copy)]
 struct Cost {
     ms: f64,
     messages: u64,
     message_bytes: u64,
-    /// The bytes that the process has in use afterwards, and the most meanwhile.
-    bytes: [u64; 2],
+    /// The memory in use afterwards, and the most meanwhile.
+    in_matrices: [f64; 2],
 }
 
 /// Collective.
-fn measure<T>(comm: &Comm, device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(Cost, T)> {
-    memory::take_use(comm, device)?;
+fn measure<T>(gauge: &Gauge, work: impl FnOnce() -> Result<T>) -> Result<(Cost, T)> {
+    let Gauge { comm, device, .. } = gauge;
+    gauge.take()?;
     let (before, start) = (comm.traffic(), Instant::now());
     let output = work()?;
     device.synchronize()?;
-    let (ms, after, bytes) =
-        (milliseconds(start.elapsed()), comm.traffic(), memory::take_use(comm, device)?);
+    let (ms, after, in_matrices) = (milliseconds(start.elapsed()), comm.traffic(), gauge.take()?);
     let cost = Cost {
         ms: comm.all_reduce(ms, f64::max),
         messages: comm.all_reduce(after.messages - before.messages, u64::max),
         message_bytes: comm.all_reduce(after.bytes - before.bytes, u64::max),
-        bytes,
+        in_matrices,
     };
     Ok((cost, output))
 }
@@ -88,8 +89,6 @@ type Level = (u64, u64, Cost);
 /// One set-up, solve, cycle and update.
 struct Sample {
     costs: [Cost; PHASES.len()],
-    /// The bytes in use before the set-up.
-    base_bytes: u64,
     iterations: usize,
     levels: Vec<Level>,
     /// Of the set-up, and of the update.
@@ -100,31 +99,28 @@ const PHASES: [&str; 4] =
     ["multigrid-setup", "multigrid-solve", "multigrid-cycle", "multigrid-update"];
 
 /// Collective.
-fn sample(System { space, a, b }: &System) -> Result<Sample> {
-    let (comm, device) = (space.mesh().comm(), space.device());
+fn sample(System { space, a, b }: &System, is_one_process: bool) -> Result<Sample> {
     // The copy's graph has none of the plans that earlier samples have left.
-    let (a, mut x) = (a.to_device(device)?, space.vector()?);
-    let [base_bytes, _] = memory::take_use(comm, device)?;
-    let (setup, mut multigrid) = measure(comm, device, || space.multigrid(a))?;
+    let (copy, mut x) = (a.to_device(space.device())?, space.vector()?);
+    let gauge = &Gauge::new(a, is_one_process)?;
+    let (setup, mut multigrid) = measure(gauge, || space.multigrid(copy))?;
     let options = Options::default().tolerance_or_rounding(TOLERANCE);
-    let (solve, end) =
-        measure(comm, device, || cg(multigrid.matrix(), &multigrid, b, &mut x, options))?;
-    let (cycle, ()) = measure(comm, device, || multigrid.apply(b, &mut x))?;
+    let (solve, end) = measure(gauge, || cg(multigrid.matrix(), &multigrid, b, &mut x, options))?;
+    let (cycle, ()) = measure(gauge, || multigrid.apply(b, &mut x))?;
     let of_setup = multigrid.timings().to_vec();
-    let (update, ()) = measure(comm, device, || multigrid.update(|_| Ok(())))?;
+    let (update, ()) = measure(gauge, || multigrid.update(|_| Ok(())))?;
     Ok(Sample {
         costs: [setup, solve, cycle, update],
-        base_bytes,
         iterations: end.iterations,
-        levels: multigrid.matrices().map(level).collect::<Result<_>>()?,
+        levels: multigrid.matrices().map(|a| level(gauge, a)).collect::<Result<_>>()?,
         timings: [of_setup, multigrid.timings().to_vec()],
     })
 }
 
 /// Collective.
-fn level(a: &CrsMatrix<f64>) -> Result<Level> {
+fn level(gauge: &Gauge, a: &CrsMatrix<f64>) -> Result<Level> {
     let (rows, x, mut y) = (a.graph().row_map(), a.diagonal()?, a.diagonal()?);
-    let (product, ()) = measure(rows.comm(), a.device(), || a.apply(&x, &mut y))?;
+    let (product, ()) = measure(gauge, || a.apply(&x, &mut y))?;
     Ok((rows.global_len(), a.graph().global_entries(), product))
 }
 
@@ -132,18 +128,11 @@ fn least(times: impl Iterator<Item = f64>) -> f64 {
     times.fold(f64::INFINITY, f64::min)
 }
 
-fn report(name: &str, System { space, a, .. }: &System, samples: &[Sample], is_one_process: bool) {
+fn report(name: &str, System { space, a, .. }: &System, samples: &[Sample]) {
     let (graph, last) = (a.graph(), &samples[samples.len() - 1]);
-    let (rows, entries) = match is_one_process {
-        true => (graph.row_map().global_len() as usize, graph.global_entries() as usize),
-        false => (graph.row_map().len(), graph.columns().len()),
-    };
-    let matrix_bytes = rows * size_of::<Offset>() + entries * (8 + size_of::<LocalOrdinal>());
-    let in_matrices =
-        |bytes: u64| bytes.saturating_sub(last.base_bytes) as f64 / matrix_bytes as f64;
     let all_entries: u64 = last.levels.iter().map(|level| level.1).sum();
     for (k, phase) in PHASES.into_iter().enumerate() {
-        let Cost { messages, message_bytes, bytes: [kept, peak], .. } = last.costs[k];
+        let Cost { messages, message_bytes, in_matrices: [kept, peak], .. } = last.costs[k];
         let line = json!({
             "workload": name, "device": if space.device().is_cuda() { "cuda" } else { "host" },
             "ranks": space.mesh().comm().size(), "threads": space.device().threads(),
@@ -151,7 +140,7 @@ fn report(name: &str, System { space, a, .. }: &System, samples: &[Sample], is_o
             "ms": least(samples.iter().map(|sample| sample.costs[k].ms)),
             "cells": space.mesh().global_cells(), "iterations": last.iterations,
             "complexity": all_entries as f64 / graph.global_entries() as f64,
-            "kept_in_matrices": in_matrices(kept), "peak_in_matrices": in_matrices(peak),
+            "kept_in_matrices": kept, "peak_in_matrices": peak,
             "messages": messages, "message_bytes": message_bytes,
             "product_messages": Vec::from_iter(last.levels.iter().map(|level| level.2.messages)),
         });
@@ -202,10 +191,11 @@ fn main() -> Result<()> {
         }
         for workload in &arguments.workloads {
             let system = workload.system(comm, &device, arguments.mesh.as_deref())?;
-            let samples = (0..arguments.samples).map(|_| sample(&system));
+            let samples =
+                (0..arguments.samples).map(|_| sample(&system, arguments.ranks.is_some()));
             let samples = samples.collect::<Result<Vec<_>>>()?;
             if comm.rank() == 0 {
-                report(&workload.name, &system, &samples, arguments.ranks.is_some());
+                report(&workload.name, &system, &samples);
                 if arguments.levels {
                     print_levels(&workload.name, &samples);
                 }

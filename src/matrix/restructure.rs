@@ -13,7 +13,7 @@ use crate::map::Map;
 use crate::ordinal::{GlobalOrdinal, LocalOrdinal, check_local_count};
 use crate::primitives::{indexed, lists};
 use crate::rows::blocks::Block;
-use crate::rows::reorder::{self, Reordered, Selection, Values};
+use crate::rows::reorder::{self, Selection, Values};
 use crate::rows::{Pattern, edit};
 use crate::scalar::Scalar;
 
@@ -21,16 +21,11 @@ impl<S: Scalar> CrsMatrix<S> {
     /// The transpose, whose rows are on this matrix's domain map. Collective.
     pub fn transpose(&self) -> Result<Self> {
         self.graph.column_map().agree_on_map("CrsMatrix::transpose")?;
-        self.transpose_blocks(largest_block(&self.graph)?, None)
+        self.transpose_blocks(largest_block(&self.graph)?)
     }
 
-    /// The same for a graph that consists of this `block`. A rank may have `listed` its columns
-    /// already, with the rows of other ranks after its own. Collective.
-    pub(super) fn transpose_blocks(
-        &self,
-        block: Block,
-        listed: Option<&Reordered>,
-    ) -> Result<Self> {
+    /// The same for a graph that consists of this `block`. Collective.
+    pub(super) fn transpose_blocks(&self, block: Block) -> Result<Self> {
         const OPERATION: &str = "CrsMatrix::transpose";
         let (graph, comm, device) = (&self.graph, self.comm(), self.device());
         let nodes = comm.agree(NodeGraph::new(graph, block))?;
@@ -43,13 +38,7 @@ impl<S: Scalar> CrsMatrix<S> {
         let transpose = || {
             let (stacked, width) = (others.under_own_columns(&nodes)?, nodes.owned_columns());
             let selection = Selection { width, is_transposed: true, ..Selection::of(&stacked) };
-            let transposed = match listed {
-                None => reorder::reorder(device, selection)?,
-                Some(Reordered { pattern, slots }) => Reordered {
-                    pattern: pattern.to_device(device)?,
-                    slots: slots.to_device(device)?,
-                },
-            };
+            let transposed = reorder::reorder(device, selection)?;
             let values = Values { own: &self.values, received: &arrived.incoming };
             let values = reorder::gather(device, selection, &transposed, block, values)?;
             let nodes = NodeGraph {

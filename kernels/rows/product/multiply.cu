@@ -27,13 +27,25 @@ struct Stretch {
     Offset first_block;
 };
 
+// See `Order` in Rust. `numbers` is null if all rows are in order.
+struct Order {
+    const LocalOrdinal* numbers;
+    Pattern slots;
+
+    __device__ __forceinline__ const LocalOrdinal* of_row(Offset row) const {
+        const LocalOrdinal number = numbers ? numbers[row] : absent;
+        return number == absent ? nullptr : slots.columns + slots.offsets[number];
+    }
+};
+
+// Only a transposed factor has `slots`.
 struct Left {
     const Offset* __restrict__ offsets;
     const LocalOrdinal* __restrict__ slots;
     const Scalar* own;
     Offset own_count;
     const Scalar* received;
-    unsigned is_transposed, is_conjugate;
+    Offset is_conjugate;
 };
 
 // Without a window, its `starts` are null.
@@ -42,8 +54,12 @@ struct Right {
     Offset own_blocks;
     const Scalar* received;
     Stretch window;
+    const LocalOrdinal* places;
+
+    __device__ __forceinline__ LocalOrdinal place(LocalOrdinal middle) const { return places ? load_constant(places + middle) : middle; }
 };
-static_assert(sizeof(Stretch) == 40 && sizeof(Left) == 48 && sizeof(Right) == 64, "these must match their views in Rust");
+static_assert(sizeof(Stretch) == 40 && sizeof(Order) == 32 && sizeof(Left) == 48 && sizeof(Right) == 72,
+              "these must match their views in Rust");
 
 // A part of a left block, and the right row that it multiplies.
 struct alignas(16) Term {
@@ -68,12 +84,13 @@ struct Piece {
 };
 
 // The number of the `length` ascending items that are less than `wanted`.
-__device__ __forceinline__ LocalOrdinal count_below(const LocalOrdinal* items, LocalOrdinal length, Offset wanted) {
-    if (length == 0 || items[0] >= wanted) return 0;
-    if (items[length - 1] < wanted) return length;
+template <class Item>
+__device__ __forceinline__ LocalOrdinal count_below(Item item, LocalOrdinal length, Offset wanted) {
+    if (length == 0 || item(0) >= wanted) return 0;
+    if (item(length - 1) < wanted) return length;
     LocalOrdinal low = 0;
     for (LocalOrdinal span = length; span > 1; span -= span / 2) {
-        if (items[low + span / 2] < wanted) low += span / 2;
+        if (item(low + span / 2) < wanted) low += span / 2;
     }
     return low + 1;
 }
@@ -84,7 +101,9 @@ struct RowInPlace {
     Offset length;
     Scalar* sums;
 
-    __device__ __forceinline__ Offset slot(LocalOrdinal column) const { return count_below(columns, LocalOrdinal(length), column); }
+    __device__ __forceinline__ Offset slot(LocalOrdinal column) const {
+        return count_below([&](LocalOrdinal k) { return columns[k]; }, LocalOrdinal(length), column);
+    }
 };
 
 // The same in shared memory, with `padded` columns in all of the warp's rows.
@@ -130,23 +149,37 @@ struct Team {
     unsigned lane_bits, part;
     Offset row, first;
     LocalOrdinal count;
+    // The positions of the terms after `first`, unless they follow each other.
+    const LocalOrdinal* order;
+
+    __device__ __forceinline__ Offset term_at(LocalOrdinal step) const { return first + (order ? load_constant(order + step) : step); }
+
+    // Leaves out the terms that are not in the window.
+    __device__ __forceinline__ void narrow() {
+        const auto place_at = [&](LocalOrdinal step) { return right.place(terms.middles.columns[term_at(step)]); };
+        const LocalOrdinal before = count_below(place_at, count, right.window.first);
+        count = count_below(place_at, count, right.window.end) - before;
+        if (order) order += before;
+        else first += before;
+    }
 
     __device__ __forceinline__ Term fetch(Offset term) const {
-        const LocalOrdinal place = terms.places.columns[term], middle = terms.middle(place);
-        const Offset start = terms.right.offsets[middle], origin = left.is_transposed ? middle : row;
-        const Offset held = right.window.starts ? load_constant(right.window.starts + place) - right.window.first_block : start;
+        const LocalOrdinal middle = terms.middles.columns[term];
+        const bool is_transposed = left.slots;
+        const Offset start = terms.right.offsets[middle], origin = is_transposed ? middle : row;
+        const Offset held = right.window.starts ? load_constant(right.window.starts + right.place(middle)) - right.window.first_block : start;
         Term fetched;
         fetched.columns = terms.right.columns + start;
         fetched.length = LocalOrdinal(terms.right.offsets[Offset(middle) + 1] - start) * width;
         fetched.values = start < right.own_blocks ? right.own + held * (depth * width) : right.received + (start - right.own_blocks) * (depth * width);
 
         Offset position = term, down = 0, across = 0;
-        if (left.slots || height > 1) {
-            const Offset row_start = left.offsets[origin], slot = left.slots ? left.slots[term] : term - row_start;
-            const unsigned stored_width = left.is_transposed ? height : depth;
+        if (is_transposed || height > 1) {
+            const Offset row_start = left.offsets[origin], slot = is_transposed ? left.slots[term] : term - row_start;
+            const unsigned stored_width = is_transposed ? height : depth;
             const Offset stride = (left.offsets[origin + 1] - row_start) * stored_width;
             position = row_start * (height * depth) + slot * stored_width;
-            down = left.is_transposed ? 1 : stride, across = left.is_transposed ? stride : 1;
+            down = is_transposed ? 1 : stride, across = is_transposed ? stride : 1;
         }
         const Scalar* block = position < left.own_count ? left.own + position : left.received + (position - left.own_count);
 #pragma unroll
@@ -169,7 +202,7 @@ struct Team {
         Term* const fetched = of_warp + (lane_index() >> lane_bits);
         const Offset most = max_lanes(count);
         for (Offset done = 0; done < most; done += lanes) {
-            if (done + lane < count) fetched[lane * teams] = fetch(first + done + lane);
+            if (done + lane < count) fetched[lane * teams] = fetch(term_at(LocalOrdinal(done + lane)));
             else fetched[lane * teams].length = 0;
             __syncwarp();
             unsigned steps = unsigned(lesser(most - done, Offset(lanes)));
@@ -202,20 +235,18 @@ struct Team {
 // A team of `2^lane_bits` lanes owns a part of a row. It sums it in shared memory if no row of the warp
 // has more than `capacity` blocks, and else in place. The teams' columns lie `stride` apart.
 extern "C" __global__ void __launch_bounds__(threads)
-    multiply_rows(Terms terms, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits, unsigned capacity,
-                  unsigned stride) {
+    multiply_rows(Terms terms, Order order, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits,
+                  unsigned capacity, unsigned stride) {
     __shared__ Term fetched[threads];
     const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
     const Offset position = rows.first + (thread_index() >> lane_bits) / parts;
     const Offset row = position >= rows.end ? pattern.rows : rows.rows ? rows.rows[position] : position;
-    Team team{terms, left, right, lane_bits, unsigned((thread_index() >> lane_bits) % parts), row, 0, 0};
+    Team team{terms, left, right, lane_bits, unsigned((thread_index() >> lane_bits) % parts), row, 0, 0, nullptr};
     const bool resumes = right.window.first > 0;
     bool has_row = row < pattern.rows;
-    if (has_row) team.first = terms.places.offsets[row], team.count = terms.places.length(row);
+    if (has_row) team.first = terms.middles.offsets[row], team.count = terms.middles.length(row), team.order = order.of_row(row);
     if (right.window.starts) {
-        const LocalOrdinal* places = terms.places.columns + team.first;
-        const LocalOrdinal before = count_below(places, team.count, right.window.first);
-        team.first += before, team.count = count_below(places, team.count, right.window.end) - before;
+        team.narrow();
         if (resumes && team.count == 0) has_row = false;
         if (!__any_sync(whole_warp, has_row)) return;
     }

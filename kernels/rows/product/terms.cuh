@@ -5,15 +5,11 @@
 // Small blocks leave a multiprocessor as soon as their rows are done.
 constexpr unsigned threads = 64;
 
-// The places of each row's terms, and the right factor's row in each place.
+// The right factor's rows that each row of the product takes.
 struct Terms {
-    Pattern places;
-    const LocalOrdinal* __restrict__ middles;
-    Pattern right;
-
-    __device__ __forceinline__ LocalOrdinal middle(LocalOrdinal place) const { return middles ? middles[place] : place; }
+    Pattern middles, right;
 };
-static_assert(sizeof(Terms) == 56, "`Terms` must match `TermsView` in Rust");
+static_assert(sizeof(Terms) == 48, "`Terms` must match `TermsView` in Rust");
 
 template <class T>
 __device__ __forceinline__ T* dynamic_shared() {

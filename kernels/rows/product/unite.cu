@@ -21,9 +21,9 @@ struct Output {
 template <class Use>
 __device__ __forceinline__ void visit_columns(const Terms& terms, Offset row, unsigned lane, unsigned lanes, unsigned sharing_bits, Use use) {
     const unsigned sharing = 1u << sharing_bits;
-    const Offset end = terms.places.offsets[row + 1];
-    for (Offset term = terms.places.offsets[row] + (lane >> sharing_bits); term < end; term += lanes >> sharing_bits) {
-        const Offset middle = terms.middle(terms.places.columns[term]);
+    const Offset end = terms.middles.offsets[row + 1];
+    for (Offset term = terms.middles.offsets[row] + (lane >> sharing_bits); term < end; term += lanes >> sharing_bits) {
+        const Offset middle = terms.middles.columns[term];
         const LocalOrdinal* columns = terms.right.columns + terms.right.offsets[middle];
         const LocalOrdinal* last = terms.right.columns + terms.right.offsets[middle + 1];
         for (columns += lane & (sharing - 1); columns < last; columns += sharing) {

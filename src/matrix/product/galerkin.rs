@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use super::plan::Plan;
+use super::plan::{Galerkin, Left, Plan};
 use super::{check_factors, check_graphs, check_middle};
 use crate::device::Buffer;
 use crate::error::Result;
@@ -13,9 +13,11 @@ use crate::graph::{CrsGraph, NodeGraph, largest_block};
 use crate::matrix::CrsMatrix;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::primitives::{indexed, lists};
-use crate::rows::product::{self, Factors, Refill, SHAPES, Stretch};
+use crate::rows::product::{self, Refill, SHAPES, Stretch, Window, places_of};
 use crate::rows::reorder::Values;
 use crate::scalar::Scalar;
+
+const OPERATION: &str = "GalerkinProduct::new";
 
 /// Windows begin only at this many places, which the host keeps.
 const MOST_WINDOWS: usize = 4096;
@@ -36,17 +38,43 @@ pub struct GalerkinProduct {
     outer: Plan,
     /// The rows of `A P` that other ranks need, and the blocks before each.
     sent: (Buffer<LocalOrdinal>, Buffer<Offset>),
-    /// The blocks of `A P` before each place, unless its rows are in order.
-    starts: Option<Buffer<Offset>>,
+    /// None if the rows of `A P` are in order of id.
+    by_id: Option<RowsById>,
     /// Where windows may begin or end: a place, and the blocks before it.
     cuts: Vec<[usize; 2]>,
+}
+
+/// The rows of `A P` in order of id, in which each has its *place*.
+struct RowsById {
+    rows: Buffer<LocalOrdinal>,
+    places: Buffer<LocalOrdinal>,
+    /// The blocks before each place.
+    starts: Buffer<Offset>,
 }
 
 impl GalerkinProduct {
     /// Finds the product's graph. `p`'s row map must be `a`'s row and domain map. Collective.
     pub fn new(a: &CrsGraph, p: &CrsGraph) -> Result<Self> {
-        const OPERATION: &str = "GalerkinProduct::new";
-        let (comm, device) = (a.row_map().comm(), a.device());
+        let [of_a, of_p] = Self::nodes(a, p)?;
+        Self::with_plans(a, p, Galerkin::new(OPERATION, Left::Transposed(&of_p), &of_a, &of_p)?)
+    }
+
+    /// The transpose of `p`, and a plan for [`multiply_with`](Self::multiply_with) it. That is
+    /// smaller than one that reads `p` by columns. Collective.
+    pub(crate) fn with_transpose<S: Scalar>(
+        a: &CrsGraph,
+        p: &CrsMatrix<S>,
+    ) -> Result<(CrsMatrix<S>, Self)> {
+        let [of_a, of_p] = Self::nodes(a, p.graph())?;
+        let (r, [fine, coarse]) = (p.transpose_blocks(of_p.block)?, of_p.block);
+        let of_r = p.comm().agree(NodeGraph::new(r.graph(), [coarse, fine]))?;
+        let plans = Galerkin::new(OPERATION, Left::Plain(&of_r), &of_a, &of_p)?;
+        Ok((r, Self::with_plans(a, p.graph(), plans)?))
+    }
+
+    /// Both graphs, in the largest blocks that suit the product. Collective.
+    fn nodes(a: &CrsGraph, p: &CrsGraph) -> Result<[NodeGraph; 2]> {
+        let comm = a.row_map().comm();
         comm.agree(check_middle(OPERATION, "row", a.row_map(), p))?;
         check_factors(OPERATION, ("domain", a.domain_map()), a, p)?;
         let (of_a, of_p) = (largest_block(a)?, largest_block(p)?);
@@ -56,31 +84,41 @@ impl GalerkinProduct {
         };
         let [_, fine, coarse] = SHAPES.into_iter().find(fits).expect("single entries always fit");
         let contract = || Ok([NodeGraph::new(a, [fine; 2])?, NodeGraph::new(p, [fine, coarse])?]);
-        let [of_a, of_p] = comm.agree(contract())?;
-        let ([inner, mut outer], c) = Plan::galerkin(OPERATION, &of_a, &of_p)?;
+        comm.agree(contract())
+    }
+
+    /// Collective.
+    fn with_plans(a: &CrsGraph, p: &CrsGraph, plans: Galerkin) -> Result<Self> {
+        let (comm, device) = (a.row_map().comm(), a.device());
+        let Galerkin { inner, mut outer, middles, result } = plans;
         // The rows of `A P` are computed straight into their messages.
         outer.right.entries = None;
-        let c = CrsGraph::new(comm.agree(c.expanded())?)?;
+        let c = CrsGraph::new(comm.agree(result.expanded())?)?;
 
         let plan = || {
             let middle = &outer.factors.right;
-            let starts_of = |rows| {
+            let starts_of = |rows: &_| {
                 lists::select(device, &middle.offsets, &middle.columns, rows).map(|list| list.0)
             };
             let sent = Buffer::from_slice(&outer.sent, device)?;
-            let starts = outer.factors.middles.as_ref().map(starts_of).transpose()?;
+            let in_order = |rows: Vec<_>| {
+                let places = Buffer::from_vec(places_of(&rows), device)?;
+                let rows = Buffer::from_vec(rows, device)?;
+                starts_of(&rows).map(|starts| RowsById { rows, places, starts })
+            };
+            let by_id = middles.map(in_order).transpose()?;
+            let starts = by_id.as_ref().map_or(&middle.offsets, |by_id| &by_id.starts);
             let places = (0..middle.rows()).step_by(middle.rows().div_ceil(MOST_WINDOWS).max(1));
             let places =
                 Vec::from_iter(places.chain([middle.rows()]).map(|place| place as LocalOrdinal));
-            let blocks =
-                indexed::take(device, starts.as_ref().unwrap_or(&middle.offsets), &places)?;
+            let blocks = indexed::take(device, starts, &places)?;
             let cuts =
                 places.iter().zip(blocks).map(|(&place, blocks)| [place as usize, blocks as usize]);
             let sent_starts = starts_of(&sent)?;
-            Ok(((sent, sent_starts), starts, cuts.collect()))
+            Ok(((sent, sent_starts), by_id, cuts.collect()))
         };
-        let (sent, starts, cuts) = comm.agree(plan())?;
-        Ok(Self { graphs: [a.clone(), p.clone(), c], inner, outer, sent, starts, cuts })
+        let (sent, by_id, cuts) = comm.agree(plan())?;
+        Ok(Self { graphs: [a.clone(), p.clone(), c], inner, outer, sent, by_id, cuts })
     }
 
     /// The product's graph, whose rows and columns are on `p`'s domain map.
@@ -95,10 +133,33 @@ impl GalerkinProduct {
         p: &CrsMatrix<S>,
         c: &mut CrsMatrix<S>,
     ) -> Result<()> {
-        let (Self { inner, outer, .. }, device) = (self, self.graph().device());
         check_graphs("GalerkinProduct::multiply", &self.graphs, [a.graph(), p.graph(), c.graph()])?;
+        let arrived = self.outer.fetch_left(&p.values)?.expect("the outer product is transposed");
+        self.multiply_by(Values { own: &p.values, received: &arrived.incoming }, a, p, c)
+    }
+
+    /// `c = r a p`, for the plan and the graph of [`with_transpose`](Self::with_transpose).
+    /// Collective.
+    pub(crate) fn multiply_with<S: Scalar>(
+        &self,
+        [r, a, p]: [&CrsMatrix<S>; 3],
+        c: &mut CrsMatrix<S>,
+    ) -> Result<()> {
+        check_graphs("GalerkinProduct::multiply", &self.graphs, [a.graph(), p.graph(), c.graph()])?;
+        let received = &r.comm().agree(Buffer::zeros(0, r.device()))?;
+        self.multiply_by(Values { own: &r.values, received }, a, p, c)
+    }
+
+    /// `left` has the values of the outer product's left factor. Collective.
+    fn multiply_by<S: Scalar>(
+        &self,
+        left: Values<'_, S>,
+        a: &CrsMatrix<S>,
+        p: &CrsMatrix<S>,
+        c: &mut CrsMatrix<S>,
+    ) -> Result<()> {
+        let (Self { inner, outer, .. }, device) = (self, self.graph().device());
         let rows_of_p = inner.fetch_right(&p.values)?;
-        let columns_of_p = outer.fetch_left(&p.values)?.expect("the outer product is transposed");
         let multiply_inner = |rows: Stretch<'_>, values: &mut Buffer<S>| {
             let refill = Refill {
                 left: Values { own: &a.values, received: &Buffer::zeros(0, device)? },
@@ -127,13 +188,14 @@ impl GalerkinProduct {
             let windows = self.windows(bytes / (block_size * size_of::<S>()));
             let largest = windows.iter().map(|window| window.blocks.len()).max().unwrap_or(0);
             let mut held = Buffer::for_overwrite(largest * block_size, device)?;
-            windows.into_iter().try_for_each(|window| {
-                multiply_inner(window.clone(), &mut held)?;
+            let places = self.by_id.as_ref().map(|by_id| &by_id.places);
+            windows.into_iter().try_for_each(|stretch| {
+                multiply_inner(stretch.clone(), &mut held)?;
                 let refill = Refill {
-                    left: Values { own: &p.values, received: &columns_of_p.incoming },
-                    conjugates_left: true,
+                    left,
+                    conjugates_left: outer.left.is_some(),
                     right: Values { own: &held, received: &border.incoming },
-                    window: Some(window),
+                    window: Some(Window { stretch, places }),
                     rows: Stretch::whole(&outer.result.pattern),
                 };
                 product::multiply(
@@ -148,14 +210,6 @@ impl GalerkinProduct {
         comm.agree(multiply_windows())
     }
 
-    /// The transpose of `p`, which must be on the plan's graph. The plan has done most of the work.
-    /// Collective.
-    pub(crate) fn transpose<S: Scalar>(&self, p: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
-        let Factors { shape: [coarse, fine, _], listed, middles, .. } = &self.outer.factors;
-        p.comm().agree(self.graphs[1].check_is("GalerkinProduct::transpose", "P", p.graph()))?;
-        p.transpose_blocks([*fine, *coarse], listed.as_ref().filter(|_| middles.is_none()))
-    }
-
     /// Frees the buffers of the messages, which the next product would else use again.
     pub(crate) fn free_buffers(&self) {
         let shipments = [&self.inner.right, &self.outer.right].into_iter().chain(&self.outer.left);
@@ -164,9 +218,10 @@ impl GalerkinProduct {
 
     /// Stretches of the rows of `A P` that have at most so many blocks, where the cuts allow it.
     fn windows(&self, most_blocks: usize) -> Vec<Stretch<'_>> {
-        let factors = &self.outer.factors;
-        let (rows, starts) =
-            (factors.middles.as_ref(), self.starts.as_ref().unwrap_or(&factors.right.offsets));
+        let (rows, starts) = match &self.by_id {
+            Some(RowsById { rows, starts, .. }) => (Some(rows), starts),
+            None => (None, &self.outer.factors.right.offsets),
+        };
         let (mut windows, mut cuts) = (Vec::new(), &self.cuts[..]);
         while let [first, rest @ ..] = cuts
             && !rest.is_empty()

@@ -6,7 +6,7 @@ mod plan;
 use std::fmt;
 
 pub use galerkin::GalerkinProduct;
-use plan::Plan;
+use plan::{Left, Plan};
 
 use super::{CrsMatrix, Op};
 use crate::device::Buffer;
@@ -63,7 +63,8 @@ impl MatrixProduct {
         let blocks = SHAPES.into_iter().map(blocks).find(fits).expect("single entries always fit");
         let contract = || Ok([NodeGraph::new(a, blocks[0])?, NodeGraph::new(b, blocks[1])?]);
         let [of_a, of_b] = comm.agree(contract())?;
-        let plan = if is_plain { Plan::plain } else { Plan::transposed }(OPERATION, &of_a, &of_b)?;
+        let left = if is_plain { Left::Plain(&of_a) } else { Left::Transposed(&of_a) };
+        let plan = Plan::new(OPERATION, left, &of_b)?;
         let c = CrsGraph::new(Parts {
             from_range: a.parts().from_range.clone().filter(|_| is_plain),
             ..comm.agree(plan.result.clone().expanded())?

@@ -27,60 +27,81 @@ pub(super) struct Plan {
 /// What has arrived for a refill.
 pub(super) type Arrived<S> = Lease<Channel<S>>;
 
-/// What a transposed product gets from other ranks.
+/// What a product gets from other ranks.
 struct Borders {
-    /// The entries that they have in the left factor's owned columns.
-    left: Arrivals,
-    /// The right factor's rows that go with those.
+    /// The entries that they have in the left factor's owned columns, if it is transposed.
+    left: Option<Arrivals>,
+    /// The right factor's rows that the left entries name.
     right: Arrivals,
     columns: ColumnSpace,
 }
 
 impl Borders {
     /// Collective.
-    fn exchange(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
-        let left = Arrivals::of_columns(a)?;
-        let right = Arrivals::of_rows(operation, b, &left.rows)?;
-        let is_named = |listed: &mut Vec<LocalOrdinal>| {
-            let (excerpt, owned) =
-                (Excerpt::new(&a.device, &a.pattern, listed)?.pattern, a.owned_columns());
-            let mut firsts = (0..excerpt.rows()).map(|row| excerpt.row(row).first());
-            listed
-                .retain(|_| firsts.next().flatten().is_some_and(|&first| (first as usize) < owned));
-            Ok(())
+    fn exchange(operation: &str, a: Left<'_>, b: &NodeGraph) -> Result<Self> {
+        let (middles, left) = match a {
+            Left::Plain(a) => (a.ghosts(), None),
+            Left::Transposed(a) => {
+                let left = Arrivals::of_columns(a)?;
+                (left.rows.clone(), Some(left))
+            }
         };
-        column_space(operation, b, &right, is_named).map(|columns| Self { left, right, columns })
+        let right = Arrivals::of_rows(operation, b, &middles)?;
+        let columns = column_space(operation, b, &right, |rows| a.keep_named(rows))?;
+        Ok(Self { left, right, columns })
     }
 }
 
-impl Plan {
-    /// Collective.
-    pub fn plain(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
-        Self::plain_with(operation, a, b, Arrivals::of_rows(operation, b, &a.ghosts())?)
-    }
+/// A left factor's graph, and how it is used.
+#[derive(Clone, Copy)]
+pub(super) enum Left<'a> {
+    Plain(&'a NodeGraph),
+    /// The product's rows are its owned columns, with the entries that other ranks have in them.
+    Transposed(&'a NodeGraph),
+}
 
-    /// The rows are the owned columns of `a`, with the entries that other ranks have in them.
-    /// Collective.
-    pub fn transposed(operation: &str, a: &NodeGraph, b: &NodeGraph) -> Result<Self> {
-        Self::transposed_with(a, b, Borders::exchange(operation, a, b)?)
+impl Left<'_> {
+    /// Takes the middle rows that no term has out of a list.
+    fn keep_named(self, rows: &mut Vec<LocalOrdinal>) -> Result<()> {
+        match self {
+            Self::Plain(a) => {
+                let marks = indexed::mark_named(&a.device, &a.pattern.columns, a.pattern.width)?;
+                rows.retain(|&row| marks[row as usize] != 0);
+            }
+            Self::Transposed(a) => {
+                let excerpt = Excerpt::new(&a.device, &a.pattern, rows)?.pattern;
+                let is_owned = |&column: &LocalOrdinal| (column as usize) < a.owned_columns();
+                let mut firsts = (0..excerpt.rows()).map(|row| excerpt.row(row).first());
+                rows.retain(|_| firsts.next().flatten().is_some_and(is_owned));
+            }
+        }
+        Ok(())
     }
+}
 
-    /// The plans of `a p` and of `pᵀ (a p)`, and the latter's graph. Collective.
-    ///
-    /// Both count their columns with the ghosts of either. So they share the pattern of `a p`, which
-    /// is their largest part, and has other ranks' rows below its own.
-    pub fn galerkin(
-        operation: &str,
-        a: &NodeGraph,
-        p: &NodeGraph,
-    ) -> Result<([Self; 2], NodeGraph)> {
-        let received = Arrivals::of_rows(operation, p, &a.ghosts())?;
-        let (lengths, ids) = (received.lengths.clone(), received.columns.clone());
-        let mut inner = Self::plain_with(operation, a, p, received)?;
-        let mut borders = Borders::exchange(operation, p, &inner.result)?;
+/// The plans of `a p`, and of a restriction times that.
+///
+/// Both count their columns with the ghosts of either. So they share the pattern of `a p`, which is
+/// their largest part, and has other ranks' rows below its own.
+pub(super) struct Galerkin {
+    pub inner: Plan,
+    pub outer: Plan,
+    /// The rows of `a p` in order of id, unless they are in order.
+    pub middles: Option<Vec<LocalOrdinal>>,
+    pub result: NodeGraph,
+}
+
+impl Galerkin {
+    /// Collective.
+    pub fn new(operation: &str, r: Left<'_>, a: &NodeGraph, p: &NodeGraph) -> Result<Self> {
+        let borders = Borders::exchange(operation, Left::Plain(a), p)?;
+        let (lengths, ids) = (borders.right.lengths.clone(), borders.right.columns.clone());
+        let mut inner = Plan::with_borders(Left::Plain(a), p, borders)?;
+        let mut borders = Borders::exchange(operation, r, &inner.result)?;
         let of_either = column_space(operation, &inner.result, &borders.right, |_| Ok(()))?;
         let columns = std::mem::replace(&mut borders.columns, of_either);
-        let outer = Self::transposed_with(p, &inner.result, borders)?;
+        let middles = inner.result.rows_by_id(&borders.right.rows);
+        let outer = Plan::with_borders(r, &inner.result, borders)?;
         inner.result.pattern = outer.factors.right.clone();
         inner.result.columns = outer.result.columns.clone();
         let renumber = || {
@@ -89,56 +110,47 @@ impl Plan {
             Ok(NodeGraph { pattern, columns: columns.into(), ..outer.result.clone() })
         };
         let result = a.row_map.comm().agree(renumber())?;
-        Ok(([inner, outer], result))
+        Ok(Self { inner, outer, middles, result })
+    }
+}
+
+impl Plan {
+    /// Collective.
+    pub fn new(operation: &str, a: Left<'_>, b: &NodeGraph) -> Result<Self> {
+        Self::with_borders(a, b, Borders::exchange(operation, a, b)?)
     }
 
     /// Collective.
-    fn plain_with(operation: &str, a: &NodeGraph, b: &NodeGraph, right: Arrivals) -> Result<Self> {
-        let (comm, device, shape) =
-            (a.row_map.comm(), &a.device, [a.block[0], b.block[0], b.block[1]]);
-        let is_named = |rows: &mut Vec<LocalOrdinal>| {
-            let marks = indexed::mark_named(device, &a.pattern.columns, a.pattern.width)?;
-            rows.retain(|&row| marks[row as usize] != 0);
-            Ok(())
-        };
-        let columns = column_space(operation, b, &right, is_named)?;
+    fn with_borders(a: Left<'_>, b: &NodeGraph, borders: Borders) -> Result<Self> {
+        let (Left::Plain(a) | Left::Transposed(a), device) = (a, &b.device);
+        let (Borders { left, right, columns }, [k, n]) = (borders, b.block);
         let plan = || {
-            let factors =
-                [a.pattern.clone(), stacked(b, &right.lengths, &right.columns, &columns)?];
-            let factors = Factors::plain(device, shape, factors, b.rows_by_id(&right.rows))?;
-            Self::new(factors, NodeGraph { columns: columns.into(), ..a.clone() }, None, right)
-        };
-        comm.agree(plan())
-    }
-
-    /// Collective.
-    fn transposed_with(a: &NodeGraph, b: &NodeGraph, borders: Borders) -> Result<Self> {
-        let (Borders { left, right, columns }, shape) =
-            (borders, [a.block[1], b.block[0], b.block[1]]);
-        let plan = || {
-            let factors =
-                [left.under_own_columns(a)?, stacked(b, &right.lengths, &right.columns, &columns)?];
+            let stacked = stacked(b, &right.lengths, &right.columns, &columns)?;
             let middles = b.rows_by_id(&right.rows);
-            let factors =
-                Factors::transposed(&a.device, shape, factors, middles, a.owned_columns())?;
-            let (row_map, columns) = (a.columns.domain_map().clone(), columns.into());
-            let result = NodeGraph { row_map, columns, ..a.clone() };
-            Self::new(factors, result, Some(left.shipment), right)
+            let (row_map, factors) = match &left {
+                None => {
+                    let (shape, factors) = ([a.block[0], k, n], [a.pattern.clone(), stacked]);
+                    (&a.row_map, Factors::plain(device, shape, factors, middles.as_deref())?)
+                }
+                Some(left) => {
+                    let (shape, rows) = ([a.block[1], k, n], a.owned_columns());
+                    let factors = [left.under_own_columns(a)?, stacked];
+                    let factors =
+                        Factors::transposed(device, shape, factors, middles.as_deref(), rows)?;
+                    (a.columns.domain_map(), factors)
+                }
+            };
+            let result = NodeGraph {
+                device: device.clone(),
+                block: [factors.shape[0], n],
+                row_map: row_map.clone(),
+                columns: columns.into(),
+                pattern: product::unite(device, &factors)?.into(),
+            };
+            let left = left.map(|left| left.shipment);
+            Ok(Self { factors, result, left, right: right.shipment, sent: right.sent })
         };
-        a.row_map.comm().agree(plan())
-    }
-
-    /// `result` has all but its block and its pattern.
-    fn new(
-        factors: Factors,
-        result: NodeGraph,
-        left: Option<Shipment>,
-        right: Arrivals,
-    ) -> Result<Self> {
-        let (pattern, [m, _, n]) =
-            (product::unite(&result.device, &factors)?.into(), factors.shape);
-        let result = NodeGraph { block: [m, n], pattern, ..result };
-        Ok(Self { factors, result, left, right: right.shipment, sent: right.sent })
+        b.row_map.comm().agree(plan())
     }
 
     /// The values of the left factor's rows that other ranks hold. Collective.

@@ -7,13 +7,18 @@
 
 mod cuda;
 mod host;
+mod order;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use order::Order;
+pub(crate) use order::places_of;
+
 use crate::device::{Buffer, Device, back_ends};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
+use crate::primitives::indexed;
 use crate::rows::Pattern;
 use crate::rows::reorder::{Reordered, Selection, Values, reorder};
 use crate::scalar::Scalar;
@@ -26,87 +31,63 @@ pub(crate) type Shape = [usize; 3];
 pub(crate) const SHAPES: [Shape; 7] =
     [[6, 3, 6], [3, 3, 6], [3, 3, 3], [3, 2, 3], [2, 2, 3], [2, 2, 2], [1, 1, 1]];
 
-/// The patterns of two factors, with an entry for each block. Columns need not ascend, but for the
-/// left factor's if they are places.
+/// The patterns of two factors, with an entry for each block. The right one's columns need not
+/// ascend.
 pub(crate) struct Factors {
     pub shape: Shape,
-    /// A transposed one may have lost its columns, for which `listed` stands.
-    left: Arc<Pattern>,
-    left_entries: usize,
-    is_transposed: bool,
-    /// The places of each row's terms, unless they are `left`'s columns.
-    pub listed: Option<Reordered>,
-    /// The middle row in each place, unless they are in order.
-    pub middles: Option<Buffer<LocalOrdinal>>,
-    /// In place of both, on the host, each middle row's place. Few rows are out of order, and it
-    /// sorts those as it meets them.
-    places: Option<Vec<LocalOrdinal>>,
+    /// For each row of the product, the middle rows of its terms.
+    terms: Arc<Pattern>,
+    order: Option<Order>,
+    transposed: Option<Transposed>,
     pub right: Arc<Pattern>,
 }
 
+/// Where the terms of a transposed left factor have their values.
+struct Transposed {
+    /// It may have lost its columns.
+    stored: Arc<Pattern>,
+    entries: usize,
+    /// Each term's slot in its stored row.
+    slots: Buffer<LocalOrdinal>,
+}
+
 impl Factors {
-    /// `left` times `right`.
+    /// `left` times `right`. `middles` has the middle row in each place, unless they are in order.
     pub fn plain(
         device: &Device,
         shape: Shape,
         [left, right]: [Arc<Pattern>; 2],
-        middles: Option<Vec<LocalOrdinal>>,
+        middles: Option<&[LocalOrdinal]>,
     ) -> Result<Self> {
-        let places = middles.as_ref().map(|middles| {
-            let mut places = vec![0; middles.len()];
-            middles.iter().zip(0..).for_each(|(&middle, place)| places[middle as usize] = place);
-            places
-        });
-        let left_entries = left.entries();
-        let mut this = Self {
-            shape,
-            left,
-            left_entries,
-            is_transposed: false,
-            listed: None,
-            middles: None,
-            places,
-            right,
-        };
-        if let Some(middles) = middles.filter(|_| device.is_cuda()) {
-            let places = Buffer::from_vec(this.places.take().expect("there are middles"), device)?;
-            let selection = Selection { columns: Some(&places), ..Selection::of(&this.left) };
-            this.listed = Some(reorder(device, selection)?);
-            this.middles = Some(Buffer::from_vec(middles, device)?);
-        }
-        Ok(this)
+        let order = middles.map(|middles| Order::new(device, &left, middles)).transpose()?;
+        Ok(Self { shape, terms: left, order, transposed: None, right })
     }
 
-    /// The first `rows` rows of `left`'s transpose, times `right`.
+    /// The same for the first `rows` rows of `left`'s transpose.
     pub fn transposed(
         device: &Device,
         shape: Shape,
         [mut left, right]: [Arc<Pattern>; 2],
-        middles: Option<Vec<LocalOrdinal>>,
+        middles: Option<&[LocalOrdinal]>,
         rows: usize,
     ) -> Result<Self> {
-        let middles = middles.map(|middles| Buffer::from_vec(middles, device)).transpose()?;
-        let (width, rows) = (rows, middles.as_ref());
+        let middles = middles.map(|middles| Buffer::from_slice(middles, device)).transpose()?;
+        let (width, rows, entries) = (rows, middles.as_ref(), left.entries());
         let selection = Selection { rows, width, is_transposed: true, ..Selection::of(&left) };
-        let (listed, left_entries) = (Some(reorder(device, selection)?), left.entries());
+        let Reordered { pattern: mut terms, slots } = reorder(device, selection)?;
         if let Some(unshared) = Arc::get_mut(&mut left) {
             unshared.columns = Buffer::zeros(0, device)?;
         }
-        Ok(Self {
-            shape,
-            left,
-            left_entries,
-            is_transposed: true,
-            listed,
-            middles,
-            places: None,
-            right,
-        })
+        if let Some(middles) = rows {
+            terms.columns = indexed::gathered(device, middles, &terms.columns)?;
+        }
+        let transposed = Some(Transposed { stored: left, entries, slots });
+        Ok(Self { shape, terms: terms.into(), order: None, transposed, right })
     }
 
-    /// For each row of the product, the places of its terms.
-    fn terms(&self) -> &Pattern {
-        self.listed.as_ref().map_or(&*self.left, |listed| &listed.pattern)
+    /// Where each stored row of the left factor starts.
+    fn left_offsets(&self) -> &Buffer<Offset> {
+        &self.transposed.as_ref().map_or(&self.terms, |left| &left.stored).offsets
     }
 }
 
@@ -129,14 +110,21 @@ impl<'a> Stretch<'a> {
     }
 }
 
+/// The middle rows in a stretch of places.
+pub(crate) struct Window<'a> {
+    pub stretch: Stretch<'a>,
+    /// The place of each middle row, unless they are in order.
+    pub places: Option<&'a Buffer<LocalOrdinal>>,
+}
+
 /// The values of [`Factors`], and which part of their product to compute.
 pub(crate) struct Refill<'a, S> {
     pub left: Values<'a, S>,
     pub conjugates_left: bool,
     pub right: Values<'a, S>,
-    /// If the right factor's own values are only those of this stretch of places, just its terms
-    /// are taken. Any stretch but the first adds to what is there.
-    pub window: Option<Stretch<'a>>,
+    /// If the right factor's own values are only those of this window, just its terms are taken.
+    /// Any window but the first adds to what is there.
+    pub window: Option<Window<'a>>,
     /// The rows to compute. Those past the product's last are passed over.
     pub rows: Stretch<'a>,
 }
@@ -146,14 +134,15 @@ impl<S> Refill<'_, S> {
     fn own_blocks(&self, factors: &Factors, values: &Buffer<S>) -> usize {
         let ([m, k, n], Self { left, right, .. }) = (factors.shape, self);
         let own = factors.right.entries() - right.received.len() / (k * n);
-        let held = self.window.as_ref().map_or(own, |window| window.blocks.len());
-        assert_eq!(left.own.len() + left.received.len(), factors.left_entries * m * k);
+        let held = self.window.as_ref().map_or(own, |window| window.stretch.blocks.len());
+        let entries = factors.transposed.as_ref().map_or(factors.terms.entries(), |t| t.entries);
+        assert_eq!(left.own.len() + left.received.len(), entries * m * k);
         assert!(right.own.len() >= held * k * n && values.len() >= self.rows.blocks.len() * m * n);
         own
     }
 
     fn resumes(&self) -> bool {
-        self.window.as_ref().is_some_and(|window| window.positions.start > 0)
+        self.window.as_ref().is_some_and(|window| window.stretch.positions.start > 0)
     }
 }
 

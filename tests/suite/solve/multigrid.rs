@@ -259,24 +259,33 @@ fn compare_cycles<S: Scalar>(
     let mut nodes = Vec::from_iter((0..whole.global_len()).step_by(block));
     rng.shuffle(&mut nodes);
     nodes.retain(|_| random_rank(comm, rng) == comm.rank());
-    let ids = nodes.into_iter().flat_map(|first| first..first + block as u64);
-    let dealt = Map::from_ids(comm, ids.collect())?;
-    assert_same_bits(&cycle(&dealt, device)?, &cycle(whole, serial.device())?);
+    let mut ids = Vec::from_iter(nodes.into_iter().flat_map(|first| first..first + block as u64));
+    let expected = cycle(whole, serial.device())?;
+    // A small budget cuts the coarse matrices' sums into many windows.
+    let device = &device.with_scratch_budget(20_000);
+    assert_same_bits(&cycle(&Map::from_ids(comm, ids.clone())?, device)?, &expected);
+    ids.sort_unstable();
+    assert_same_bits(&cycle(&Map::from_ids(comm, ids)?, device)?, &expected);
     Ok(())
 }
 
 /// Tetrahedra have the shortest rows, and so the most to keep for each entry.
 fn memory_stays_below_two_matrices() {
-    let measure = || {
-        let comm = Comm::serial();
-        let mesh = Mesh::unit_box(&comm, Shape::Tetrahedron, &[32; 3], Order::First)?;
-        let a = diffusion(&mesh, &Device::host(&comm)?.with_threads(1)?)?;
+    let measure = |comm: &Comm| {
+        let mesh = Mesh::unit_box(comm, Shape::Tetrahedron, &[48; 3], Order::First)?;
+        let a = diffusion(&mesh, &Device::host(comm)?.with_threads(1)?)?;
         let (updated, peak) = peak_during(|| Multigrid::new(&a)?.update(|_| Ok(())));
-        let bytes = size_of_val(&*a.values().host()?) + size_of_val(&*a.graph().columns().host()?);
-        updated.map(|()| peak as f64 / bytes as f64)
+        let (graph, values) = (a.graph(), a.values().host()?);
+        let pattern =
+            size_of_val(&*graph.offsets().host()?) + size_of_val(&*graph.columns().host()?);
+        updated.map(|()| peak as f64 / (pattern + size_of_val(&*values)) as f64)
     };
-    let matrices = measure().unwrap();
-    assert!((1.0..2.0).contains(&matrices), "{matrices}");
+    for ranks in [1, 2] {
+        // A message counts for its sender's thread until the end, so only the mean is right.
+        let of_ranks = sparsemble::run_in_process(ranks, measure).unwrap();
+        let matrices = of_ranks.iter().sum::<f64>() / ranks as f64;
+        assert!((1.0..2.0).contains(&matrices), "{matrices} on {ranks} ranks");
+    }
 }
 
 fn second_order_coarsens_to_first_order(comm: &Comm, device: &Device) -> Result<()> {

@@ -30,8 +30,7 @@ const SHORTEST_SEARCH: usize = 16;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct TermsView {
-    places: PatternView,
-    middles: u64,
+    middles: PatternView,
     right: PatternView,
 }
 
@@ -44,8 +43,15 @@ struct LeftView {
     own: u64,
     own_count: usize,
     received: u64,
-    is_transposed: u32,
-    is_conjugate: u32,
+    is_conjugate: u64,
+}
+
+/// `Order` in `multiply.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct OrderView {
+    numbers: u64,
+    slots: PatternView,
 }
 
 /// `Stretch` in `multiply.cu`.
@@ -67,10 +73,12 @@ struct RightView {
     own_blocks: usize,
     received: u64,
     window: StretchView,
+    places: u64,
 }
 
-const _: () = assert!(size_of::<TermsView>() == 56 && size_of::<LeftView>() == 48);
-const _: () = assert!(size_of::<StretchView>() == 40 && size_of::<RightView>() == 64);
+const _: () = assert!(size_of::<TermsView>() == 48 && size_of::<LeftView>() == 48);
+const _: () = assert!(size_of::<StretchView>() == 40 && size_of::<RightView>() == 72);
+const _: () = assert!(size_of::<OrderView>() == 32);
 
 fn address<T>(buffer: Option<&Buffer<T>>) -> u64 {
     buffer.map_or(0, |buffer| buffer.address(0))
@@ -79,8 +87,7 @@ fn address<T>(buffer: Option<&Buffer<T>>) -> u64 {
 impl Factors {
     /// For some rows of the product, which then count from zero.
     fn view(&self, rows: Range<usize>) -> TermsView {
-        let middles = address(self.middles.as_ref());
-        TermsView { places: self.terms().view_of(rows), middles, right: self.right.view() }
+        TermsView { middles: self.terms.view_of(rows), right: self.right.view() }
     }
 }
 
@@ -109,19 +116,24 @@ pub fn multiply<S: Scalar>(
     values: &mut Buffer<S>,
 ) -> Result<()> {
     let left = LeftView {
-        offsets: factors.left.offsets.address(0),
-        slots: address(factors.listed.as_ref().map(|listed| &listed.slots)),
+        offsets: factors.left_offsets().address(0),
+        slots: address(factors.transposed.as_ref().map(|left| &left.slots)),
         own: refill.left.own.address(0),
         own_count: refill.left.own.len(),
         received: refill.left.received.address(0),
-        is_transposed: factors.is_transposed.into(),
         is_conjugate: refill.conjugates_left.into(),
     };
+    let order = factors.order.as_ref().map_or(OrderView::zeroed(), |order| OrderView {
+        numbers: order.numbers.address(0),
+        slots: order.slots.view(),
+    });
+    let window = refill.window.as_ref();
     let right = RightView {
         own: refill.right.own.address(0),
         own_blocks: refill.own_blocks(factors, values),
         received: refill.right.received.address(0),
-        window: refill.window.as_ref().map_or(StretchView::zeroed(), Stretch::view),
+        window: window.map_or(StretchView::zeroed(), |window| window.stretch.view()),
+        places: address(window.and_then(|window| window.places)),
     };
 
     // Shared memory has room for rows that are somewhat longer than the mean.
@@ -140,9 +152,10 @@ pub fn multiply<S: Scalar>(
     let teams = refill.rows.positions.len() * m.div_ceil(TALLEST_PART);
     let grid = Grid::new((teams * lanes).div_ceil(THREADS), THREADS)
         .with_shared_bytes(THREADS / lanes * team_bytes);
-    let rows = 0..factors.terms().rows();
+    let rows = 0..factors.terms.rows();
     let arguments: [&dyn KernelArg; _] = [
         &factors.view(rows.clone()),
+        &order,
         &left,
         &right,
         &pattern.view_of(rows),

@@ -39,7 +39,7 @@ fn program() -> Program<'static> {
 }
 
 pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
-    let (terms, right) = (factors.terms(), &factors.right);
+    let (terms, right) = (&factors.terms, &factors.right);
     let lanes =
         team_of(right.mean_length() * terms.mean_length().max(FEWEST_TERMS) / COLUMNS_OF_LANE);
     let (table, rows) = (Table { lanes, slots: lanes * SLOTS_OF_LANE }, terms.rows());

@@ -7,7 +7,7 @@ use std::ops::Range;
 use sums::{Blocks, RowSums, Singles, Term};
 pub use unite::unite;
 
-use super::{Factors, Refill};
+use super::{Factors, Refill, Window};
 use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -62,7 +62,8 @@ impl<'a, S: Scalar> Product<'a, S> {
         let Self { factors, pattern, refill, .. } = *self;
         let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
         let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
-        let (mut order, height) = (Vec::new(), factors.terms().rows());
+        let height = factors.terms.rows();
+        let lies_apart = factors.transposed.is_some() || refill.window.is_some();
         vectorized(
             #[inline(always)]
             || {
@@ -71,34 +72,32 @@ impl<'a, S: Scalar> Product<'a, S> {
                     if row >= height {
                         continue;
                     }
-                    let (columns, span) = (pattern.row(row), self.span(row));
+                    let order = factors.order.as_ref().map_or(&[][..], |order| order.of_row(row));
+                    let (columns, steps) = (pattern.row(row), self.steps(row, order));
                     let start = (starts[position] - starts[positions.start]) as usize;
                     let values = &mut values[start * size..][..columns.len() * size];
                     if !refill.resumes() {
                         values.fill(S::zero());
                     }
-                    self.find_order(row, &mut order);
                     match order.is_empty() && self.is_all_here(row) {
-                        _ if span.is_empty() => {}
-                        true => sums.add(
-                            columns,
-                            values,
-                            span.len(),
-                            self.stored_terms(Sums::BLOCK, span),
-                        ),
+                        _ if steps.is_empty() => {}
+                        true => {
+                            let term = self.stored_terms(Sums::BLOCK, factors.terms.span(row));
+                            sums.add(columns, values, steps.len(), term)
+                        }
                         false => {
-                            let term = self.terms(Sums::BLOCK, row, span.start);
-                            // A transposed row's terms lie far apart, and a short loop has more of
-                            // their loads in flight than the sums would.
-                            for k in 0..if factors.is_transposed { span.len() } else { 0 } {
-                                term(k).prefetch();
+                            let (term, first) = (self.terms(Sums::BLOCK, row), steps.start);
+                            // The terms of a transposed row lie far apart, and a short loop has
+                            // more of their loads in flight than the sums would.
+                            for k in if lies_apart { steps.clone() } else { 0..0 } {
+                                term(slot_at(order, k)).prefetch();
                             }
                             sums.add(
                                 columns,
                                 values,
-                                span.len(),
+                                steps.len(),
                                 #[inline(always)]
-                                |k| term(*order.get(k).unwrap_or(&k)),
+                                |k| term(slot_at(order, first + k)),
                             )
                         }
                     }
@@ -108,39 +107,32 @@ impl<'a, S: Scalar> Product<'a, S> {
         Ok(())
     }
 
-    /// The slots of a left row in the order of their places, or none if it needs no sorting.
-    #[inline(always)]
-    fn find_order(&self, row: usize, order: &mut Vec<usize>) {
-        let Some(places) = &self.factors.places else { return };
-        let middles = self.factors.left.row(row);
-        order.clear();
-        if !middles.is_sorted_by_key(|&middle| places[middle as usize]) {
-            order.extend(0..middles.len());
-            order.sort_by_key(|&slot| places[middles[slot] as usize]);
-        }
-    }
-
     /// Whether a row's terms are those of a stored left row, and of right rows that this rank holds.
     #[inline(always)]
     fn is_all_here(&self, row: usize) -> bool {
         let Self { factors, refill, own, .. } = *self;
         let is_own = |&middle: &LocalOrdinal| factors.right.span(middle as usize).end <= own;
-        factors.listed.is_none()
+        factors.transposed.is_none()
             && refill.window.is_none()
-            && factors.left.row(row).last().is_none_or(is_own)
+            && factors.terms.row(row).last().is_none_or(is_own)
     }
 
-    /// The terms of a row that lie in the window.
+    /// The steps of a row's sum whose terms lie in the window.
     #[inline(always)]
-    fn span(&self, row: usize) -> Range<usize> {
-        let (span, places) = (self.factors.terms().span(row), self.factors.terms().row(row));
-        let Some(window) = &self.refill.window else { return span };
-        let below = |end: usize| match places {
-            [first, ..] if *first as usize >= end => 0,
-            [.., last] if (*last as usize) < end => places.len(),
-            _ => places.partition_point(|&place| (place as usize) < end),
+    fn steps(&self, row: usize, order: &[LocalOrdinal]) -> Range<usize> {
+        let middles = self.factors.terms.row(row);
+        let Some(Window { stretch, places }) = &self.refill.window else { return 0..middles.len() };
+        let places = places.map(Buffer::on_host);
+        let below = |end: usize| {
+            let is_below = |&middle: &LocalOrdinal| place_of(places, middle as usize) < end;
+            match (order, middles) {
+                ([], [first, ..]) if !is_below(first) => 0,
+                ([], [.., last]) if is_below(last) => middles.len(),
+                ([], _) => middles.partition_point(is_below),
+                _ => order.partition_point(|&slot| is_below(&middles[slot as usize])),
+            }
         };
-        span.start + below(window.positions.start)..span.start + below(window.positions.end)
+        below(stretch.positions.start)..below(stretch.positions.end)
     }
 
     /// A whole row's terms, if both factors are all here and in order.
@@ -156,7 +148,7 @@ impl<'a, S: Scalar> Product<'a, S> {
         let (columns, right) = (&columns[..own], &refill.right.own.on_host()[..own * k * n]);
         let left = &refill.left.own.on_host()[span.start * factors.shape[0] * k..];
         let (strides, conjugates) = ([span.len() * k, 1], refill.conjugates_left);
-        let middles = &factors.left.columns.on_host()[span];
+        let middles = &factors.terms.columns.on_host()[span];
         #[inline(always)]
         move |slot| {
             let middle = middles[slot] as usize;
@@ -167,41 +159,54 @@ impl<'a, S: Scalar> Product<'a, S> {
         }
     }
 
-    /// Any row's terms, counted from the `first`.
+    /// Any row's terms, by their slots.
     #[inline(always)]
-    fn terms(&self, [k, n]: [usize; 2], row: usize, first: usize) -> impl Fn(usize) -> Term<'a, S> {
+    fn terms(&self, [k, n]: [usize; 2], row: usize) -> impl Fn(usize) -> Term<'a, S> {
         let (&Self { factors, refill, own, .. }, height) = (self, self.factors.shape[0]);
-        let (places, left_starts) =
-            (factors.terms().columns.on_host(), factors.left.offsets.on_host());
+        let (span, left_starts) = (factors.terms.span(row), factors.left_offsets().on_host());
         let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
-        let slots = factors.listed.as_ref().map(|listed| listed.slots.on_host());
-        let middles = factors.middles.as_ref().map(Buffer::on_host);
-        let window =
-            refill.window.as_ref().map(|window| (window.starts.on_host(), window.blocks.start));
+        let slots = factors.transposed.as_ref().map(|left| &left.slots.on_host()[span.clone()]);
+        let window = refill.window.as_ref().map(|Window { stretch, places }| {
+            (stretch.starts.on_host(), stretch.blocks.start, places.map(Buffer::on_host))
+        });
         let (held, received) = (refill.right.own.on_host(), refill.right.received.on_host());
-        let (is_transposed, conjugates) = (factors.is_transposed, refill.conjugates_left);
+        let (middles, conjugates) = (factors.terms.row(row), refill.conjugates_left);
+        let of_row = refill.left.own.on_host().get(span.start * height * k..).unwrap_or_default();
         #[inline(always)]
-        move |count| {
-            let (term, place) = (first + count, places[first + count] as usize);
-            let middle = middles.map_or(place, |middles| middles[place] as usize);
-            let origin = if is_transposed { middle } else { row };
-            let (end, start) = (left_starts[origin + 1] as usize, left_starts[origin] as usize);
-            let slot = slots.map_or_else(|| term - start, |slots| slots[term] as usize);
-            let width = if is_transposed { height } else { k };
-            let left = refill.left.starting_at(start * height * k + slot * width);
-            let stride = (end - start) * width;
-            let strides = if is_transposed { [1, stride] } else { [stride, 1] };
+        move |slot| {
+            let middle = middles[slot] as usize;
+            let (left, strides) = match slots {
+                None => (&of_row[slot * k..], [middles.len() * k, 1]),
+                Some(slots) => {
+                    let (end, start) = (left_starts[middle + 1], left_starts[middle] as usize);
+                    let position = (start * k + slots[slot] as usize) * height;
+                    (refill.left.starting_at(position), [1, (end as usize - start) * height])
+                }
+            };
 
             let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
             let right = match window {
                 _ if start >= own => &received[(start - own) * k * n..],
-                Some((starts, before)) => &held[(starts[place] as usize - before) * k * n..],
+                Some((starts, before, places)) => {
+                    &held[(starts[place_of(places, middle)] as usize - before) * k * n..]
+                }
                 None => &held[start * k * n..],
             };
             let columns = &columns[start..];
             Term { left, strides, conjugates, columns, right, length: end - start }
         }
     }
+}
+
+/// The slot of the term that a row with this `order` takes in a step.
+#[inline(always)]
+fn slot_at(order: &[LocalOrdinal], step: usize) -> usize {
+    order.get(step).map_or(step, |&slot| slot as usize)
+}
+
+#[inline(always)]
+fn place_of(places: Option<&[LocalOrdinal]>, middle: usize) -> usize {
+    places.map_or(middle, |places| places[middle] as usize)
 }
 
 pub fn pick<S: Scalar>(

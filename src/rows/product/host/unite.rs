@@ -17,7 +17,7 @@ const MOST_COUNTED: usize = 16;
 const RUN: usize = 8;
 
 pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
-    let (threads, terms) = (device.pool(), factors.terms());
+    let (threads, terms) = (device.pool(), &factors.terms);
     let mut offsets = Buffer::from(zeroed_vec::<Offset>(terms.rows() + 1)?);
     let unite = |rows: Range<usize>, lengths: &mut [Offset]| {
         vectorized(
@@ -44,9 +44,8 @@ fn unite_rows(
     rows: Range<usize>,
     lengths: &mut [Offset],
 ) -> Result<Vec<LocalOrdinal>> {
-    let (terms, right) = (factors.terms(), &*factors.right);
+    let (terms, right) = (&*factors.terms, &*factors.right);
     let (starts, named) = (right.offsets.on_host(), right.columns.on_host());
-    let middles = factors.middles.as_ref().map(Buffer::on_host);
     let mut room = Room::<()>::new(right);
     // For each column, one more than the last row that had it.
     let mut last_seen = zeroed_vec::<LocalOrdinal>(right.width)?;
@@ -63,14 +62,14 @@ fn unite_rows(
             // In runs, so that no load waits for the place of a kept column.
             let (runs, rest) = columns.as_chunks::<RUN>();
             for &run in runs {
-                let are_new = run.map(&mut is_new);
+                let mut are_new = [false; RUN];
+                (0..RUN).for_each(|k| are_new[k] = is_new(run[k]));
                 (0..RUN).for_each(|k| keep(run[k], are_new[k]));
             }
             rest.iter().for_each(|&column| keep(column, is_new(column)));
             count = next;
         };
-        for &place in terms.row(row) {
-            let middle = middles.map_or(place, |middles| middles[place as usize]) as usize;
+        for middle in terms.row(row).iter().map(|&middle| middle as usize) {
             let (start, end) = (starts[middle] as usize, starts[middle + 1] as usize);
             if !batch.push(&named[start..], &[(); usize::MAX], end - start, |()| ()) {
                 note(batch.take().0);

@@ -27,9 +27,8 @@ impl<S: Scalar> Transfer<S> {
     /// Collective.
     pub fn new(a: &CrsMatrix<S>, prolongator: CrsMatrix<S>, watch: &mut Stopwatch) -> Result<Self> {
         let (comm, graph, device) = (comm_of(a), prolongator.graph(), a.device());
-        let galerkin = GalerkinProduct::new(a.graph(), graph)?;
+        let (mut restriction, galerkin) = GalerkinProduct::with_transpose(a.graph(), &prolongator)?;
         watch.lap("coarse graph");
-        let mut restriction = galerkin.transpose(&prolongator)?;
         if S::IS_COMPLEX {
             comm.agree(conjugate(device, &mut restriction.values))?;
         }
@@ -52,7 +51,7 @@ impl<S: Scalar> Transfer<S> {
         coarse: &mut CrsMatrix<S>,
         watch: &mut Stopwatch,
     ) -> Result<()> {
-        self.galerkin.multiply(a, &self.prolongator, coarse)?;
+        self.galerkin.multiply_with([&self.restriction, a, &self.prolongator], coarse)?;
         self.galerkin.free_buffers();
         watch.lap("coarse values");
         self.hold_floating_rows(a, coarse).inspect(|()| watch.lap("floating rows"))
