@@ -9,12 +9,16 @@
 #endif
 constexpr unsigned height = BLOCK_HEIGHT, depth = BLOCK_DEPTH, width = BLOCK_WIDTH;
 
-// Tall blocks are cut into parts, each with a team of its own.
-constexpr unsigned tallest_part = 3, part_height = lesser(height, tallest_part), parts = height / part_height;
-
 // Few teams of blocks fit a multiprocessor, so each hides latency by loading ahead. For single entries
 // there are teams enough, and the instructions count for more.
 constexpr bool loads_ahead = depth > 1;
+
+// A row's terms must be added one after the other, so only more lanes shorten its time. A *wide* team has several
+// warps, and is a whole block of threads. Single entries have too little work for one.
+constexpr unsigned largest_team = depth > 1 ? 256 : warp_size;
+
+// The terms that a block of threads holds at a time.
+constexpr unsigned most_fetched = threads;
 
 // A row in shared memory is padded to a power of two, and to no fewer columns than this.
 constexpr unsigned shortest_search = 16;
@@ -61,11 +65,11 @@ struct Right {
 static_assert(sizeof(Stretch) == 40 && sizeof(Order) == 32 && sizeof(Left) == 48 && sizeof(Right) == 72,
               "these must match their views in Rust");
 
-// A part of a left block, and the right row that it multiplies.
+// A left block, and the right row that it multiplies.
 struct alignas(16) Term {
     const LocalOrdinal* columns;
     const Scalar* values;
-    Scalar left[part_height][depth];
+    Scalar left[height][depth];
     // In values, not blocks.
     LocalOrdinal length;
 };
@@ -95,7 +99,7 @@ __device__ __forceinline__ LocalOrdinal count_below(Item item, LocalOrdinal leng
     return low + 1;
 }
 
-// The sums of a part of a row, in global memory.
+// The sums of a row, in global memory.
 struct RowInPlace {
     const LocalOrdinal* columns;
     Offset length;
@@ -132,7 +136,7 @@ template <class Row>
 __device__ __forceinline__ void add_piece(const Row& row, const Term& term, const Piece& piece, LocalOrdinal k) {
     const auto slot = row.slot(piece.column);
 #pragma unroll
-    for (unsigned i = 0; i < part_height; ++i) {
+    for (unsigned i = 0; i < height; ++i) {
         Scalar& stored = row.sums[(i * row.length + slot) * width + k % width];
         Scalar sum = stored;
 #pragma unroll
@@ -141,16 +145,20 @@ __device__ __forceinline__ void add_piece(const Row& row, const Term& term, cons
     }
 }
 
-// The lanes that own one part of a row, and their terms.
+// The lanes that own a row, and their terms.
 struct Team {
     const Terms& terms;
     const Left& left;
     const Right& right;
-    unsigned lane_bits, part;
+    unsigned lane_bits;
     Offset row, first;
     LocalOrdinal count;
     // The positions of the terms after `first`, unless they follow each other.
     const LocalOrdinal* order;
+
+    __device__ __forceinline__ bool is_wide() const { return largest_team > warp_size && 1u << lane_bits > warp_size; }
+
+    __device__ __forceinline__ void synchronize() const { is_wide() ? __syncthreads() : __syncwarp(); }
 
     __device__ __forceinline__ Offset term_at(LocalOrdinal step) const { return first + (order ? load_constant(order + step) : step); }
 
@@ -183,10 +191,10 @@ struct Team {
         }
         const Scalar* block = position < left.own_count ? left.own + position : left.received + (position - left.own_count);
 #pragma unroll
-        for (unsigned i = 0; i < part_height; ++i) {
+        for (unsigned i = 0; i < height; ++i) {
 #pragma unroll
             for (unsigned d = 0; d < depth; ++d) {
-                const Scalar value = load_constant(block + (part * part_height + i) * down + d * across);
+                const Scalar value = load_constant(block + i * down + d * across);
                 fetched.left[i][d] = left.is_conjugate ? conjugate(value) : value;
             }
         }
@@ -194,18 +202,21 @@ struct Team {
     }
 
     // Each lane fetches a term. The team then takes them one after the other, and shares out the right
-    // row of each. The columns of that row differ, so no two lanes meet. The whole warp must call it.
+    // row of each. The columns of that row differ, so no two lanes meet. The whole warp and team must call it.
     template <class Row>
-    __device__ __forceinline__ void add_terms(Term* of_warp, const Row& sums) const {
-        const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1), teams = warp_size >> lane_bits;
-        // The teams' terms are interleaved, so that a step reads different banks.
-        Term* const fetched = of_warp + (lane_index() >> lane_bits);
+    __device__ __forceinline__ void add_terms(Term* of_block, const Row& sums) const {
+        const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
+        const unsigned teams = is_wide() ? 1 : warp_size >> lane_bits, batch = is_wide() ? most_fetched : lanes;
+        // The terms of a warp's teams are interleaved, so that a step reads different banks.
+        Term* const fetched = of_block + (is_wide() ? 0 : threadIdx.x - lane_index() + (lane_index() >> lane_bits));
         const Offset most = max_lanes(count);
-        for (Offset done = 0; done < most; done += lanes) {
-            if (done + lane < count) fetched[lane * teams] = fetch(term_at(LocalOrdinal(done + lane)));
-            else fetched[lane * teams].length = 0;
-            __syncwarp();
-            unsigned steps = unsigned(lesser(most - done, Offset(lanes)));
+        for (Offset done = 0; done < most; done += batch) {
+            if (lane < batch) {
+                if (done + lane < count) fetched[lane * teams] = fetch(term_at(LocalOrdinal(done + lane)));
+                else fetched[lane * teams].length = 0;
+            }
+            synchronize();
+            unsigned steps = unsigned(lesser(most - done, Offset(batch)));
             const Term* term = fetched;
             if constexpr (loads_ahead) {
                 LocalOrdinal next_k = lane;
@@ -214,10 +225,10 @@ struct Team {
                     const Term& of_piece = *term;
                     const LocalOrdinal k = next_k;
                     next_k += lanes;
-                    if (!__any_sync(whole_warp, next_k < piece.length)) term += teams, --steps, next_k = lane;
+                    if (!__any_sync(whole_warp, next_k - lane < piece.length)) term += teams, --steps, next_k = lane;
                     if (steps > 0) next = Piece(*term, next_k);
                     if (k < piece.length) add_piece(sums, of_piece, piece, k);
-                    __syncwarp();
+                    synchronize();
                 }
             } else {
 #pragma unroll 1
@@ -232,16 +243,19 @@ struct Team {
     }
 };
 
-// A team of `2^lane_bits` lanes owns a part of a row. It sums it in shared memory if no row of the warp
+// The largest teams that a multiprocessor has registers for. Zero leaves that to the compiler.
+constexpr unsigned least_resident = depth == 1 ? 0 : sizeof(Term) <= 96 ? 4 : sizeof(Term) <= 192 ? 3 : 1;
+
+// A team of `2^lane_bits` lanes owns a row. It sums it in shared memory if no row of the warp
 // has more than `capacity` blocks, and else in place. The teams' columns lie `stride` apart.
-extern "C" __global__ void __launch_bounds__(threads)
+extern "C" __global__ void __launch_bounds__(greater(threads, largest_team), least_resident)
     multiply_rows(Terms terms, Order order, Left left, Right right, Pattern pattern, Stretch rows, Scalar* values, unsigned lane_bits,
                   unsigned capacity, unsigned stride) {
-    __shared__ Term fetched[threads];
+    __shared__ Term fetched[most_fetched];
     const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
-    const Offset position = rows.first + (thread_index() >> lane_bits) / parts;
+    const Offset position = rows.first + (thread_index() >> lane_bits);
     const Offset row = position >= rows.end ? pattern.rows : rows.rows ? rows.rows[position] : position;
-    Team team{terms, left, right, lane_bits, unsigned((thread_index() >> lane_bits) % parts), row, 0, 0, nullptr};
+    Team team{terms, left, right, lane_bits, row, 0, 0, nullptr};
     const bool resumes = right.window.first > 0;
     bool has_row = row < pattern.rows;
     if (has_row) team.first = terms.middles.offsets[row], team.count = terms.middles.length(row), team.order = order.of_row(row);
@@ -251,25 +265,24 @@ extern "C" __global__ void __launch_bounds__(threads)
         if (!__any_sync(whole_warp, has_row)) return;
     }
 
-    const Offset length = has_row ? pattern.length(row) : 0, size = length * (part_height * width);
+    const Offset length = has_row ? pattern.length(row) : 0, size = length * (height * width);
     const LocalOrdinal* columns = pattern.columns + (has_row ? pattern.offsets[row] : 0);
-    if (has_row) values += (rows.starts[position] - rows.first_block) * (height * width) + team.part * size;
-    Term* of_warp = fetched + (threadIdx.x - lane_index());
+    if (has_row) values += (rows.starts[position] - rows.first_block) * (height * width);
     const LocalOrdinal longest = max_lanes(LocalOrdinal(length));
     if (longest > capacity) {
         for (Offset k = lane; k < size && !resumes; k += lanes) values[k] = Scalar{};
-        team.add_terms(of_warp, RowInPlace{columns, length, values});
+        team.add_terms(fetched, RowInPlace{columns, length, values});
         return;
     }
-    const unsigned number = threadIdx.x >> lane_bits, teams = threads >> lane_bits;
-    LocalOrdinal* copy = dynamic_shared<LocalOrdinal>() + number * stride;
-    // An even number of teams keeps the sums aligned.
-    Scalar* sums = reinterpret_cast<Scalar*>(dynamic_shared<LocalOrdinal>() + teams * stride) + number * capacity * (part_height * width);
+    const unsigned number = threadIdx.x >> lane_bits, teams = team.is_wide() ? 1 : threads >> lane_bits;
+    const unsigned room = capacity * (height * width);
+    Scalar* sums = dynamic_shared<Scalar>() + number * room;
+    LocalOrdinal* copy = reinterpret_cast<LocalOrdinal*>(dynamic_shared<Scalar>() + teams * room) + number * stride;
     unsigned padded = shortest_search;
     while (padded < longest) padded *= 2;
     for (unsigned k = lane; k < padded; k += lanes) copy[k] = k < length ? columns[k] : local_skip;
     for (unsigned k = lane; k < size; k += lanes) sums[k] = resumes ? values[k] : Scalar{};
-    team.add_terms(of_warp, SharedRow{copy, unsigned(length), padded, sums});
-    __syncwarp();
+    team.add_terms(fetched, SharedRow{copy, unsigned(length), padded, sums});
+    team.synchronize();
     for (unsigned k = lane; k < size; k += lanes) values[k] = sums[k];
 }

@@ -12,7 +12,11 @@ use crate::model::*;
 pub fn register(suite: &mut Suite) {
     suite.cases(
         "matrix",
-        all_scalars![products_have_the_bits_of_a_dense_loop, a_sum_has_the_entries_of_both],
+        all_scalars![
+            products_have_the_bits_of_a_dense_loop,
+            long_rows_of_blocks_multiply,
+            a_sum_has_the_entries_of_both
+        ],
     );
     suite.cases(
         "matrix",
@@ -114,14 +118,14 @@ fn side_of_nodes(comm: &Comm, rng: &mut Rng, nodes: usize, size: u64) -> Result<
 }
 
 /// A matrix with a block for each pair of nodes that `has`.
-fn of_blocks(
+fn of_blocks<S: Scalar>(
     rng: &mut Rng,
     sides: [&Side; 2],
     device: &Device,
     has: impl Fn(u64, u64) -> bool,
-) -> Result<(Entries<f64>, CrsMatrix<f64>)> {
+) -> Result<(Entries<S>, CrsMatrix<S>)> {
     let places = sides[0].0.iter().flat_map(|&i| sides[1].0.iter().map(move |&j| (i, j)));
-    let entries: Entries<f64> = places
+    let entries: Entries<S> = places
         .filter(|&(i, j)| has(i / SPACING, j / SPACING))
         .map(|place| (place, rough(rng)))
         .collect();
@@ -129,7 +133,7 @@ fn of_blocks(
     matrix_of(open, sides[0].1.comm(), &entries, device).map(|matrix| (entries, matrix))
 }
 
-fn product(op: Op, a: &CrsMatrix<f64>, b: &CrsMatrix<f64>) -> Result<CrsMatrix<f64>> {
+fn product<S: Scalar>(op: Op, a: &CrsMatrix<S>, b: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
     let plan = MatrixProduct::new(op, a.graph(), b.graph())?;
     let mut c = CrsMatrix::zeros(plan.graph())?;
     plan.multiply(a, b, &mut c).map(|()| c)
@@ -142,7 +146,8 @@ fn blocks_change_no_bit_of_a_product(comm: &Comm, device: &Device) -> Result<()>
     for [fine, coarse] in [[3, 6], [6, 6], [3, 3], [2, 3], [2, 2], [1, 1]] {
         let (fine, coarse) =
             (&side_of_nodes(comm, rng, 7, fine)?, &side_of_nodes(comm, rng, 4, coarse)?);
-        let (of_a, a) = of_blocks(rng, [fine, fine], device, |i, j| i != 5 && (i + 2 * j) % 5 < 2)?;
+        let (of_a, a) =
+            of_blocks::<f64>(rng, [fine, fine], device, |i, j| i != 5 && (i + 2 * j) % 5 < 2)?;
         let (of_p, p) = of_blocks(rng, [fine, coarse], device, |i, j| i != 2 && (i + j) % 3 != 0)?;
         let (ap, of_ap) =
             (product(Op::Plain, &a, &p)?, dense(Op::Plain, &of_a, &of_p, [fine, fine, coarse]));
@@ -164,7 +169,8 @@ fn blocks_change_no_bit_of_a_product(comm: &Comm, device: &Device) -> Result<()>
 fn long_rows_multiply_like_short_ones(comm: &Comm, device: &Device) -> Result<()> {
     let rng = &mut Rng::with_seed(23);
     let (short, long) = (&side_of_nodes(comm, rng, 40, 1)?, &side_of_nodes(comm, rng, 1700, 1)?);
-    let (of_a, a) = of_blocks(rng, [short, short], device, |i, j| i == j || (i, j) == (1, 0))?;
+    let (of_a, a) =
+        of_blocks::<f64>(rng, [short, short], device, |i, j| i == j || (i, j) == (1, 0))?;
     let (of_b, b) =
         of_blocks(rng, [short, long], device, |i, j| i == 0 || i == j || i == 2 && j < 200)?;
     let expected = dense(Op::Plain, &of_a, &of_b, [short, short, long]);
@@ -172,6 +178,19 @@ fn long_rows_multiply_like_short_ones(comm: &Comm, device: &Device) -> Result<()
     for (a, b) in [(a, b.transpose()?.transpose()?), (in_pieces, b)] {
         assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     }
+    Ok(())
+}
+
+/// A GPU gives each row several warps here. The first row has more terms than they fetch at once,
+/// and more sums than their shared memory holds.
+fn long_rows_of_blocks_multiply<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
+    let rng = &mut Rng::with_seed(24);
+    let mut side = |nodes, size| side_of_nodes(comm, rng, nodes, size);
+    let (m, k, n) = (&side(5, 6)?, &side(67, 3)?, &side(80, 6)?);
+    let (of_a, a) = of_blocks::<S>(rng, [m, k], device, |i, j| i == 0 || j / 3 == i)?;
+    let (of_b, b) = of_blocks(rng, [k, n], device, |i, j| (i..i + 7).contains(&j) || i == 1)?;
+    let expected = dense(Op::Plain, &of_a, &of_b, [m, k, n]);
+    assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     Ok(())
 }
 

@@ -21,8 +21,8 @@ const FEWEST_LANES: usize = 4;
 /// The dynamic shared memory of a warp, which any GPU has for a block of them.
 const MOST_BYTES_OF_WARP: usize = 16 << 10;
 
-/// A team sums no more rows of a block than this, as in `multiply.cu`.
-const TALLEST_PART: usize = 3;
+/// The most lanes and dynamic shared memory of a row of blocks, as `largest_team` in `multiply.cu`.
+const WIDE_TEAM: [usize; 2] = [256, 40 << 10];
 /// As in `multiply.cu`.
 const SHORTEST_SEARCH: usize = 16;
 
@@ -99,10 +99,6 @@ impl Stretch<'_> {
     }
 }
 
-fn team_of(items: usize) -> usize {
-    items.next_power_of_two().clamp(FEWEST_LANES, WARP)
-}
-
 fn program<S: Scalar>([m, k, n]: Shape) -> Program<'static> {
     let program = kernel_file!("rows/product/multiply.cu").scalar::<S>();
     program.define("BLOCK_HEIGHT", m).define("BLOCK_DEPTH", k).define("BLOCK_WIDTH", n)
@@ -137,21 +133,22 @@ pub fn multiply<S: Scalar>(
     };
 
     // Shared memory has room for rows that are somewhat longer than the mean.
-    let [m, _, n] = factors.shape;
-    let block_bytes = m.min(TALLEST_PART) * n * size_of::<S>();
+    let [m, k, n] = factors.shape;
+    let block_bytes = m * n * size_of::<S>();
+    let [most_lanes, most_bytes] = if k > 1 { WIDE_TEAM } else { [WARP, MOST_BYTES_OF_WARP] };
     // A row's columns are padded for bisection, to at most twice their number.
-    let most = (MOST_BYTES_OF_WARP - size_of::<LocalOrdinal>())
-        / (block_bytes + 2 * size_of::<LocalOrdinal>());
+    let most =
+        (most_bytes - size_of::<LocalOrdinal>()) / (block_bytes + 2 * size_of::<LocalOrdinal>());
     let capacity = (pattern.mean_length() * 3 / 2 + 8).min(most);
     // The odd stride puts the teams' columns in different banks.
     let stride = capacity.next_power_of_two().max(SHORTEST_SEARCH) + 1;
     let team_bytes = capacity * block_bytes + stride * size_of::<LocalOrdinal>();
-    let lanes = team_of(
-        (factors.right.mean_length() * n).max((WARP * team_bytes).div_ceil(MOST_BYTES_OF_WARP)),
-    );
-    let teams = refill.rows.positions.len() * m.div_ceil(TALLEST_PART);
-    let grid = Grid::new((teams * lanes).div_ceil(THREADS), THREADS)
-        .with_shared_bytes(THREADS / lanes * team_bytes);
+    let wanted =
+        (factors.right.mean_length() * n).max((WARP * team_bytes).div_ceil(MOST_BYTES_OF_WARP));
+    let lanes = wanted.next_power_of_two().clamp(FEWEST_LANES, most_lanes);
+    let threads = lanes.max(THREADS);
+    let grid = Grid::new((refill.rows.positions.len() * lanes).div_ceil(threads), threads)
+        .with_shared_bytes(threads / lanes * team_bytes);
     let rows = 0..factors.terms.rows();
     let arguments: [&dyn KernelArg; _] = [
         &factors.view(rows.clone()),

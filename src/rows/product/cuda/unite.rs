@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{THREADS, TermsView, address, team_of};
+use super::{FEWEST_LANES, THREADS, TermsView, address};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -40,8 +40,9 @@ fn program() -> Program<'static> {
 
 pub fn unite(device: &Device, factors: &Factors) -> Result<Pattern> {
     let (terms, right) = (&factors.terms, &factors.right);
-    let lanes =
-        team_of(right.mean_length() * terms.mean_length().max(FEWEST_TERMS) / COLUMNS_OF_LANE);
+    let lanes = (right.mean_length() * terms.mean_length().max(FEWEST_TERMS) / COLUMNS_OF_LANE)
+        .next_power_of_two()
+        .clamp(FEWEST_LANES, WARP);
     let (table, rows) = (Table { lanes, slots: lanes * SLOTS_OF_LANE }, terms.rows());
     let bytes = device
         .scratch_budget()
