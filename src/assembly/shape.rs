@@ -219,6 +219,11 @@ impl Shape {
         self.end().cell
     }
 
+    /// The mean number of cells in a run.
+    pub fn mean_run(&self) -> usize {
+        self.cells() / (self.runs.len() - 1)
+    }
+
     pub fn row_count(&self) -> usize {
         self.end().row
     }
@@ -301,7 +306,7 @@ impl Shape {
     }
 
     pub fn cursor(&self) -> Cursor<'_> {
-        Cursor { shape: self, run: Extent::default(), cells: 0, rows: 0, usual_rows: 0 }
+        Cursor { shape: self, run: Extent::default(), next: 0, cells: 0, rows: 0, usual_rows: 0 }
     }
 
     pub fn bytes(&self) -> usize {
@@ -330,6 +335,8 @@ fn usual_size(values_by_size: &FxHashMap<Size, usize>) -> Size {
 pub(super) struct Cursor<'a> {
     shape: &'a Shape,
     run: Extent,
+    /// The number of the run after it.
+    next: usize,
     cells: usize,
     rows: usize,
     /// `rows` if the run has the usual size, and else zero.
@@ -339,17 +346,22 @@ pub(super) struct Cursor<'a> {
 impl Cursor<'_> {
     #[inline(always)]
     fn seek(&mut self, run: usize) {
+        self.next = run + 1;
         let (run, next) = (self.shape.runs[run], &self.shape.runs[run + 1]);
         (self.run, self.cells, self.rows) = (run, next.cell - run.cell, next.row - run.row);
         self.usual_rows = if run.size() == self.shape.usual { self.rows } else { 0 };
     }
 
-    /// The extent of a cell that is known to have this size, which may be a constant.
+    /// The extent of a cell. A `size` that the caller knows may be a constant.
     #[inline(always)]
-    pub fn extent(&mut self, cell: usize, (height, width): Size) -> Extent {
+    pub fn extent(&mut self, cell: usize, size: Option<Size>) -> Extent {
         if cell.wrapping_sub(self.run.cell) >= self.cells {
-            self.seek(self.shape.run_of_cell(cell));
+            self.seek(match &self.shape.runs[self.next..] {
+                [next, after, ..] if (next.cell..after.cell).contains(&cell) => self.next,
+                _ => self.shape.run_of_cell(cell),
+            });
         }
+        let (height, width) = size.unwrap_or(self.run.size());
         Extent { height, width, ..self.run }.after(cell - self.run.cell)
     }
 

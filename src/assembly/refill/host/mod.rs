@@ -96,20 +96,29 @@ impl<S: Scalar> Sums<'_, S> {
         let shape = &self.plan.order.sorted_shape;
         let Scratch { batch, stash } = scratch;
         stash.as_mut().map(Vec::clear);
-        for (count, positions) in shape.batches(positions, BATCH_BYTES / size_of::<S>()).enumerate()
-        {
-            let batch = match input {
-                Input::Stored(stored) => stored.map(Batch::All),
-                Input::Evaluated(evaluator) => {
-                    let spans = shape.spans(positions.clone()).only(self.into.parts());
-                    let mut values = batch.as_mut().zip(spans).map(|(values, span)| {
-                        values.resize(span.len(), S::zero());
-                        &mut values[..]
-                    });
-                    evaluator.evaluate(positions.clone(), values.reborrow());
-                    values.map(|values| Batch::InOrder(values))
+        let room = BATCH_BYTES / size_of::<S>();
+        let evaluator = match input {
+            Input::Evaluated(evaluator) => evaluator,
+            Input::Stored(stored) => {
+                // Nothing need fit a batch, so the mean size of a cell will do.
+                let step = BATCHES_PER_POLL * room * shape.cells() / shape.value_count().max(1) + 1;
+                for start in positions.clone().step_by(step) {
+                    let some = start..positions.end.min(start + step);
+                    // SAFETY: the caller's promise.
+                    unsafe { self.add_batch(some, stored.map(Batch::All), stash.as_mut()) };
+                    poll();
                 }
-            };
+                return;
+            }
+        };
+        for (count, positions) in shape.batches(positions, room).enumerate() {
+            let spans = shape.spans(positions.clone()).only(self.into.parts());
+            let mut values = batch.as_mut().zip(spans).map(|(values, span)| {
+                values.resize(span.len(), S::zero());
+                &mut values[..]
+            });
+            evaluator.evaluate(positions.clone(), values.reborrow());
+            let batch = values.map(|values| Batch::InOrder(values));
             // SAFETY: the caller's promise.
             unsafe { self.add_batch(positions, batch, stash.as_mut()) };
             if count % BATCHES_PER_POLL == 0 {

@@ -6,7 +6,6 @@ use super::lookahead::look_ahead_in_order;
 use crate::assembly::Fill;
 use crate::assembly::pair::Pair;
 use crate::assembly::plan::host::{Deferred, Plan, mark};
-use crate::assembly::shape::Size;
 use crate::device::simd::{addresses_first, one_ahead, prefetch_successors};
 use crate::device::{Buffer, Disjoint};
 use crate::graph::CrsGraph;
@@ -15,6 +14,10 @@ use crate::scalar::Scalar;
 
 /// In place of a size that is known when compiling.
 const ANY: usize = 0;
+
+/// Cells whose runs are shorter than this on average take one loop for all sizes. Such are those at a
+/// rank's border, of which it has only its own rows.
+const SHORTEST_RUN: usize = 8;
 
 /// The target of one refill. Threads write through it to the rows that the schedule gives them.
 pub(super) struct Sums<'a, S> {
@@ -75,20 +78,24 @@ impl<'a, S: Scalar> Sums<'a, S> {
     ) {
         let (block, parts) = (self.plan.block, self.into.zip(batch).zip(stash));
         if let Some(((into, mut batch), stash)) = parts.matrix {
-            for (run, (height, width)) in self.plan.order.sorted_shape.runs_in(positions.clone()) {
-                let size = (height / block, width / block);
+            let shape = &self.plan.order.sorted_shape;
+            let is_mixed = shape.mean_run() < SHORTEST_RUN;
+            let runs = shape.runs_in(positions.clone()).map(|(run, size)| (run, Some(size)));
+            let all = is_mixed.then(|| (positions.clone(), None));
+            for (run, size) in all.into_iter().chain(runs.take_while(|_| !is_mixed)) {
+                let size = size.map(|(height, width)| (height / block, width / block));
                 let add = match (size, block) {
-                    ((3, 3), 1) => Self::add_matrices::<3, 1>,
-                    ((4, 4), 1) => Self::add_matrices::<4, 1>,
-                    ((8, 8), 1) => Self::add_matrices::<8, 1>,
-                    ((4, 4), 3) => Self::add_matrices::<4, 3>,
-                    ((8, 8), 3) => Self::add_matrices::<8, 3>,
+                    (Some((3, 3)), 1) => Self::add_matrices::<3, 1>,
+                    (Some((4, 4)), 1) => Self::add_matrices::<4, 1>,
+                    (Some((8, 8)), 1) => Self::add_matrices::<8, 1>,
+                    (Some((4, 4)), 3) => Self::add_matrices::<4, 3>,
+                    (Some((8, 8)), 3) => Self::add_matrices::<8, 3>,
                     (_, 1) => Self::add_matrices::<ANY, 1>,
                     (_, 2) => Self::add_matrices::<ANY, 2>,
                     (_, 3) => Self::add_matrices::<ANY, 3>,
                     _ => Self::add_matrices::<ANY, ANY>,
                 };
-                batch = add(self, into, run, size, batch, stash);
+                batch = add(self, into, run, size.is_some(), batch, stash);
             }
         }
         if let Some(((into, batch), stash)) = parts.vector {
@@ -96,13 +103,13 @@ impl<'a, S: Scalar> Sums<'a, S> {
         }
     }
 
-    /// The hot loop, for a run of cells of one `size` in blocks. Unless they are `ANY`, `SIZE` is
-    /// their height and width, and `BLOCK` the block's. It returns the rest of the batch.
+    /// The hot loop, for cells that `have_one_size` or not. Unless they are `ANY`, `SIZE` is their
+    /// height and width in blocks, and `BLOCK` the block's. It returns the rest of the batch.
     fn add_matrices<'b, const SIZE: usize, const BLOCK: usize>(
         &self,
         into: Disjoint<'_, S>,
         positions: Range<usize>,
-        size: Size,
+        have_one_size: bool,
         mut batch: Batch<'b, S>,
         stash: &mut Vec<S>,
     ) -> Batch<'b, S> {
@@ -112,17 +119,19 @@ impl<'a, S: Scalar> Sums<'a, S> {
             (plan.rows.on_host(), &plan.marks[..], &plan.slots.narrow[..]);
         let (offsets, zeroing) = (self.offsets, self.zeroing);
         let block = if BLOCK == ANY { plan.block } else { BLOCK };
-        let (height, width) = if SIZE == ANY { size } else { (SIZE, SIZE) };
-        let row_len = width * block * block;
-        // Cells that lie in order are looked up once for all.
-        let stretch = if cells.is_some() || plan.is_scattered { 1 } else { positions.len() };
-        let (cell_len, mut position) = (height * row_len, positions.start);
+        // Cells of one size that lie in order are looked up once for all.
+        let is_one_stretch = have_one_size && cells.is_none() && !plan.is_scattered;
+        let stretch = if is_one_stretch { positions.len() } else { 1 };
+        let mut position = positions.start;
         while position < positions.end {
             if plan.is_scattered {
                 plan.look_ahead(position, offsets, into);
             }
-            let first = cursor
-                .extent(cells.map_or(position, |cells| cells[position] as usize), (height, width));
+            let number = cells.map_or(position, |cells| cells[position] as usize);
+            let first = cursor.extent(number, (SIZE != ANY).then_some((SIZE, SIZE)));
+            let (height, width) = first.size();
+            let row_len = width * block * block;
+            let cell_len = height * row_len;
             let all_values = batch.take(first.value * block * block, stretch * cell_len);
             position += stretch;
             for k in 0..stretch {
