@@ -224,6 +224,11 @@ impl Shape {
         self.cells() / (self.runs.len() - 1)
     }
 
+    /// The width of every cell, if they are the same.
+    pub fn uniform_width(&self) -> Option<usize> {
+        (self.value_count() == self.row_count() * self.largest.1).then_some(self.largest.1)
+    }
+
     pub fn row_count(&self) -> usize {
         self.end().row
     }

@@ -80,22 +80,24 @@ impl<'a, S: Scalar> Sums<'a, S> {
         if let Some(((into, mut batch), stash)) = parts.matrix {
             let shape = &self.plan.order.sorted_shape;
             let is_mixed = shape.mean_run() < SHORTEST_RUN;
-            let runs = shape.runs_in(positions.clone()).map(|(run, size)| (run, Some(size)));
-            let all = is_mixed.then(|| (positions.clone(), None));
-            for (run, size) in all.into_iter().chain(runs.take_while(|_| !is_mixed)) {
-                let size = size.map(|(height, width)| (height / block, width / block));
-                let add = match (size, block) {
-                    (Some((3, 3)), 1) => Self::add_matrices::<3, 1>,
-                    (Some((4, 4)), 1) => Self::add_matrices::<4, 1>,
-                    (Some((8, 8)), 1) => Self::add_matrices::<8, 1>,
-                    (Some((4, 4)), 3) => Self::add_matrices::<4, 3>,
-                    (Some((8, 8)), 3) => Self::add_matrices::<8, 3>,
-                    (_, 1) => Self::add_matrices::<ANY, 1>,
-                    (_, 2) => Self::add_matrices::<ANY, 2>,
-                    (_, 3) => Self::add_matrices::<ANY, 3>,
-                    _ => Self::add_matrices::<ANY, ANY>,
+            let runs = shape.runs_in(positions.clone()).take_while(|_| !is_mixed);
+            let all =
+                is_mixed.then(|| (positions.clone(), (ANY, shape.uniform_width().unwrap_or(ANY))));
+            for (run, (height, width)) in runs.chain(all) {
+                let add = match (height / block, width / block, block) {
+                    (3, 3, 1) => Self::add_matrices::<3, 3, 1>,
+                    (4, 4, 1) => Self::add_matrices::<4, 4, 1>,
+                    (8, 8, 1) => Self::add_matrices::<8, 8, 1>,
+                    (4, 4, 3) => Self::add_matrices::<4, 4, 3>,
+                    (8, 8, 3) => Self::add_matrices::<8, 8, 3>,
+                    (_, 4, 1) => Self::add_matrices::<ANY, 4, 1>,
+                    (_, 8, 1) => Self::add_matrices::<ANY, 8, 1>,
+                    (.., 1) => Self::add_matrices::<ANY, ANY, 1>,
+                    (.., 2) => Self::add_matrices::<ANY, ANY, 2>,
+                    (.., 3) => Self::add_matrices::<ANY, ANY, 3>,
+                    _ => Self::add_matrices::<ANY, ANY, ANY>,
                 };
-                batch = add(self, into, run, size.is_some(), batch, stash);
+                batch = add(self, into, run, !is_mixed, batch, stash);
             }
         }
         if let Some(((into, batch), stash)) = parts.vector {
@@ -103,9 +105,9 @@ impl<'a, S: Scalar> Sums<'a, S> {
         }
     }
 
-    /// The hot loop, for cells that `have_one_size` or not. Unless they are `ANY`, `SIZE` is their
-    /// height and width in blocks, and `BLOCK` the block's. It returns the rest of the batch.
-    fn add_matrices<'b, const SIZE: usize, const BLOCK: usize>(
+    /// The hot loop, for cells that `have_one_size` or not. Unless they are `ANY`, `HEIGHT` and
+    /// `WIDTH` are their size in blocks, and `BLOCK` the block's. It returns the rest of the batch.
+    fn add_matrices<'b, const HEIGHT: usize, const WIDTH: usize, const BLOCK: usize>(
         &self,
         into: Disjoint<'_, S>,
         positions: Range<usize>,
@@ -128,8 +130,8 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 plan.look_ahead(position, offsets, into);
             }
             let number = cells.map_or(position, |cells| cells[position] as usize);
-            let first = cursor.extent(number, (SIZE != ANY).then_some((SIZE, SIZE)));
-            let (height, width) = first.size();
+            let first = cursor.extent(number, (HEIGHT != ANY).then_some((HEIGHT, WIDTH)));
+            let (height, width) = (first.height, if WIDTH == ANY { first.width } else { WIDTH });
             let row_len = width * block * block;
             let cell_len = height * row_len;
             let all_values = batch.take(first.value * block * block, stretch * cell_len);
@@ -151,7 +153,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 }
                 let special = marks.iter().fold(0, |special, marks| special | (marks ^ mark::USED));
                 if special & !mark::FIRST != 0 {
-                    self.add_odd_cell::<SIZE, BLOCK>(into, cell.rows(), slots, values, stash);
+                    self.add_odd_cell::<WIDTH, BLOCK>(into, cell.rows(), slots, values, stash);
                     continue;
                 }
                 // SAFETY: a used cell row's row exists.
@@ -175,13 +177,13 @@ impl<'a, S: Scalar> Sums<'a, S> {
                 one_ahead(
                     height,
                     #[inline(always)]
-                    |i| (offset(rows[i] as usize), slots_of(i).first_chunk::<SIZE>().copied()),
+                    |i| (offset(rows[i] as usize), slots_of(i).first_chunk::<WIDTH>().copied()),
                     // SAFETY: the cell has this row. The slots are the row's, and none is skipped.
                     #[inline(always)]
                     |i, (start, copied)| unsafe {
                         let values = values.get_unchecked(i * row_len..(i + 1) * row_len);
                         let slots = match &copied {
-                            Some(copied) if SIZE != ANY => copied,
+                            Some(copied) if WIDTH != ANY => copied,
                             _ => slots_of(i),
                         };
                         prefetch_successors(values);
@@ -195,7 +197,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
 
     /// Adds a cell that has a skipped, partial, wide or deferred row.
     #[inline(never)]
-    fn add_odd_cell<const SIZE: usize, const BLOCK: usize>(
+    fn add_odd_cell<const WIDTH: usize, const BLOCK: usize>(
         &self,
         into: Disjoint<'_, S>,
         cell_rows: Range<usize>,
@@ -204,7 +206,7 @@ impl<'a, S: Scalar> Sums<'a, S> {
         stash: &mut Vec<S>,
     ) {
         let (plan, block) = (self.plan, if BLOCK == ANY { self.plan.block } else { BLOCK });
-        let width = if SIZE == ANY { slots.len() / cell_rows.len() } else { SIZE };
+        let width = if WIDTH == ANY { slots.len() / cell_rows.len() } else { WIDTH };
         let len = width * block * block;
         prefetch_successors(values);
         for (i, cell_row) in cell_rows.enumerate() {
