@@ -5,17 +5,15 @@ use sparsemble::{
     Vector, run_in_process,
 };
 
-use crate::harness::{Need, Suite, bytes_allocated};
+use crate::harness::{Need, Suite, bytes_allocated, most_in_process_ranks};
 
 pub fn register(suite: &mut Suite) {
     for (name, needs) in [("host", &[][..]), ("cuda", &[Need::Gpu])] {
         let open = if name == "cuda" { Device::cuda } else { Device::host };
         let test = move |count, master: fn(u64) -> u64| {
             move || {
-                drop(
-                    run_in_process(2, |comm| is_not_quadratic(comm, &open(comm)?, count, master))
-                        .unwrap(),
-                )
+                let check = |comm: &Comm| is_not_quadratic(comm, &open(comm)?, count, master);
+                run_in_process(most_in_process_ranks().min(2), check).unwrap();
             }
         };
         suite.test(

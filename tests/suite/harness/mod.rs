@@ -199,7 +199,7 @@ fn print_slowest() {
 }
 
 /// `SPARSEMBLE_MOST_RANKS` lowers it, for slow tools and those that cannot follow several threads.
-fn most_in_process_ranks() -> usize {
+pub fn most_in_process_ranks() -> usize {
     env::var("SPARSEMBLE_MOST_RANKS").map_or(usize::MAX, |most| most.parse().expect("a count"))
 }
 
