@@ -19,6 +19,9 @@ use crate::scalar::Scalar;
 /// to take.
 const PIECES_OF_SHARE: usize = 16;
 
+/// Terms that are looked up before any is added, unless the row has more columns.
+const FOUND_AT_ONCE: usize = 256;
+
 pub fn multiply<S: Scalar>(
     device: &Device,
     factors: &Factors,
@@ -63,7 +66,7 @@ impl<'a, S: Scalar> Product<'a, S> {
         let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
         let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
         let height = factors.terms.rows();
-        let lies_apart = factors.transposed.is_some() || refill.window.is_some();
+        let mut found = Vec::new();
         vectorized(
             #[inline(always)]
             || {
@@ -73,38 +76,50 @@ impl<'a, S: Scalar> Product<'a, S> {
                         continue;
                     }
                     let order = factors.order.as_ref().map_or(&[][..], |order| order.of_row(row));
-                    let (columns, steps) = (pattern.row(row), self.steps(row, order));
+                    let columns = pattern.row(row);
                     let start = (starts[position] - starts[positions.start]) as usize;
                     let values = &mut values[start * size..][..columns.len() * size];
                     if !refill.resumes() {
                         values.fill(S::zero());
                     }
-                    match order.is_empty() && self.is_all_here(row) {
-                        _ if steps.is_empty() => {}
-                        true => {
-                            let term = self.stored_terms(Sums::BLOCK, factors.terms.span(row));
-                            sums.add(columns, values, steps.len(), term)
-                        }
-                        false => {
-                            let (term, first) = (self.terms(Sums::BLOCK, row), steps.start);
-                            // The terms of a transposed row lie far apart, and a short loop has
-                            // more of their loads in flight than the sums would.
-                            for k in if lies_apart { steps.clone() } else { 0..0 } {
-                                term(slot_at(order, k)).prefetch();
-                            }
-                            sums.add(
-                                columns,
-                                values,
-                                steps.len(),
-                                #[inline(always)]
-                                |k| term(slot_at(order, first + k)),
-                            )
-                        }
+                    if order.is_empty() && self.is_all_here(row) {
+                        let span = factors.terms.span(row);
+                        sums.add(columns, values, span.len(), self.stored_terms(Sums::BLOCK, span));
+                    } else if let steps = self.steps(row, order)
+                        && !steps.is_empty()
+                    {
+                        self.add_scattered(row, order, steps, &mut found, &mut sums, values);
                     }
                 }
             },
         );
         Ok(())
+    }
+
+    /// Adds some steps of any row. Their terms lie far apart, and a short loop that has `found`
+    /// them has more of their loads in flight than the sums would.
+    #[inline(never)]
+    fn add_scattered<Sums: RowSums<S>>(
+        &self,
+        row: usize,
+        order: &[LocalOrdinal],
+        steps: Range<usize>,
+        found: &mut Vec<Term<'a, S>>,
+        sums: &mut Sums,
+        values: &mut [S],
+    ) {
+        let (term, columns) = (self.terms(Sums::BLOCK, row), self.pattern.row(row));
+        let most = columns.len().max(FOUND_AT_ONCE);
+        for first in steps.clone().step_by(most) {
+            let some = (first..steps.end.min(first + most)).map(|step| term(slot_at(order, step)));
+            found.clear();
+            found.extend(some.inspect(Term::prefetch));
+            let found = &found[..];
+            vectorized(
+                #[inline(always)]
+                || sums.add(columns, values, found.len(), |k| found[k]),
+            );
+        }
     }
 
     /// Whether a row's terms are those of a stored left row, and of right rows that this rank holds.

@@ -9,6 +9,7 @@ use crate::rows::product::{Factors, SHAPES};
 use crate::scalar::Scalar;
 
 /// A left block, and the right row that it multiplies. The slices go on past their parts.
+#[derive(Clone, Copy)]
 pub struct Term<'a, S> {
     pub left: &'a [S],
     /// The distances in `left` between rows and between columns.
