@@ -66,8 +66,9 @@ fn dense<S: Scalar>(op: Op, a: &Entries<S>, b: &Entries<S>, sides: [&Side; 3]) -
 
 fn products_have_the_bits_of_a_dense_loop<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     let rng = &mut Rng::with_seed(20);
-    // The second has rows longer than a warp, and the next two have empty ones. In the last two, a
-    // row's terms overflow the host's batch, with right rows of one run and of several.
+    // The second has rows longer than a warp, and the next two have empty ones. In the two after, a
+    // row's terms overflow the host's batch, with right rows of one run and of several. The last has
+    // more terms than the host looks up at once.
     for ([m, k, n], [in_a, in_b], ascends) in [
         ([11, 17, 7], [70, 40], true),
         ([5, 9, 60], [30, 600], false),
@@ -75,6 +76,7 @@ fn products_have_the_bits_of_a_dense_loop<S: Scalar>(comm: &Comm, device: &Devic
         ([3, 2, 1], [4, 0], true),
         ([2, 150, 12], [600, 1000], true),
         ([2, 50, 60], [150, 1500], false),
+        ([1, 300, 3], [1500, 600], false),
     ] {
         let mut side = |count| side(comm, rng, count, ascends);
         let (m, k, n) = (&side(m)?, &side(k)?, &side(n)?);

@@ -280,7 +280,9 @@ fn memory_stays_below_two_matrices() {
             size_of_val(&*graph.offsets().host()?) + size_of_val(&*graph.columns().host()?);
         updated.map(|()| peak as f64 / (pattern + size_of_val(&*values)) as f64)
     };
-    for ranks in [1, 2] {
+    // The plans are mostly ordinals, and with wide ones the manual promises this for one rank only.
+    let most_ranks = if cfg!(feature = "local-ordinal-64") { 1 } else { 2 };
+    for ranks in 1..=most_ranks {
         // A message counts for its sender's thread until the end, so only the mean is right.
         let of_ranks = sparsemble::run_in_process(ranks, measure).unwrap();
         let matrices = of_ranks.iter().sum::<f64>() / ranks as f64;
