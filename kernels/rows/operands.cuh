@@ -6,19 +6,37 @@
 
 constexpr int sums_per_row = 4;
 
-// As in `rows::order`.
-enum Form { ascending, shifted, listed };
+// As `Rows` and `Interior` in Rust. The first two forms leave out the rows with a ghost.
+enum Form { ascending, shifted, border, listed };
+__device__ constexpr bool is_interior(Form form) { return form == ascending || form == shifted; }
+
 constexpr Offset received = ~Offset(0);
 
+// Where a border row is stored, and its slots by global column.
+struct BorderRow {
+    Offset start;
+    const LocalOrdinal* slots;
+};
+
 struct Matrix {
+    // A border has the stored columns, but offsets that count only its own rows.
     Pattern pattern;
     const Scalar* __restrict__ values;
-    // Depending on the form: the first column of each block, the shifts, or the positions of the values.
+    // Depending on the form: the first column of each block, the shifts, a border's orders, or the positions
+    // of the values.
     const void* order;
-    // The row of `y` for each listed row, or null.
+    // The row of `y` for each border or listed row.
     const LocalOrdinal* __restrict__ listed_rows;
     Offset longest;
     unsigned has_ghosts, is_conjugate;
+    // Only for a border.
+    const Offset* stored_offsets;
+    const LocalOrdinal* order_numbers;
+    const Offset* order_offsets;
+
+    __device__ __forceinline__ BorderRow border_row(Offset row) const {
+        return {stored_offsets[listed_rows[row]], static_cast<const LocalOrdinal*>(order) + order_offsets[order_numbers[row]]};
+    }
 };
 
 // The owned values lie column after column, and the ghosts with their columns interleaved.
@@ -44,7 +62,7 @@ struct Output {
     }
 };
 
-static_assert(sizeof(Matrix) == 64, "`Matrix` must match `MatrixArgument` in Rust");
+static_assert(sizeof(Matrix) == 88, "`Matrix` must match `MatrixArgument` in Rust");
 static_assert(sizeof(Input) == 32, "`Input` must match `InputArgument` in Rust");
 static_assert(sizeof(Output) == 24, "`Output` must match `OutputArgument` in Rust");
 

@@ -17,12 +17,14 @@ struct Entries {
     bool is_received;
 };
 
-// The entries that come `k`th in the sums of the rows from `start` on, which have this `length`.
+// The entries that come `k`th in the sums of the rows from `start` on, which have this `length`. Only a
+// border has `slots`.
 template <Form form, int size>
-__device__ __forceinline__ Entries<size> load_entries(const Matrix& matrix, Offset start, LocalOrdinal length, LocalOrdinal k) {
+__device__ __forceinline__ Entries<size> load_entries(const Matrix& matrix, Offset start, const LocalOrdinal* slots, LocalOrdinal length,
+                                                      LocalOrdinal k) {
     Entries<size> entries{local_skip};
     if (k >= length) return entries;
-    Offset place = start + k;
+    Offset place = start + (form == border ? load_constant(slots + k) : k);
     if constexpr (form == shifted) place += load_constant(static_cast<const short*>(matrix.order) + place);
     if constexpr (size == 1) entries.column = load_constant(matrix.pattern.columns + place);
     else entries.column = load_constant(static_cast<const LocalOrdinal*>(matrix.order) + start / (size * size) + k / size) + k % size;
@@ -48,8 +50,9 @@ __device__ __forceinline__ void multiply_columns(const Matrix& matrix, Scalar al
     const Offset start = matrix.pattern.offsets[lesser(first_row, rows)], end = matrix.pattern.offsets[lesser(first_row + 1, rows)];
 
     bool is_own = first_row < rows && end - start <= matrix.longest;
-    if (form != listed && matrix.has_ghosts && start < end) is_own &= matrix.pattern.columns[end - 1] < x.first_ghost;
+    if (is_interior(form) && matrix.has_ghosts && start < end) is_own &= matrix.pattern.columns[end - 1] < x.first_ghost;
     const LocalOrdinal length = is_own ? end - start : 0;
+    const BorderRow stored = form == border && is_own ? matrix.border_row(first_row) : BorderRow{start};
 
     // A node's values take many steps to load, and so are asked for at once.
     if constexpr (size > 1) {
@@ -63,14 +66,16 @@ __device__ __forceinline__ void multiply_columns(const Matrix& matrix, Scalar al
     for (Offset first = lane; first < length; first += depth * sums_per_row) {
         Entries<size> steps[depth];
 #pragma unroll
-        for (int step = 0; step < depth; ++step) steps[step] = load_entries<form, size>(matrix, start, length, lesser(first + step * sums_per_row, Offset(length)));
+        for (int step = 0; step < depth; ++step) {
+            steps[step] = load_entries<form, size>(matrix, stored.start, stored.slots, length, lesser(first + step * sums_per_row, Offset(length)));
+        }
 #pragma unroll
         for (const Entries<size>& entries : steps) {
 #pragma unroll
             for (int column = 0; column < columns_of_group; ++column) {
                 Scalar factor = 0;
                 if (entries.column != local_skip && column < columns) {
-                    factor = form == listed ? x.at(entries.column, first_column + column) : x.owned_at(entries.column, first_column + column);
+                    factor = is_interior(form) ? x.owned_at(entries.column, first_column + column) : x.at(entries.column, first_column + column);
                 }
 #pragma unroll
                 for (int row = 0; row < size; ++row) {
@@ -90,7 +95,7 @@ __device__ __forceinline__ void multiply_columns(const Matrix& matrix, Scalar al
             const Scalar sum = join_sums<sums_per_row>(sums[row][column]);
             if (column == lane) own = sum;
         }
-        if (is_own && lane < columns) y.store(form == listed ? matrix.listed_rows[first_row] : first_row + row, first_column + lane, alpha, own, beta);
+        if (is_own && lane < columns) y.store(is_interior(form) ? first_row + row : matrix.listed_rows[first_row], first_column + lane, alpha, own, beta);
     }
 }
 
@@ -103,6 +108,7 @@ __device__ __forceinline__ void multiply_columns(const Matrix& matrix, Scalar al
 
 PRODUCT(ascending_rows, ascending, 1, 4, 4)
 PRODUCT(shifted_rows, shifted, 1, 4, 4)
+PRODUCT(border_rows, border, 1, 2, 4)
 PRODUCT(listed_rows, listed, 1, 2, 4)
 PRODUCT(nodes_of_2, ascending, 2, 3, 3)
 PRODUCT(nodes_of_3, ascending, 3, 4, 2)

@@ -37,12 +37,29 @@ struct Step {
         }
     }
 
-    // Only listed rows have ghosts.
+    // The same for a border, whose rows lie apart. The entries of this thread's row end at `end`, and
+    // its `slots` are given as if the row began with the step.
+    __device__ __forceinline__ Step(const Matrix& matrix, BorderRow row, int end, int count) {
+        Offset places[entries_per_lane];
+#pragma unroll
+        for (int k = 0; k < entries_per_lane; ++k) {
+            const int entry = k * warp_size + threadIdx.x % warp_size, owner = first_lane_above(end, entry);
+            const auto* slots = reinterpret_cast<const LocalOrdinal*>(from_lane<warp_size>(reinterpret_cast<Offset>(row.slots), owner));
+            places[k] = from_lane<warp_size>(row.start, owner) + (entry < count ? load_constant(slots + entry) : 0);
+        }
+#pragma unroll
+        for (int k = 0; k < entries_per_lane; ++k) {
+            const bool exists = k * warp_size + threadIdx.x % warp_size < count;
+            columns[k] = exists ? load_constant(matrix.pattern.columns + places[k]) : local_skip;
+            values[k] = exists ? load_constant(matrix.values + places[k]) : Scalar(0);
+        }
+    }
+
     __device__ __forceinline__ void store_terms(const Input& x, Scalar* terms) const {
         Scalar factors[entries_per_lane];
 #pragma unroll
         for (int k = 0; k < entries_per_lane; ++k) {
-            if constexpr (form == listed) factors[k] = columns[k] != local_skip ? x.at(columns[k], 0) : Scalar(0);
+            if constexpr (!is_interior(form)) factors[k] = columns[k] != local_skip ? x.at(columns[k], 0) : Scalar(0);
             else factors[k] = columns[k] < LocalOrdinal(x.first_ghost) ? x.owned_at(columns[k], 0) : Scalar(0);
         }
 #pragma unroll
@@ -78,12 +95,20 @@ __device__ __forceinline__ void multiply_rows(const Matrix& matrix, unsigned row
     const Offset start = matrix.pattern.offsets[lesser(row, end_row)], end = matrix.pattern.offsets[lesser(row + 1, end_row)];
 
     bool stores = row < end_row && lane == 0 && (form != shifted || end - start <= matrix.longest);
-    if (form != listed && matrix.has_ghosts && stores && start < end) stores = matrix.pattern.columns[end - 1] < x.first_ghost;
+    if (is_interior(form) && matrix.has_ghosts && stores && start < end) stores = matrix.pattern.columns[end - 1] < x.first_ghost;
+
+    const BorderRow stored = form == border && row < end_row ? matrix.border_row(row) : BorderRow{};
 
     Scalar sums[sums_per_row / lanes] = {};
     const Offset end_of_list = from_lane<warp_size>(end, warp_size - 1);
     for (Offset first = from_lane<warp_size>(start, 0); first < end_of_list; first += entries_per_step) {
-        Step<form>(matrix, first, place_in_step(end_of_list, first, entries_per_step)).store_terms(x, terms);
+        const int count = place_in_step(end_of_list, first, entries_per_step);
+        if constexpr (form == border) {
+            const BorderRow from_step{stored.start, stored.slots + (long long)(first - start)};
+            Step<form>(matrix, from_step, place_in_step(end, first, entries_per_step), count).store_terms(x, terms);
+        } else {
+            Step<form>(matrix, first, count).store_terms(x, terms);
+        }
         __syncwarp();
         const int from = place_in_step(start, first, entries_per_step), to = place_in_step(end, first, entries_per_step);
 #pragma unroll
@@ -93,7 +118,7 @@ __device__ __forceinline__ void multiply_rows(const Matrix& matrix, unsigned row
     if constexpr (lanes == 1) sums[0] = add(add(sums[0], sums[2]), add(sums[1], sums[3]));
     if constexpr (lanes == 2) sums[0] = add(sums[0], sums[1]);
     const Scalar sum = join_sums<lanes>(sums[0]);
-    if (stores) y.store(form == listed ? matrix.listed_rows[row] : row, 0, alpha, sum, beta);
+    if (stores) y.store(is_interior(form) ? row : matrix.listed_rows[row], 0, alpha, sum, beta);
 }
 
 // The same for a pattern of blocks. A team of threads owns the `size` rows of a node, and
@@ -162,6 +187,8 @@ PRODUCT(ascending_short, 5, (multiply_rows<ascending, 2>(matrix, warp_size / 2, 
 PRODUCT(ascending_long, 5, (multiply_rows<ascending, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(shifted_short, 4, (multiply_rows<shifted, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(shifted_long, 4, (multiply_rows<shifted, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
+PRODUCT(border_short, 4, (multiply_rows<border, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
+PRODUCT(border_long, 4, (multiply_rows<border, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(listed_short, 4, (multiply_rows<listed, 2>(matrix, warp_size / 2, alpha, x, beta, y)))
 PRODUCT(listed_long, 4, (multiply_rows<listed, 4>(matrix, rows_of_warp, alpha, x, beta, y)))
 PRODUCT(nodes_of_2, 6, (multiply_nodes<2, 8>(matrix, alpha, x, beta, y)))

@@ -54,6 +54,10 @@ impl Route {
         Self { comm: self.comm.clone(), id: !self.id, sends, receives }
     }
 
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
     pub fn outgoing_len(&self) -> usize {
         self.sends.iter().map(|&(_, count)| count).sum()
     }

@@ -70,6 +70,18 @@ impl Link {
         self.spares.clear();
     }
 
+    /// Sends the `width` values per item that `pack` makes, and waits for those that come. All ranks
+    /// fail if one does. Collective.
+    pub fn exchange<T: Pod + Send>(
+        &self,
+        width: usize,
+        pack: impl FnOnce(&mut Buffer<T>) -> Result<()>,
+    ) -> Result<Lease<Channel<T>>> {
+        let (comm, channel) = (self.route.comm(), self.channel(width));
+        let packed = channel.and_then(|mut channel| pack(&mut channel.outgoing).map(|()| channel));
+        comm.agree(self.send(comm.agree(packed)?).finish())
+    }
+
     /// Starts sending `channel.outgoing`. Even if the GPU fails the messages go out, so that no
     /// neighbour is left waiting; the error comes from [`Transfer::finish`]. Collective.
     pub fn send<T: Pod + Send>(&self, channel: Lease<Channel<T>>) -> Transfer<T> {

@@ -19,6 +19,13 @@ pub(crate) fn reserved_vec<T>(capacity: usize) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// Appends to a vector that may grow large.
+pub(crate) fn append<T: Copy>(items: &mut Vec<T>, more: &[T]) -> Result<()> {
+    items.try_reserve(more.len()).map_err(|_| out_of_host_memory::<T>(items.len() + more.len()))?;
+    items.extend_from_slice(more);
+    Ok(())
+}
+
 fn out_of_host_memory<T>(len: usize) -> Error {
     error!(
         OutOfMemory,

@@ -20,7 +20,7 @@ pub use buffer::Buffer;
 pub(crate) use back_ends::back_ends;
 pub(crate) use channel::{Channel, Link, Transfer};
 use cuda::Gpu;
-pub(crate) use host_memory::{reserved_vec, zeroed_vec};
+pub(crate) use host_memory::{append, reserved_vec, zeroed_vec};
 use node::NodeShare;
 pub(crate) use spares::{Lease, Spares};
 pub(crate) use threads::{Disjoint, Threads};

@@ -61,7 +61,7 @@ struct GraphData {
     /// The rows that have a ghost column.
     ghost_rows: Buffer<LocalOrdinal>,
     diagonal: OnceLock<Buffer<LocalOrdinal>>,
-    row_order: OnceLock<RowOrder>,
+    row_order: OnceLock<Arc<RowOrder>>,
     transposed: OnceLock<Transposed>,
     shared_rows: OnceLock<SharedRows>,
 }
@@ -236,10 +236,10 @@ impl CrsGraph {
     }
 
     /// The plan of products.
-    pub(crate) fn row_order(&self) -> Result<&RowOrder> {
+    pub(crate) fn row_order(&self) -> Result<&Arc<RowOrder>> {
         cached(&self.0.row_order, || {
             let columns = (self.column_map().id_list(), self.domain_map().len());
-            RowOrder::new(self.device(), self.pattern(), columns, &self.0.ghost_rows)
+            RowOrder::new(self.device(), self.pattern(), columns, &self.0.ghost_rows).map(Arc::new)
         })
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::NodeGraph;
-use crate::comm::{Comm, Route};
+use crate::comm::Route;
 use crate::device::{Buffer, Channel, Device, Lease, Link};
 use crate::error::Result;
 use crate::map::Direction;
@@ -39,8 +39,8 @@ impl Excerpt {
 
 /// The way of the values of the rows that travel. They arrive as compressed rows hold them.
 pub(crate) struct Shipment {
-    /// The values to send, unless they are never [fetched](Self::fetch).
-    pub entries: Option<Buffer<Offset>>,
+    /// Where each run of values to send is stored, and where it starts in the messages.
+    runs: [Buffer<Offset>; 2],
     /// Its items are blocks.
     pub link: Link,
     block_size: usize,
@@ -50,23 +50,12 @@ impl Shipment {
     /// Sends some of `values`, and waits for those that come. Collective.
     pub fn fetch<S: Scalar>(
         &self,
-        comm: &Comm,
         device: &Device,
         values: &Buffer<S>,
     ) -> Result<Lease<Channel<S>>> {
-        let entries = self.entries.as_ref().expect("its values are stored");
-        self.exchange(comm, |outgoing| product::pick(device, values, entries, outgoing))
-    }
-
-    /// The same for values that `pack` makes. Collective.
-    pub fn exchange<S: Scalar>(
-        &self,
-        comm: &Comm,
-        pack: impl FnOnce(&mut Buffer<S>) -> Result<()>,
-    ) -> Result<Lease<Channel<S>>> {
-        let channel = self.link.channel(self.block_size);
-        let packed = channel.and_then(|mut channel| pack(&mut channel.outgoing).map(|()| channel));
-        comm.agree(self.link.send(comm.agree(packed)?).finish())
+        let [origins, starts] = &self.runs;
+        let pick = |outgoing: &mut _| product::pick(device, values, origins, starts, outgoing);
+        self.link.exchange(self.block_size, pick)
     }
 }
 
@@ -77,8 +66,8 @@ pub(crate) struct Arrivals {
     pub lengths: Vec<Offset>,
     pub columns: Vec<GlobalOrdinal>,
     pub shipment: Shipment,
-    /// The rows that this rank has sent, or sent pieces of.
-    pub sent: Vec<LocalOrdinal>,
+    /// The rows that this rank has sent, or sent pieces of, each after its destination.
+    pub sent: Vec<(usize, LocalOrdinal)>,
 }
 
 /// Some entries of a row of an [`Excerpt`], and the rank that they go to.
@@ -147,27 +136,34 @@ impl Arrivals {
         pieces: &[Piece],
     ) -> Result<Self> {
         let (comm, [height, width]) = (graph.row_map.comm(), graph.block);
-        let (mut heads, mut columns, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let head = |piece: &Piece| [graph.row_id(rows[piece.row]), piece.slots.len() as u64];
+        let heads = Route::new(comm, pieces.iter().map(|piece| (piece.rank, 1)))
+            .deliver(&Vec::from_iter(pieces.iter().map(head)));
+        let route = Route::new(comm, pieces.iter().map(|piece| (piece.rank, piece.slots.len())));
+        let mut columns = Vec::with_capacity(route.outgoing_len());
+        let (mut origins, mut starts, mut sent, mut end) = (Vec::new(), Vec::new(), 0, None);
         for Piece { row, slots, .. } in pieces {
             let (start, whole) = (excerpt.starts[*row] as usize, excerpt.pattern.row(*row));
-            heads.push([graph.row_id(rows[*row]), slots.len() as u64]);
             columns.extend(whole[slots.clone()].iter().map(|&node| graph.column_id(node)));
             for first in (0..height).map(|i| start * height + i * whole.len()) {
                 let values = (first + slots.start) * width..(first + slots.end) * width;
-                entries.extend(values.map(|entry| entry as Offset));
+                if end.replace(values.end) != Some(values.start) {
+                    origins.push(values.start as Offset);
+                    starts.push(sent);
+                }
+                sent += values.len() as Offset;
             }
         }
-        let heads = Route::new(comm, pieces.iter().map(|piece| (piece.rank, 1))).deliver(&heads);
-        let route = Route::new(comm, pieces.iter().map(|piece| (piece.rank, piece.slots.len())));
-        let columns = route.deliver(&columns);
+        starts.push(sent);
+        let columns = route.deliver(&{ columns });
         let count = graph.row_map.len() + heads.len() * height;
-        let entries = check_local_count(count, "rows with those of other ranks", comm.rank())
-            .and_then(|()| Buffer::from_vec(entries, &graph.device));
+        let store = |items: &[Offset]| Buffer::from_slice(items, &graph.device);
+        let runs = check_local_count(count, "rows with those of other ranks", comm.rank())
+            .and_then(|()| Ok([store(&origins)?, store(&starts)?]));
         let link = Link::new(route, &graph.device);
-        let shipment =
-            Shipment { entries: Some(comm.agree(entries)?), link, block_size: height * width };
+        let shipment = Shipment { runs: comm.agree(runs)?, link, block_size: height * width };
         let (ids, lengths) = heads.into_iter().map(|[id, length]| (id, length)).unzip();
-        let sent = pieces.iter().map(|piece| rows[piece.row]).collect();
+        let sent = pieces.iter().map(|piece| (piece.rank, rows[piece.row])).collect();
         Ok(Self { rows: ids, lengths, columns, shipment, sent })
     }
 
@@ -200,11 +196,7 @@ impl NodeGraph {
         } else {
             let numbers =
                 Buffer::from_vec((0..owned as LocalOrdinal).chain(ghosts).collect(), device)?;
-            columns.copy_from(
-                0,
-                &indexed::gathered(device, &numbers, &own.columns)?,
-                0..own.entries(),
-            )?;
+            indexed::pack(device, &numbers, 1, &own.columns, &mut columns)?;
         }
         columns.write(own.entries(), &Vec::from_iter(ids.iter().copied().map(number)))?;
 

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::map::Direction;
 use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal, check_local_count};
 use crate::primitives::indexed;
-use crate::rows::order::{ListedRows, RECEIVED, RowLister, Term};
+use crate::rows::listed::{ListedRows, RECEIVED, RowLister, Term};
 use crate::rows::reorder::{self, Selection};
 
 /// In these lists, a row stands for a column of the graph. Their columns are the graph's rows, and

@@ -75,7 +75,8 @@ impl<S: Scalar> CrsMatrix<S> {
         let (graph, halo) = (&self.graph, self.graph.halo());
         let channel = halo.pack(Direction::Forward, &x.values, x.columns())?;
         let rows = graph.row_order().map(|order| {
-            [Rows::Stored(graph.pattern(), &order.interior), Rows::Listed(&order.border)]
+            let pattern = graph.pattern();
+            [Rows::Stored(pattern, &order.interior), Rows::Border(pattern, &order.border)]
         });
         let product = |rows| Product { alpha, beta, ..self.product(rows, x) };
         self.overlap(halo.link(Direction::Forward), channel, rows.map(|rows| rows.map(product)), y)

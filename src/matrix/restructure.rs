@@ -30,7 +30,7 @@ impl<S: Scalar> CrsMatrix<S> {
         let (graph, comm, device) = (&self.graph, self.comm(), self.device());
         let nodes = comm.agree(NodeGraph::new(graph, block))?;
         let others = Arrivals::of_columns(&nodes)?;
-        let arrived = others.shipment.fetch(comm, device, &self.values)?;
+        let arrived = others.shipment.fetch(device, &self.values)?;
         let ghosts = others.rows.iter().flat_map(|&first| first..first + block[0] as GlobalOrdinal);
         let no_row = |_| unreachable!("the row map has all rows of its graph");
         let columns =
@@ -90,7 +90,7 @@ impl<S: Scalar> CrsMatrix<S> {
     ) -> Result<Self> {
         let (comm, device) = (self.comm(), self.device());
         let imported = Imported::new(operation, &self.graph, [row_map, domain_map], outside)?;
-        let arrived = imported.others.shipment.fetch(comm, device, &self.values)?;
+        let arrived = imported.others.shipment.fetch(device, &self.values)?;
         let Imported { stacked, rows, numbers, columns, .. } = imported;
         let (rows, width) = (Some(&rows), columns.column_map().len());
         let selection =

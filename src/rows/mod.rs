@@ -3,6 +3,7 @@
 pub(crate) mod blocks;
 pub(crate) mod edit;
 pub(crate) mod entries;
+pub(crate) mod listed;
 mod nodes;
 pub(crate) mod order;
 mod pattern;

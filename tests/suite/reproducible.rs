@@ -262,12 +262,15 @@ fn products_of_nodes<S: Scalar>(comm: &Comm, device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// The order that the manual gives, with one row that is too long to be permuted in place.
+/// The order that the manual gives, with the longest row that has shifts, and one that is too long
+/// for them.
 fn a_row_is_four_sums_in_order_of_id(comm: &Comm, device: &Device) -> Result<()> {
     let mut rng = Rng::with_seed(7);
     let (rows, columns) = (ascending_ids(&mut rng, 30), ascending_ids(&mut rng, 33_000));
     let mut entries = ragged::<f64>(&mut rng, &rows, &columns[..100], 29);
-    entries.extend(columns.iter().map(|&column| ((rows[3], column), rough::<f64>(&mut rng))));
+    for (row, columns) in [(rows[3], &columns[..]), (rows[8], &columns[..4096])] {
+        entries.extend(columns.iter().map(|&column| ((row, column), rough::<f64>(&mut rng))));
+    }
 
     let at = Setting { comm, device, is_shuffled: true };
     let (row_map, domain_map) = (at.map(&rows, 1)?, at.map(&columns, 1)?);

@@ -6,8 +6,12 @@
 #define BLOCK_HEIGHT 3
 #define BLOCK_DEPTH 3
 #define BLOCK_WIDTH 6
+#define HAS_ORDER 1
 #endif
 constexpr unsigned height = BLOCK_HEIGHT, depth = BLOCK_DEPTH, width = BLOCK_WIDTH;
+
+// Whether any left row is out of order. Its `Steps` take registers.
+constexpr bool has_order = HAS_ORDER;
 
 // Few teams of blocks fit a multiprocessor, so each hides latency by loading ahead. For single entries
 // there are teams enough, and the instructions count for more.
@@ -31,14 +35,36 @@ struct Stretch {
     Offset first_block;
 };
 
-// See `Order` in Rust. `numbers` is null if all rows are in order.
+// The order of one row's single entries: its slots, its shifts, or null if it is stored in order.
+struct Steps {
+    const void* list = nullptr;
+    bool has_slots = false;
+
+    // The slot of the block that the row takes in a step.
+    __device__ __forceinline__ long long slot(LocalOrdinal step) const {
+        if (!list) return step;
+        if (has_slots) return load_constant(static_cast<const LocalOrdinal*>(list) + step * depth) / depth;
+        return (long long)step + load_constant(static_cast<const short*>(list) + step * depth) / int(depth);
+    }
+
+    // Leaves out the first steps, and returns the slot from which the rest then count.
+    __device__ __forceinline__ LocalOrdinal pass(LocalOrdinal steps) {
+        if (list) list = static_cast<const char*>(list) + Offset(steps) * depth * (has_slots ? sizeof(LocalOrdinal) : sizeof(short));
+        return has_slots ? 0 : steps;
+    }
+};
+
+// See `Order` in Rust.
 struct Order {
     const LocalOrdinal* numbers;
-    Pattern slots;
+    Pattern orders;
+    const short* shifts;
 
-    __device__ __forceinline__ const LocalOrdinal* of_row(Offset row) const {
-        const LocalOrdinal number = numbers ? numbers[row] : absent;
-        return number == absent ? nullptr : slots.columns + slots.offsets[number];
+    __device__ __forceinline__ Steps of_row(Offset row, Offset first_block) const {
+        if (!has_order) return {};
+        const LocalOrdinal number = numbers[row];
+        if (number != absent) return {orders.columns + orders.offsets[number], true};
+        return {shifts ? shifts + first_block * (height * depth) : nullptr, false};
     }
 };
 
@@ -58,11 +84,15 @@ struct Right {
     Offset own_blocks;
     const Scalar* received;
     Stretch window;
+    // See `Places` in Rust.
     const LocalOrdinal* places;
+    Offset first_listed;
 
-    __device__ __forceinline__ LocalOrdinal place(LocalOrdinal middle) const { return places ? load_constant(places + middle) : middle; }
+    __device__ __forceinline__ LocalOrdinal place(LocalOrdinal middle) const {
+        return middle < LocalOrdinal(first_listed) ? middle : load_constant(places + (middle - LocalOrdinal(first_listed)));
+    }
 };
-static_assert(sizeof(Stretch) == 40 && sizeof(Order) == 32 && sizeof(Left) == 48 && sizeof(Right) == 72,
+static_assert(sizeof(Stretch) == 40 && sizeof(Order) == 40 && sizeof(Left) == 48 && sizeof(Right) == 80,
               "these must match their views in Rust");
 
 // A left block, and the right row that it multiplies.
@@ -153,22 +183,20 @@ struct Team {
     unsigned lane_bits;
     Offset row, first;
     LocalOrdinal count;
-    // The positions of the terms after `first`, unless they follow each other.
-    const LocalOrdinal* order;
+    Steps order;
 
     __device__ __forceinline__ bool is_wide() const { return largest_team > warp_size && 1u << lane_bits > warp_size; }
 
     __device__ __forceinline__ void synchronize() const { is_wide() ? __syncthreads() : __syncwarp(); }
 
-    __device__ __forceinline__ Offset term_at(LocalOrdinal step) const { return first + (order ? load_constant(order + step) : step); }
+    __device__ __forceinline__ Offset term_at(LocalOrdinal step) const { return first + order.slot(step); }
 
     // Leaves out the terms that are not in the window.
     __device__ __forceinline__ void narrow() {
         const auto place_at = [&](LocalOrdinal step) { return right.place(terms.middles.columns[term_at(step)]); };
         const LocalOrdinal before = count_below(place_at, count, right.window.first);
         count = count_below(place_at, count, right.window.end) - before;
-        if (order) order += before;
-        else first += before;
+        first += order.pass(before);
     }
 
     __device__ __forceinline__ Term fetch(Offset term) const {
@@ -255,10 +283,10 @@ extern "C" __global__ void __launch_bounds__(greater(threads, largest_team), lea
     const unsigned lanes = 1u << lane_bits, lane = threadIdx.x & (lanes - 1);
     const Offset position = rows.first + (thread_index() >> lane_bits);
     const Offset row = position >= rows.end ? pattern.rows : rows.rows ? rows.rows[position] : position;
-    Team team{terms, left, right, lane_bits, row, 0, 0, nullptr};
+    Team team{terms, left, right, lane_bits, row, 0, 0, {}};
     const bool resumes = right.window.first > 0;
     bool has_row = row < pattern.rows;
-    if (has_row) team.first = terms.middles.offsets[row], team.count = terms.middles.length(row), team.order = order.of_row(row);
+    if (has_row) team.first = terms.middles.offsets[row], team.count = terms.middles.length(row), team.order = order.of_row(row, team.first);
     if (right.window.starts) {
         team.narrow();
         if (resumes && team.count == 0) has_row = false;

@@ -4,28 +4,32 @@
 //! added to the result before the next. So the windows change no bit.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::plan::{Galerkin, Left, Plan};
+use super::rounds::Rounds;
+use super::windows::Windows;
 use super::{check_factors, check_graphs, check_middle};
 use crate::device::Buffer;
 use crate::error::Result;
-use crate::graph::{CrsGraph, NodeGraph, largest_block};
+use crate::graph::{CrsGraph, NodeGraph, Shipment, largest_block};
 use crate::matrix::CrsMatrix;
-use crate::ordinal::{LocalOrdinal, Offset};
-use crate::primitives::{indexed, lists};
-use crate::rows::product::{self, Refill, SHAPES, Stretch, Window, places_of};
+use crate::rows::Pattern;
+use crate::rows::product::{self, Factors, Refill, SHAPES, Stretch};
 use crate::rows::reorder::Values;
 use crate::scalar::Scalar;
 
 const OPERATION: &str = "GalerkinProduct::new";
 
-/// Windows begin only at this many places, which the host keeps.
-const MOST_WINDOWS: usize = 4096;
+/// The *room* for values of `A P` is this fraction of `A`'s, unless a window of it would be too small
+/// to be worth its pass over the result.
+const ROOMS_IN_A: usize = 10;
+const LEAST_ROOM: usize = 1 << 15;
 
-/// A window takes at most this fraction of `A`'s values, unless that is too small to be worth its
-/// pass over the result.
-const WINDOWS_IN_A: usize = 6;
-const LEAST_WINDOW_BYTES: usize = 1 << 20;
+/// Other ranks' rows are held throughout, and a window has the rest of the room. But it has at least
+/// this fraction, and so has a round of messages.
+const LEAST_IN_ROOM: usize = 3;
+const MOST_ROUNDS: usize = 8;
 
 /// The plan of `C = Pᴴ (A P)`, which for real values is PETSc's `MatPtAP`.
 ///
@@ -35,41 +39,45 @@ pub struct GalerkinProduct {
     /// Those of `A`, `P` and `C`.
     graphs: [CrsGraph; 3],
     inner: Plan,
-    outer: Plan,
-    /// The rows of `A P` that other ranks need, and the blocks before each.
-    sent: (Buffer<LocalOrdinal>, Buffer<Offset>),
-    /// None if the rows of `A P` are in order of id.
-    by_id: Option<RowsById>,
-    /// Where windows may begin or end: a place, and the blocks before it.
-    cuts: Vec<[usize; 2]>,
+    outer: Outer,
+    /// The rows of `A P` that other ranks need.
+    rounds: Rounds,
+    /// Whether the buffers of messages are kept for the next product.
+    keeps_buffers: bool,
+    /// The most values in a window.
+    window_len: usize,
+    windows: Windows,
 }
 
-/// The rows of `A P` in order of id, in which each has its *place*.
-struct RowsById {
-    rows: Buffer<LocalOrdinal>,
-    places: Buffer<LocalOrdinal>,
-    /// The blocks before each place.
-    starts: Buffer<Offset>,
+/// What is kept of the plan of `Pᴴ` times `A P`.
+struct Outer {
+    factors: Factors,
+    pattern: Arc<Pattern>,
+    left: Option<Shipment>,
 }
 
 impl GalerkinProduct {
     /// Finds the product's graph. `p`'s row map must be `a`'s row and domain map. Collective.
     pub fn new(a: &CrsGraph, p: &CrsGraph) -> Result<Self> {
         let [of_a, of_p] = Self::nodes(a, p)?;
-        Self::with_plans(a, p, Galerkin::new(OPERATION, Left::Transposed(&of_p), &of_a, &of_p)?)
+        let lefts = [Left::Transposed(&of_p), Left::Plain(&of_a, a)];
+        Self::with_plans(a, p, Galerkin::new(OPERATION, lefts, &of_p)?, None)
     }
 
     /// The transpose of `p`, and a plan for [`multiply_with`](Self::multiply_with) it. That is
-    /// smaller than one that reads `p` by columns. Collective.
+    /// smaller than one that reads `p` by columns, and keeps no buffers. Its room is that of a matrix
+    /// with `finest` entries on this rank. Collective.
     pub(crate) fn with_transpose<S: Scalar>(
         a: &CrsGraph,
         p: &CrsMatrix<S>,
+        finest: usize,
     ) -> Result<(CrsMatrix<S>, Self)> {
         let [of_a, of_p] = Self::nodes(a, p.graph())?;
         let (r, [fine, coarse]) = (p.transpose_blocks(of_p.block)?, of_p.block);
         let of_r = p.comm().agree(NodeGraph::new(r.graph(), [coarse, fine]))?;
-        let plans = Galerkin::new(OPERATION, Left::Plain(&of_r), &of_a, &of_p)?;
-        Ok((r, Self::with_plans(a, p.graph(), plans)?))
+        let lefts = [Left::Plain(&of_r, r.graph()), Left::Plain(&of_a, a)];
+        let plans = Galerkin::new(OPERATION, lefts, &of_p)?;
+        Ok((r, Self::with_plans(a, p.graph(), plans, Some(finest))?))
     }
 
     /// Both graphs, in the largest blocks that suit the product. Collective.
@@ -88,37 +96,30 @@ impl GalerkinProduct {
     }
 
     /// Collective.
-    fn with_plans(a: &CrsGraph, p: &CrsGraph, plans: Galerkin) -> Result<Self> {
+    fn with_plans(
+        a: &CrsGraph,
+        p: &CrsGraph,
+        plans: Galerkin,
+        finest: Option<usize>,
+    ) -> Result<Self> {
         let (comm, device) = (a.row_map().comm(), a.device());
-        let Galerkin { inner, mut outer, middles, result } = plans;
-        // The rows of `A P` are computed straight into their messages.
-        outer.right.entries = None;
+        let Galerkin { inner, outer, windows, sent, result } = plans;
         let c = CrsGraph::new(comm.agree(result.expanded())?)?;
 
-        let plan = || {
-            let middle = &outer.factors.right;
-            let starts_of = |rows: &_| {
-                lists::select(device, &middle.offsets, &middle.columns, rows).map(|list| list.0)
-            };
-            let sent = Buffer::from_slice(&outer.sent, device)?;
-            let in_order = |rows: Vec<_>| {
-                let places = Buffer::from_vec(places_of(&rows), device)?;
-                let rows = Buffer::from_vec(rows, device)?;
-                starts_of(&rows).map(|starts| RowsById { rows, places, starts })
-            };
-            let by_id = middles.map(in_order).transpose()?;
-            let starts = by_id.as_ref().map_or(&middle.offsets, |by_id| &by_id.starts);
-            let places = (0..middle.rows()).step_by(middle.rows().div_ceil(MOST_WINDOWS).max(1));
-            let places =
-                Vec::from_iter(places.chain([middle.rows()]).map(|place| place as LocalOrdinal));
-            let blocks = indexed::take(device, starts, &places)?;
-            let cuts =
-                places.iter().zip(blocks).map(|(&place, blocks)| [place as usize, blocks as usize]);
-            let sent_starts = starts_of(&sent)?;
-            Ok(((sent, sent_starts), by_id, cuts.collect()))
-        };
-        let (sent, by_id, cuts) = comm.agree(plan())?;
-        Ok(Self { graphs: [a.clone(), p.clone(), c], inner, outer, sent, by_id, cuts })
+        let room = (finest.unwrap_or(a.pattern().entries()) / ROOMS_IN_A).max(LEAST_ROOM);
+        let (least, route) = (room / LEAST_IN_ROOM, &outer.right.link.route);
+        let [incoming, outgoing] =
+            [route.incoming_len(), route.outgoing_len()].map(|blocks| blocks * inner.block_size());
+        let (keeps_buffers, window_len) =
+            (finest.is_none(), room.saturating_sub(incoming).max(least));
+        let round_len = least.min(device.scratch_budget().div_ceil(size_of::<f64>())).max(1);
+        let rounds = if keeps_buffers { 1 } else { (incoming + outgoing).div_ceil(round_len) };
+        let rounds = comm.all_reduce(rounds.min(MOST_ROUNDS), usize::max);
+        let rounds = Rounds::new(device, &outer.factors.right, (route, &sent), rounds)?;
+        let outer =
+            Outer { factors: outer.factors, pattern: outer.result.pattern, left: outer.left };
+        let graphs = [a.clone(), p.clone(), c];
+        Ok(Self { graphs, inner, outer, rounds, keeps_buffers, window_len, windows })
     }
 
     /// The product's graph, whose rows and columns are on `p`'s domain map.
@@ -134,7 +135,8 @@ impl GalerkinProduct {
         c: &mut CrsMatrix<S>,
     ) -> Result<()> {
         check_graphs("GalerkinProduct::multiply", &self.graphs, [a.graph(), p.graph(), c.graph()])?;
-        let arrived = self.outer.fetch_left(&p.values)?.expect("the outer product is transposed");
+        let left = self.outer.left.as_ref().expect("the outer product is transposed");
+        let arrived = left.fetch(p.device(), &p.values)?;
         self.multiply_by(Values { own: &p.values, received: &arrived.incoming }, a, p, c)
     }
 
@@ -147,7 +149,9 @@ impl GalerkinProduct {
     ) -> Result<()> {
         check_graphs("GalerkinProduct::multiply", &self.graphs, [a.graph(), p.graph(), c.graph()])?;
         let received = &r.comm().agree(Buffer::zeros(0, r.device()))?;
-        self.multiply_by(Values { own: &r.values, received }, a, p, c)
+        let multiplied = self.multiply_by(Values { own: &r.values, received }, a, p, c);
+        self.inner.right.link.free_spares();
+        multiplied
     }
 
     /// `left` has the values of the outer product's left factor. Collective.
@@ -159,7 +163,7 @@ impl GalerkinProduct {
         c: &mut CrsMatrix<S>,
     ) -> Result<()> {
         let (Self { inner, outer, .. }, device) = (self, self.graph().device());
-        let rows_of_p = inner.fetch_right(&p.values)?;
+        let rows_of_p = inner.right.fetch(device, &p.values)?;
         let multiply_inner = |rows: Stretch<'_>, values: &mut Buffer<S>| {
             let refill = Refill {
                 left: Values { own: &a.values, received: &Buffer::zeros(0, device)? },
@@ -171,66 +175,29 @@ impl GalerkinProduct {
             product::multiply(device, &inner.factors, &inner.result.pattern, &refill, values)
         };
         let comm = self.graph().row_map().comm();
-        let border = outer.right.exchange(comm, |outgoing| {
-            let ((rows, starts), blocks) = (&self.sent, 0..outer.right.link.route.outgoing_len());
-            multiply_inner(
-                Stretch { positions: 0..rows.len(), rows: Some(rows), starts, blocks },
-                outgoing,
-            )
-        })?;
+        let block_size = inner.block_size();
+        let received = &self.rounds.exchange(block_size, self.keeps_buffers, multiply_inner)?;
 
         c.history.clear();
         let mut multiply_windows = || {
-            let block_size = inner.result.block[0] * inner.result.block[1];
-            let bytes = device
-                .scratch_budget()
-                .min((a.values.bytes() / WINDOWS_IN_A).max(LEAST_WINDOW_BYTES));
-            let windows = self.windows(bytes / (block_size * size_of::<S>()));
-            let largest = windows.iter().map(|window| window.blocks.len()).max().unwrap_or(0);
+            let values = self.window_len.min(device.scratch_budget() / size_of::<S>());
+            let windows = self.windows.of_size(&inner.result.pattern, values / block_size);
+            let largest =
+                windows.iter().map(|window| window.stretch.blocks.len()).max().unwrap_or(0);
             let mut held = Buffer::for_overwrite(largest * block_size, device)?;
-            let places = self.by_id.as_ref().map(|by_id| &by_id.places);
-            windows.into_iter().try_for_each(|stretch| {
-                multiply_inner(stretch.clone(), &mut held)?;
+            windows.into_iter().try_for_each(|window| {
+                multiply_inner(window.stretch.clone(), &mut held)?;
                 let refill = Refill {
                     left,
                     conjugates_left: outer.left.is_some(),
-                    right: Values { own: &held, received: &border.incoming },
-                    window: Some(Window { stretch, places }),
-                    rows: Stretch::whole(&outer.result.pattern),
+                    right: Values { own: &held, received },
+                    window: Some(window),
+                    rows: Stretch::whole(&outer.pattern),
                 };
-                product::multiply(
-                    device,
-                    &outer.factors,
-                    &outer.result.pattern,
-                    &refill,
-                    &mut c.values,
-                )
+                product::multiply(device, &outer.factors, &outer.pattern, &refill, &mut c.values)
             })
         };
         comm.agree(multiply_windows())
-    }
-
-    /// Frees the buffers of the messages, which the next product would else use again.
-    pub(crate) fn free_buffers(&self) {
-        let shipments = [&self.inner.right, &self.outer.right].into_iter().chain(&self.outer.left);
-        shipments.for_each(|shipment| shipment.link.free_spares());
-    }
-
-    /// Stretches of the rows of `A P` that have at most so many blocks, where the cuts allow it.
-    fn windows(&self, most_blocks: usize) -> Vec<Stretch<'_>> {
-        let (rows, starts) = match &self.by_id {
-            Some(RowsById { rows, starts, .. }) => (Some(rows), starts),
-            None => (None, &self.outer.factors.right.offsets),
-        };
-        let (mut windows, mut cuts) = (Vec::new(), &self.cuts[..]);
-        while let [first, rest @ ..] = cuts
-            && !rest.is_empty()
-        {
-            cuts = &cuts[rest.partition_point(|cut| cut[1] - first[1] <= most_blocks).max(1)..];
-            let (positions, blocks) = (first[0]..cuts[0][0], first[1]..cuts[0][1]);
-            windows.push(Stretch { positions, rows, starts, blocks });
-        }
-        windows
     }
 }
 

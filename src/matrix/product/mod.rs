@@ -2,6 +2,8 @@
 
 mod galerkin;
 mod plan;
+mod rounds;
+mod windows;
 
 use std::fmt;
 
@@ -63,7 +65,7 @@ impl MatrixProduct {
         let blocks = SHAPES.into_iter().map(blocks).find(fits).expect("single entries always fit");
         let contract = || Ok([NodeGraph::new(a, blocks[0])?, NodeGraph::new(b, blocks[1])?]);
         let [of_a, of_b] = comm.agree(contract())?;
-        let left = if is_plain { Left::Plain(&of_a) } else { Left::Transposed(&of_a) };
+        let left = if is_plain { Left::Plain(&of_a, a) } else { Left::Transposed(&of_a) };
         let plan = Plan::new(OPERATION, left, &of_b)?;
         let c = CrsGraph::new(Parts {
             from_range: a.parts().from_range.clone().filter(|_| is_plain),
@@ -86,7 +88,7 @@ impl MatrixProduct {
     ) -> Result<()> {
         let (plan, device) = (&self.plan, self.graph().device());
         check_graphs("MatrixProduct::multiply", &self.graphs, [a.graph(), b.graph(), c.graph()])?;
-        let (from_a, from_b) = (plan.fetch_left(&a.values)?, plan.fetch_right(&b.values)?);
+        let (from_a, from_b) = (plan.fetch_left(&a.values)?, plan.right.fetch(device, &b.values)?);
         let mut multiply = || {
             let none = Buffer::zeros(0, device)?;
             let received = from_a.as_ref().map_or(&none, |channel| &channel.incoming);

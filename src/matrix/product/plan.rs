@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
+use super::windows::Windows;
 use crate::device::{Buffer, Channel, Lease};
 use crate::error::Result;
-use crate::graph::{Arrivals, ColumnSpace, Excerpt, NodeGraph, Shipment};
+use crate::graph::{Arrivals, ColumnSpace, CrsGraph, Excerpt, NodeGraph, Shipment};
 use crate::ordinal::{ABSENT, GlobalOrdinal, LocalOrdinal, Offset};
 use crate::primitives::indexed;
 use crate::rows::Pattern;
@@ -20,8 +21,6 @@ pub(super) struct Plan {
     /// A left factor travels only if it is transposed.
     pub left: Option<Shipment>,
     pub right: Shipment,
-    /// The rows of the right factor that are sent.
-    pub sent: Vec<LocalOrdinal>,
 }
 
 /// What has arrived for a refill.
@@ -40,7 +39,7 @@ impl Borders {
     /// Collective.
     fn exchange(operation: &str, a: Left<'_>, b: &NodeGraph) -> Result<Self> {
         let (middles, left) = match a {
-            Left::Plain(a) => (a.ghosts(), None),
+            Left::Plain(a, _) => (a.ghosts(), None),
             Left::Transposed(a) => {
                 let left = Arrivals::of_columns(a)?;
                 (left.rows.clone(), Some(left))
@@ -55,7 +54,8 @@ impl Borders {
 /// A left factor's graph, and how it is used.
 #[derive(Clone, Copy)]
 pub(super) enum Left<'a> {
-    Plain(&'a NodeGraph),
+    /// With the graph of its single entries.
+    Plain(&'a NodeGraph, &'a CrsGraph),
     /// The product's rows are its owned columns, with the entries that other ranks have in them.
     Transposed(&'a NodeGraph),
 }
@@ -64,7 +64,7 @@ impl Left<'_> {
     /// Takes the middle rows that no term has out of a list.
     fn keep_named(self, rows: &mut Vec<LocalOrdinal>) -> Result<()> {
         match self {
-            Self::Plain(a) => {
+            Self::Plain(a, _) => {
                 let marks = indexed::mark_named(&a.device, &a.pattern.columns, a.pattern.width)?;
                 rows.retain(|&row| marks[row as usize] != 0);
             }
@@ -86,21 +86,25 @@ impl Left<'_> {
 pub(super) struct Galerkin {
     pub inner: Plan,
     pub outer: Plan,
-    /// The rows of `a p` in order of id, unless they are in order.
-    pub middles: Option<Vec<LocalOrdinal>>,
+    pub windows: Windows,
+    /// The rows of `a p` that other ranks need, each after its destination.
+    pub sent: Vec<(usize, LocalOrdinal)>,
     pub result: NodeGraph,
 }
 
 impl Galerkin {
     /// Collective.
-    pub fn new(operation: &str, r: Left<'_>, a: &NodeGraph, p: &NodeGraph) -> Result<Self> {
-        let borders = Borders::exchange(operation, Left::Plain(a), p)?;
+    pub fn new(operation: &str, [r, a]: [Left<'_>; 2], p: &NodeGraph) -> Result<Self> {
+        let (comm, borders) = (p.row_map.comm(), Borders::exchange(operation, a, p)?);
         let (lengths, ids) = (borders.right.lengths.clone(), borders.right.columns.clone());
-        let mut inner = Plan::with_borders(Left::Plain(a), p, borders)?;
+        let mut inner = Plan::with_borders(a, p, borders)?;
+        // This is stacked anew below, and need not take memory while there are two patterns of `a p`.
+        inner.factors.right = p.pattern.clone();
         let mut borders = Borders::exchange(operation, r, &inner.result)?;
         let of_either = column_space(operation, &inner.result, &borders.right, |_| Ok(()))?;
         let columns = std::mem::replace(&mut borders.columns, of_either);
-        let middles = inner.result.rows_by_id(&borders.right.rows);
+        let windows = comm.agree(Windows::new(&inner.result, &borders.right.rows))?;
+        let sent = std::mem::take(&mut borders.right.sent);
         let outer = Plan::with_borders(r, &inner.result, borders)?;
         inner.result.pattern = outer.factors.right.clone();
         inner.result.columns = outer.result.columns.clone();
@@ -109,8 +113,8 @@ impl Galerkin {
             let pattern = stacked(&outer.result, &[], &[], &columns)?;
             Ok(NodeGraph { pattern, columns: columns.into(), ..outer.result.clone() })
         };
-        let result = a.row_map.comm().agree(renumber())?;
-        Ok(Self { inner, outer, middles, result })
+        let result = comm.agree(renumber())?;
+        Ok(Self { inner, outer, windows, sent, result })
     }
 }
 
@@ -122,17 +126,17 @@ impl Plan {
 
     /// Collective.
     fn with_borders(a: Left<'_>, b: &NodeGraph, borders: Borders) -> Result<Self> {
-        let (Left::Plain(a) | Left::Transposed(a), device) = (a, &b.device);
-        let (Borders { left, right, columns }, [k, n]) = (borders, b.block);
+        let (Borders { left, right, columns }, [k, n], device) = (borders, b.block, &b.device);
         let plan = || {
             let stacked = stacked(b, &right.lengths, &right.columns, &columns)?;
-            let middles = b.rows_by_id(&right.rows);
-            let (row_map, factors) = match &left {
-                None => {
+            let (row_map, factors) = match a {
+                Left::Plain(a, graph) => {
                     let (shape, factors) = ([a.block[0], k, n], [a.pattern.clone(), stacked]);
-                    (&a.row_map, Factors::plain(device, shape, factors, middles.as_deref())?)
+                    (&a.row_map, Factors::plain(device, shape, factors, graph.row_order()?)?)
                 }
-                Some(left) => {
+                Left::Transposed(a) => {
+                    let left = left.as_ref().expect("a transposed factor travels");
+                    let middles = b.rows_by_id(&right.rows);
                     let (shape, rows) = ([a.block[1], k, n], a.owned_columns());
                     let factors = [left.under_own_columns(a)?, stacked];
                     let factors =
@@ -148,20 +152,19 @@ impl Plan {
                 pattern: product::unite(device, &factors)?.into(),
             };
             let left = left.map(|left| left.shipment);
-            Ok(Self { factors, result, left, right: right.shipment, sent: right.sent })
+            Ok(Self { factors, result, left, right: right.shipment })
         };
         b.row_map.comm().agree(plan())
     }
 
-    /// The values of the left factor's rows that other ranks hold. Collective.
-    pub fn fetch_left<S: Scalar>(&self, values: &Buffer<S>) -> Result<Option<Arrived<S>>> {
-        let (comm, device) = (self.result.row_map.comm(), &self.result.device);
-        self.left.as_ref().map(|left| left.fetch(comm, device, values)).transpose()
+    /// The values in a block of the result.
+    pub fn block_size(&self) -> usize {
+        self.result.block[0] * self.result.block[1]
     }
 
-    /// The same for the right factor. Collective.
-    pub fn fetch_right<S: Scalar>(&self, values: &Buffer<S>) -> Result<Arrived<S>> {
-        self.right.fetch(self.result.row_map.comm(), &self.result.device, values)
+    /// The values of the left factor's rows that other ranks hold. Collective.
+    pub fn fetch_left<S: Scalar>(&self, values: &Buffer<S>) -> Result<Option<Arrived<S>>> {
+        self.left.as_ref().map(|left| left.fetch(&self.result.device, values)).transpose()
     }
 }
 

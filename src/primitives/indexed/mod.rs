@@ -37,7 +37,7 @@ pub(crate) enum Wanted<'a> {
 }
 
 back_ends! {
-    /// Copies the items at `positions` into `packed`; zeros for a marker such as `LOCAL_SKIP`.
+    /// Copies the items at `positions` to the start of `packed`; zeros for a marker such as `LOCAL_SKIP`.
     fn pack<T: Item>(device, from: &Buffer<T>, width: usize, positions: &Buffer<LocalOrdinal>, packed: &mut Buffer<T>) -> Result<()>;
 
     /// Combines a part of `packed` into the items at its `positions`, which must not repeat there.

@@ -9,17 +9,18 @@ mod cuda;
 mod host;
 mod order;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
 use order::Order;
-pub(crate) use order::places_of;
 
 use crate::device::{Buffer, Device, back_ends};
 use crate::error::Result;
 use crate::ordinal::{LocalOrdinal, Offset};
 use crate::primitives::indexed;
 use crate::rows::Pattern;
+use crate::rows::order::RowOrder;
 use crate::rows::reorder::{Reordered, Selection, Values, reorder};
 use crate::scalar::Scalar;
 
@@ -52,18 +53,19 @@ struct Transposed {
 }
 
 impl Factors {
-    /// `left` times `right`. `middles` has the middle row in each place, unless they are in order.
+    /// `left` times `right`. `order` is that of the left factor's single entries.
     pub fn plain(
         device: &Device,
         shape: Shape,
         [left, right]: [Arc<Pattern>; 2],
-        middles: Option<&[LocalOrdinal]>,
+        order: &Arc<RowOrder>,
     ) -> Result<Self> {
-        let order = middles.map(|middles| Order::new(device, &left, middles)).transpose()?;
+        let order = Order::new(device, order, [left.rows(), shape[0]])?;
         Ok(Self { shape, terms: left, order, transposed: None, right })
     }
 
-    /// The same for the first `rows` rows of `left`'s transpose.
+    /// The same for the first `rows` rows of `left`'s transpose. `middles` has the middle row in each
+    /// place, unless they are in order.
     pub fn transposed(
         device: &Device,
         shape: Shape,
@@ -113,8 +115,32 @@ impl<'a> Stretch<'a> {
 /// The middle rows in a stretch of places.
 pub(crate) struct Window<'a> {
     pub stretch: Stretch<'a>,
-    /// The place of each middle row, unless they are in order.
-    pub places: Option<&'a Buffer<LocalOrdinal>>,
+    /// The place after the last whose terms it takes. That of a received row may be past the stretch.
+    pub end: usize,
+    pub places: &'a Places,
+}
+
+/// The place of each middle row. Received rows may share one with others.
+pub(crate) struct Places {
+    /// The rows before this one are in their own places, and the rest in the `listed` ones.
+    pub first_listed: usize,
+    pub listed: Buffer<LocalOrdinal>,
+}
+
+/// `partition_point` for the numbers below `len`.
+#[inline(always)]
+pub(crate) fn count_while(mut len: usize, holds: impl Fn(usize) -> bool) -> usize {
+    if len == 0 || !holds(0) {
+        return 0;
+    } else if holds(len - 1) {
+        return len;
+    }
+    let mut last = 0;
+    while len > 1 {
+        last = select_unpredictable(holds(last + len / 2), last + len / 2, last);
+        len -= len / 2;
+    }
+    last + 1
 }
 
 /// The values of [`Factors`], and which part of their product to compute.
@@ -125,7 +151,7 @@ pub(crate) struct Refill<'a, S> {
     /// If the right factor's own values are only those of this window, just its terms are taken.
     /// Any window but the first adds to what is there.
     pub window: Option<Window<'a>>,
-    /// The rows to compute. Those past the product's last are passed over.
+    /// The rows to compute.
     pub rows: Stretch<'a>,
 }
 
@@ -155,6 +181,9 @@ back_ends! {
         device, factors: &Factors, pattern: &Pattern, refill: &Refill<'_, S>, values: &mut Buffer<S>,
     ) -> Result<()>;
 
-    /// Copies the listed values to `picked`.
-    fn pick<S: Scalar>(device, values: &Buffer<S>, entries: &Buffer<Offset>, picked: &mut Buffer<S>) -> Result<()>;
+    /// Fills `picked` with runs of `values`. Each comes from one of the `origins`, and goes to one of
+    /// the `starts`, which end with the length of all.
+    fn pick<S: Scalar>(
+        device, values: &Buffer<S>, origins: &Buffer<Offset>, starts: &Buffer<Offset>, picked: &mut Buffer<S>,
+    ) -> Result<()>;
 }

@@ -1,48 +1,69 @@
-//! The order of summation in those rows of a left factor that are not stored in it.
+//! The order of summation in a left factor's rows, which is that of its products with vectors.
+
+use std::sync::Arc;
 
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::ordinal::{ABSENT, LocalOrdinal};
-use crate::rows::reorder::{Reordered, Selection, reorder};
-use crate::rows::{Pattern, entries};
+use crate::rows::order::RowOrder;
 
-/// Usually these are only the rows with a ghost.
+/// A row of blocks takes its order from the first entry of each.
 pub(super) struct Order {
-    /// For each left row, its row in `slots`, or [`ABSENT`].
+    pub of_entries: Arc<RowOrder>,
+    /// For each row of blocks, which of the border's orders it has, or [`ABSENT`].
     pub numbers: Buffer<LocalOrdinal>,
-    /// The slots of a left row, in the order of their places.
-    pub slots: Pattern,
 }
 
 impl Order {
-    pub fn new(device: &Device, left: &Pattern, middles: &[LocalOrdinal]) -> Result<Self> {
-        let places = places_of(middles);
-        let in_order = places.chunk_by(|a, b| a < b).next().map_or(0, <[_]>::len);
-        let rows = entries::rows_reaching(device, left, in_order)?;
-        let mut numbers = vec![ABSENT; left.rows()];
-        rows.iter().zip(0..).for_each(|(&row, number)| numbers[row as usize] = number);
-
-        let (rows, places) = (Buffer::from_vec(rows, device)?, Buffer::from_vec(places, device)?);
-        let selection =
-            Selection { rows: Some(&rows), columns: Some(&places), ..Selection::of(left) };
-        let Reordered { pattern, slots } = reorder(device, selection)?;
-        let slots = Pattern { columns: slots, ..pattern };
-        Ok(Self { numbers: Buffer::from_vec(numbers, device)?, slots })
+    /// For `rows` rows of blocks of this `height`. None if all are stored in order.
+    pub fn new(
+        device: &Device,
+        of_entries: &Arc<RowOrder>,
+        [rows, height]: [usize; 2],
+    ) -> Result<Option<Self>> {
+        let border = &of_entries.border;
+        if border.rows.is_empty() && of_entries.shifts().is_none() {
+            return Ok(None);
+        }
+        let mut numbers = vec![ABSENT; rows];
+        for (&row, &number) in border.rows.host()?.iter().zip(&*border.numbers.host()?) {
+            numbers[row as usize / height] = number;
+        }
+        Ok(Some(Self {
+            of_entries: of_entries.clone(),
+            numbers: Buffer::from_vec(numbers, device)?,
+        }))
     }
 
-    /// On the host. It is empty for a row that is in order.
+    /// On the host, for a row whose first entry is at `start`.
     #[inline(always)]
-    pub fn of_row(&self, row: usize) -> &[LocalOrdinal] {
-        match self.numbers.on_host()[row] {
-            ABSENT => &[],
-            number => self.slots.row(number as usize),
+    pub fn of_row(&self, row: usize, start: usize) -> Steps<'_> {
+        match (self.numbers.on_host()[row], self.of_entries.shifts()) {
+            (ABSENT, None) => Steps::Stored,
+            (ABSENT, Some(shifts)) => Steps::Shifts(&shifts.on_host()[start..]),
+            (number, _) => Steps::Slots(self.of_entries.border.orders.row(number as usize)),
         }
     }
 }
 
-/// The place of each middle row, from the middle row in each place.
-pub(crate) fn places_of(middles: &[LocalOrdinal]) -> Vec<LocalOrdinal> {
-    let mut places = vec![0; middles.len()];
-    middles.iter().zip(0..).for_each(|(&middle, place)| places[middle as usize] = place);
-    places
+/// The order of one row's single entries.
+#[derive(Clone, Copy)]
+pub(super) enum Steps<'a> {
+    Stored,
+    Shifts(&'a [i16]),
+    Slots(&'a [LocalOrdinal]),
+}
+
+impl Steps<'_> {
+    /// The slot of the block that the row takes in a step, if its blocks have this `width`.
+    #[inline(always)]
+    pub fn slot(self, step: usize, width: usize) -> usize {
+        match self {
+            Self::Stored => step,
+            Self::Shifts(shifts) => {
+                step.wrapping_add_signed(isize::from(shifts[step * width]) / width as isize)
+            }
+            Self::Slots(slots) => slots[step * width] as usize / width,
+        }
+    }
 }

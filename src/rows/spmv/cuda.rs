@@ -33,6 +33,9 @@ struct MatrixArgument {
     longest: usize,
     has_ghosts: u32,
     is_conjugate: u32,
+    stored_offsets: u64,
+    order_numbers: u64,
+    order_offsets: u64,
 }
 
 /// `Input` in `operands.cuh`.
@@ -53,29 +56,40 @@ struct OutputArgument {
     strides: [usize; 2],
 }
 
-const _: () = assert!(size_of::<MatrixArgument>() == 64);
+const _: () = assert!(size_of::<MatrixArgument>() == 88);
 const _: () = assert!(size_of::<InputArgument>() == 32 && size_of::<OutputArgument>() == 24);
 
 impl MatrixArgument {
     fn new<S>(rows: Rows<'_>, values: &Buffer<S>) -> Self {
-        let pattern = rows.pattern();
-        let (order, listed, longest) = match rows {
-            Rows::Listed(listed) => (listed.entries.address(0), listed.rows.address(0), usize::MAX),
-            Rows::Stored(_, interior) => match interior {
-                Interior::Ascending => (0, 0, interior.longest_row()),
-                Interior::Nodes(nodes) => (nodes.columns.address(0), 0, interior.longest_row()),
-                Interior::Shifted(shifts) => (shifts.address(0), 0, interior.longest_row()),
-            },
-        };
-        Self {
-            offsets: pattern.offsets.address(0),
+        let (pattern, (starts, _)) = (rows.pattern(), rows.starts());
+        let plain = Self {
+            offsets: starts.address(0),
             columns: pattern.columns.address(0),
-            rows: pattern.rows(),
+            rows: starts.len() - 1,
             values: values.address(0),
-            order,
-            listed,
-            longest,
+            longest: usize::MAX,
             ..Self::zeroed()
+        };
+        match rows {
+            Rows::Stored(_, interior) => {
+                let order = match interior {
+                    Interior::Ascending => 0,
+                    Interior::Nodes(nodes) => nodes.columns.address(0),
+                    Interior::Shifted(shifts) => shifts.address(0),
+                };
+                Self { order, longest: interior.longest_row(), ..plain }
+            }
+            Rows::Border(_, border) => Self {
+                order: border.orders.columns.address(0),
+                listed: border.rows.address(0),
+                stored_offsets: pattern.offsets.address(0),
+                order_numbers: border.numbers.address(0),
+                order_offsets: border.orders.offsets.address(0),
+                ..plain
+            },
+            Rows::Listed(listed) => {
+                Self { order: listed.entries.address(0), listed: listed.rows.address(0), ..plain }
+            }
         }
     }
 }
@@ -97,8 +111,8 @@ fn program<S: Scalar>() -> Program<'static> {
 
 /// The kernel for one column, and the rows that each of its warps owns.
 fn kernel_for_one(rows: Rows<'_>) -> (&'static str, usize) {
-    let pattern = rows.pattern();
-    let length = pattern.mean_length();
+    let (starts, entries) = rows.starts();
+    let length = entries.div_ceil(starts.len() - 1);
     let [short, long] = match rows {
         Rows::Stored(_, Interior::Nodes(nodes)) if nodes.size == 3 => return ("nodes_of_3", 2 * 3),
         Rows::Stored(_, Interior::Nodes(_)) => return ("nodes_of_2", 4 * 2),
@@ -107,13 +121,14 @@ fn kernel_for_one(rows: Rows<'_>) -> (&'static str, usize) {
         }
         Rows::Stored(_, Interior::Ascending) => ["ascending_short", "ascending_long"],
         Rows::Stored(_, Interior::Shifted(_)) => ["shifted_short", "shifted_long"],
+        Rows::Border(..) => ["border_short", "border_long"],
         Rows::Listed(_) => ["listed_short", "listed_long"],
     };
     if length <= LONGEST_FOR_TWO_LANES {
         return (short, WARP / 2);
     }
     let [fewest, most] = ENTRIES_OF_WARP;
-    let entries = (pattern.entries() / WARPS_TO_FILL).clamp(fewest, most);
+    let entries = (entries / WARPS_TO_FILL).clamp(fewest, most);
     (long, (entries / length).clamp(1, WARP / 4))
 }
 
@@ -124,6 +139,7 @@ fn kernel_for_several(rows: Rows<'_>) -> (&'static str, usize) {
         Rows::Stored(_, Interior::Nodes(_)) => ("nodes_of_2", 2),
         Rows::Stored(_, Interior::Ascending) => ("ascending_rows", 1),
         Rows::Stored(_, Interior::Shifted(_)) => ("shifted_rows", 1),
+        Rows::Border(..) => ("border_rows", 1),
         Rows::Listed(_) => ("listed_rows", 1),
     };
     (entry, size * TEAMS_OF_WARP)
@@ -135,14 +151,14 @@ pub fn multiply<S: Scalar>(
     y: &mut Buffer<S>,
 ) -> Result<()> {
     let (strides, Product { rows, x, alpha, beta, .. }) = (product.strides(y), *product);
-    if rows.pattern().rows() == 0 {
-        return Ok(());
-    }
     let matrix = MatrixArgument {
         has_ghosts: (x.first_ghost() < rows.pattern().width).into(),
         is_conjugate: product.conjugate.into(),
         ..MatrixArgument::new(rows, product.values)
     };
+    if matrix.rows == 0 {
+        return Ok(());
+    }
     let (program, (entry, rows_of_warp)) = match x.width {
         1 => (program::<S>(), kernel_for_one(rows)),
         _ => (kernel_file!("rows/spmm.cu").scalar::<S>(), kernel_for_several(rows)),

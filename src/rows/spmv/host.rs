@@ -7,7 +7,8 @@ use crate::device::{Buffer, Device, Disjoint};
 use crate::error::Result;
 use crate::ordinal::LocalOrdinal;
 use crate::rows::Pattern;
-use crate::rows::order::{Interior, ListedRows, RECEIVED};
+use crate::rows::listed::{ListedRows, RECEIVED};
+use crate::rows::order::{Border, Interior};
 use crate::scalar::Scalar;
 
 pub fn multiply<S: Scalar>(
@@ -18,7 +19,10 @@ pub fn multiply<S: Scalar>(
     let (strides, Product { rows, x, alpha, beta, .. }) = (product.strides(y), *product);
     let y = Output { items: Disjoint::new(y.on_host_mut()), strides, alpha, beta };
     let (threads, values) = (device.pool(), product.values.on_host());
-    threads.each(rows.pattern().split(threads), |share| match rows {
+    let starts = rows.starts().0.on_host();
+    let shares = threads.split_by(starts.len() - 1, |row| row + starts[row] as usize);
+    threads.each(shares, |share| match rows {
+        Rows::Border(pattern, border) => border_rows(pattern, border, share, product, y),
         Rows::Listed(listed) => listed_rows(listed, share, product, y),
         Rows::Stored(pattern, interior) => {
             let rows = InteriorRows::new(pattern, interior, values, x);
@@ -184,36 +188,83 @@ impl<'a, S: Scalar> InteriorRows<'a, S> {
     }
 }
 
+/// Gives the value of one `column` of `x` at a local ordinal.
+///
+/// # Safety
+/// `x` must cover every ordinal that is asked for.
+#[inline(always)]
+unsafe fn unchecked_reader<S: Scalar>(
+    x: Input<'_, S>,
+    column: usize,
+) -> impl Fn(LocalOrdinal) -> S {
+    let (owned, ghosts) = (x.owned.on_host(), x.ghosts.map_or(&[][..], Buffer::on_host));
+    let (first_ghost, width) = (x.first_ghost(), x.width);
+    let owned = owned.as_ptr().wrapping_add(column * first_ghost);
+    let ghosts = ghosts.as_ptr().wrapping_add(column).wrapping_sub(first_ghost * width);
+    #[inline(always)]
+    move |local| {
+        let local = local as usize;
+        // Where a row passes from its ghosts to its own columns cannot be predicted.
+        let (own, ghost) = (owned.wrapping_add(local), ghosts.wrapping_add(local * width));
+        // SAFETY: the caller's promise.
+        unsafe { *select_unpredictable(local < first_ghost, own, ghost) }
+    }
+}
+
+fn border_rows<S: Scalar>(
+    pattern: &Pattern,
+    border: &Border,
+    share: Range<usize>,
+    product: &Product<'_, S>,
+    y: Output<'_, S>,
+) {
+    let (rows, numbers) = (&border.rows.on_host()[share.clone()], &border.numbers.on_host()[share]);
+    let (all_columns, all_values) = (pattern.columns.on_host(), product.values.on_host());
+    for column in 0..product.x.width {
+        // SAFETY: `strides` has checked that `x` covers the columns.
+        let x = unsafe { unchecked_reader(product.x, column) };
+        for (&row, &number) in rows.iter().zip(numbers) {
+            let (span, slots) = (pattern.span(row as usize), border.orders.row(number as usize));
+            let (columns, values) = (&all_columns[span.clone()], &all_values[span]);
+            let sum = row_sums::of_terms(
+                slots.len(),
+                #[inline(always)]
+                // SAFETY: a row's order has the slots of that row.
+                |k| unsafe {
+                    let slot = *slots.get_unchecked(k) as usize;
+                    *values.get_unchecked(slot) * x(*columns.get_unchecked(slot))
+                },
+                #[inline(always)]
+                |k| {
+                    row_sums::prefetch_run::<_, 8>(columns, k);
+                    row_sums::prefetch_run::<_, 8>(values, k);
+                },
+            );
+            y.store(row as usize, column, sum);
+        }
+    }
+}
+
 fn listed_rows<S: Scalar>(
     listed: &ListedRows,
     share: Range<usize>,
     product: &Product<'_, S>,
     y: Output<'_, S>,
 ) {
-    let (values, x) = (product.values.on_host(), product.x);
-    let (owned, ghosts) = (x.owned.on_host(), x.ghosts.map_or(&[][..], Buffer::on_host));
-    let (first_ghost, conjugates) = (x.first_ghost(), S::IS_COMPLEX && product.conjugate);
+    let (values, conjugates) = (product.values.on_host(), S::IS_COMPLEX && product.conjugate);
     for (number, &row) in share.clone().zip(&listed.rows.on_host()[share]) {
         let columns = listed.pattern.row(number);
         let entries = &listed.entries.on_host()[listed.pattern.span(number)][..columns.len()];
-        for column in 0..x.width {
-            let owned = owned.as_ptr().wrapping_add(column * first_ghost);
-            let ghosts = ghosts.as_ptr().wrapping_add(column).wrapping_sub(first_ghost * x.width);
+        for column in 0..product.x.width {
+            // SAFETY: `strides` has checked that `x` covers the columns.
+            let x = unsafe { unchecked_reader(product.x, column) };
             let sum = row_sums::of_terms(
                 columns.len(),
                 #[inline(always)]
-                |k| {
-                    let local = columns[k] as usize;
-                    // Where a row passes from its ghosts to its own columns cannot be predicted.
-                    let (own, ghost) =
-                        (owned.wrapping_add(local), ghosts.wrapping_add(local * x.width));
-                    // SAFETY: `strides` has checked that `x` covers the columns.
-                    let x = unsafe { *select_unpredictable(local < first_ghost, own, ghost) };
-                    match values.get(entries[k] as usize) {
-                        None => x, // It is `RECEIVED`.
-                        Some(value) if conjugates => value.conjugate() * x,
-                        Some(&value) => value * x,
-                    }
+                |k| match (values.get(entries[k] as usize), x(columns[k])) {
+                    (None, x) => x, // It is `RECEIVED`.
+                    (Some(value), x) if conjugates => value.conjugate() * x,
+                    (Some(&value), x) => value * x,
                 },
                 |_| (),
             );

@@ -11,8 +11,10 @@ mod row_sums;
 
 use crate::device::{Buffer, back_ends};
 use crate::error::Result;
+use crate::ordinal::Offset;
 use crate::rows::Pattern;
-use crate::rows::order::{Interior, ListedRows};
+use crate::rows::listed::ListedRows;
+use crate::rows::order::{Border, Interior};
 use crate::scalar::Scalar;
 
 /// Which rows to take, and how.
@@ -20,14 +22,24 @@ use crate::scalar::Scalar;
 pub(crate) enum Rows<'a> {
     /// A product leaves out the rows that are not interior ones. A sum of moduli takes all.
     Stored(&'a Pattern, &'a Interior),
+    /// Those that a product of the stored rows leaves out. They have no sum of moduli.
+    Border(&'a Pattern, &'a Border),
     Listed(&'a ListedRows),
 }
 
 impl<'a> Rows<'a> {
     fn pattern(self) -> &'a Pattern {
         match self {
-            Self::Stored(pattern, _) => pattern,
+            Self::Stored(pattern, _) | Self::Border(pattern, _) => pattern,
             Self::Listed(listed) => &listed.pattern,
+        }
+    }
+
+    /// The entries of the rows to take before each of them, and the number of all.
+    fn starts(self) -> (&'a Buffer<Offset>, usize) {
+        match self {
+            Self::Border(_, border) => (&border.starts, border.entries),
+            _ => (&self.pattern().offsets, self.pattern().entries()),
         }
     }
 }
@@ -72,8 +84,10 @@ impl<S> Product<'_, S> {
     fn strides(&self, y: &Buffer<S>) -> [usize; 2] {
         let (pattern, width) = (self.rows.pattern(), self.x.width);
         assert!(pattern.rows() <= y.len() / width);
+        let is_stored = self.values.len() == pattern.entries() && !self.conjugate;
         assert!(match self.rows {
-            Rows::Stored(..) => self.values.len() == pattern.entries() && !self.conjugate,
+            Rows::Stored(..) => is_stored,
+            Rows::Border(..) => is_stored && self.x.covers(pattern),
             Rows::Listed(_) => self.x.covers(pattern),
         });
         if self.is_packed { [width, 1] } else { [1, y.len() / width] }
@@ -98,7 +112,7 @@ impl<'a, S: Copy> Moduli<'a, S> {
             assert!(matches!(rows, Rows::Stored(..)));
             return None;
         };
-        assert!(x.width == 1 && x.covers(rows.pattern()));
+        assert!(x.width == 1 && x.covers(rows.pattern()) && !matches!(rows, Rows::Border(..)));
         Some(x)
     }
 }

@@ -3,7 +3,7 @@
 use super::common::negligible;
 use super::{check_rows, comm_of, prepare};
 use crate::device::simd::vectorized;
-use crate::{CrsMatrix, Map, Offset, Result, Scalar};
+use crate::{Buffer, CrsMatrix, GlobalOrdinal, Offset, Result, Scalar};
 
 /// Inverts a square matrix with no zero on its diagonal, by Gauss-Jordan elimination with the
 /// pivots on the diagonal. `waiting` is scratch.
@@ -45,31 +45,49 @@ fn reciprocal<S: Scalar>(value: S) -> S {
 /// The inverse of a small matrix, which the first rank computes in order of id. Collective.
 pub(super) fn of_matrix<S: Scalar>(a: &CrsMatrix<S>) -> Result<CrsMatrix<S>> {
     check_rows(a)?;
-    let (comm, rows) = (comm_of(a), comm_of(a).agree(a.host_rows())?);
-    let (places, values): (Vec<_>, Vec<_>) =
-        rows.entries().map(|(row, column, value)| ([row, column], value)).unzip();
-    let places: Vec<_> = comm.exchange(vec![(0, places)]).into_iter().flat_map(|of| of.1).collect();
-    let values = comm.exchange(vec![(0, values)]).into_iter().flat_map(|of| of.1);
-
-    let mut ids: Vec<_> = places.iter().map(|&[row, _]| row).collect();
+    let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
+    let of_ranks = comm.exchange(vec![(0, Vec::from_iter(map.ids()))]);
+    let mut ids = Vec::from_iter(of_ranks.iter().flat_map(|(_, rows)| rows).copied());
     ids.sort_unstable();
-    ids.dedup();
-    let (size, position) = (ids.len(), |id| ids.partition_point(|&other| other < id));
-    let mut dense = vec![S::zero(); size * size];
-    for (&[row, column], value) in places.iter().zip(values) {
-        dense[position(row) * size + position(column)] = value;
-    }
+    let (size, mut dense) = (ids.len(), gathered(a, &ids)?);
     vectorized(
         #[inline(always)]
         || invert(&mut dense, size, &mut Vec::new()),
     );
 
-    let offsets: Vec<_> = (0..=size).map(|row| (row * size) as Offset).collect();
-    let (map, columns, on_first) =
-        (a.graph().row_map(), ids.repeat(size), Map::from_ids(comm, ids)?);
-    let mut inverse = CrsMatrix::from_csr(&on_first, map, &offsets, &columns, &dense, a.device())?;
-    if !on_first.is_same_as(map) {
-        inverse = inverse.redistribute(map, map)?;
-    }
+    let row = |id: &GlobalOrdinal| &dense[position(&ids, *id) * size..][..size];
+    let replies = Vec::from_iter(
+        of_ranks.iter().map(|(rank, rows)| (*rank, Vec::from_iter(rows.iter().map(row)).concat())),
+    );
+    drop(dense);
+    let (_, values) = comm.exchange(replies).pop().unwrap_or_default();
+    let replies = of_ranks.iter().map(|(rank, _)| (*rank, ids.clone())).collect();
+    let (_, ids) = comm.exchange(replies).pop().unwrap_or_default();
+
+    let store = || {
+        let offsets = (0..=map.len()).map(|row| (row * ids.len()) as Offset).collect();
+        let columns = Buffer::from_vec(ids.repeat(map.len()), device)?;
+        Ok((Buffer::from_vec(offsets, device)?, columns, Buffer::from_vec(values, device)?))
+    };
+    let (offsets, columns, values) = comm.agree(store())?;
+    let inverse = CrsMatrix::from_csr_buffers(map, map, offsets, &columns, values, device)?;
     prepare(&inverse).map(|()| inverse)
+}
+
+/// All of `a`, dense, on the first rank, which has its `ids` in order. Collective.
+fn gathered<S: Scalar>(a: &CrsMatrix<S>, ids: &[GlobalOrdinal]) -> Result<Vec<S>> {
+    let (comm, rows) = (comm_of(a), comm_of(a).agree(a.host_rows())?);
+    let (places, values): (Vec<_>, Vec<_>) =
+        rows.entries().map(|(row, column, value)| ([row, column], value)).unzip();
+    let places = comm.exchange(vec![(0, places)]).into_iter().flat_map(|of| of.1);
+    let values = comm.exchange(vec![(0, values)]).into_iter().flat_map(|of| of.1);
+    let mut dense = vec![S::zero(); ids.len() * ids.len()];
+    for ([row, column], value) in places.zip(values) {
+        dense[position(ids, row) * ids.len() + position(ids, column)] = value;
+    }
+    Ok(dense)
+}
+
+fn position(ids: &[GlobalOrdinal], id: GlobalOrdinal) -> usize {
+    ids.partition_point(|&other| other < id)
 }

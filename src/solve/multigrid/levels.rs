@@ -55,6 +55,14 @@ pub(super) fn cycle<S: Scalar>(
     })
 }
 
+/// Gives the smoothers their vectors, once no level is left to coarsen. Collective.
+pub(super) fn make_ready<S: Scalar>(levels: &mut [Level<S>], finest: &CrsMatrix<S>) -> Result<()> {
+    levels.iter_mut().try_for_each(|Level { own, solver, .. }| match solver {
+        Solver::Inverse(_) => Ok(()),
+        Solver::Smoother(smoother) => smoother.make_ready(own.as_ref().unwrap_or(finest)),
+    })
+}
+
 /// Renews all that depends on the values of the `finest` matrix, in place. Collective.
 pub(super) fn update<S: Scalar>(
     mut levels: &mut [Level<S>],

@@ -105,7 +105,9 @@ impl<S: Scalar, M: Borrow<CrsMatrix<S>>> Multigrid<S, M> {
         let finest = a.borrow();
         let (graph, mut watch) = (finest.graph().clone(), Stopwatch::start(finest.device()));
         comm_of(finest).agree(check_square("Multigrid", finest))?;
-        let levels = setup::levels(Matrix::Lent(finest), block_size, guide, &mut watch)?;
+        let (lent, entries) = (Matrix::Lent(finest), finest.values().len());
+        let mut levels = setup::levels(lent, block_size, guide, entries, &mut watch)?;
+        levels::make_ready(&mut levels, finest)?;
         Ok(Self { a, graph, levels, is_current: true, laps: watch.laps })
     }
 
@@ -124,6 +126,7 @@ impl<S: Scalar, M: Borrow<CrsMatrix<S>>> Multigrid<S, M> {
         comm.agree(self.graph.check_is("Multigrid::update", "the matrix", a.graph()))?;
         let mut watch = Stopwatch::start(a.device());
         levels::update(&mut self.levels, a, &mut watch)?;
+        levels::make_ready(&mut self.levels, a)?;
         (self.is_current, self.laps) = (true, watch.laps);
         Ok(refilled)
     }

@@ -47,11 +47,13 @@ impl<S> Deref for Matrix<'_, S> {
 /// The way to the next level, the size of its nodes, and its guide.
 type Next<'a, S> = (CrsMatrix<S>, usize, Guide<'a, S>);
 
-/// The level of `a`, and all coarser ones. Collective.
+/// The level of `a`, and all coarser ones. Their scratch memory is in proportion to the `finest`
+/// level's entries on this rank. Collective.
 pub(super) fn levels<S: Scalar>(
     mut a: Matrix<'_, S>,
     node_size: usize,
     guide: Guide<'_, S>,
+    finest: usize,
     watch: &mut Stopwatch,
 ) -> Result<Vec<Level<S>>> {
     let vectors = match guide {
@@ -91,11 +93,11 @@ pub(super) fn levels<S: Scalar>(
     let (mut levels, mut transfer) = (Vec::new(), None);
     if let Some((prolongator, coarse_size, guide)) = next {
         watch.lap("prolongator");
-        let transfer = transfer.insert(Transfer::new(&a, prolongator, watch)?);
+        let transfer = transfer.insert(Transfer::new(&a, prolongator, finest, watch)?);
         let mut coarse = comm_of(&a).agree(CrsMatrix::zeros(transfer.coarse_graph()))?;
         transfer.coarsen(&a, &mut coarse, watch)?;
         watch.level += 1;
-        levels = self::levels(Matrix::Own(coarse), coarse_size, guide, watch)?;
+        levels = self::levels(Matrix::Own(coarse), coarse_size, guide, finest, watch)?;
         watch.level -= 1;
     }
     let own = if let Matrix::Own(a) = a { Some(a) } else { None };

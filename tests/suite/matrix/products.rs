@@ -20,7 +20,11 @@ pub fn register(suite: &mut Suite) {
     );
     suite.cases(
         "matrix",
-        named![blocks_change_no_bit_of_a_product, long_rows_multiply_like_short_ones],
+        named![
+            blocks_change_no_bit_of_a_product,
+            long_rows_multiply_like_short_ones,
+            a_left_row_too_long_for_shifts_keeps_its_order
+        ],
     );
 }
 
@@ -180,6 +184,18 @@ fn long_rows_multiply_like_short_ones(comm: &Comm, device: &Device) -> Result<()
     for (a, b) in [(a, b.transpose()?.transpose()?), (in_pieces, b)] {
         assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     }
+    Ok(())
+}
+
+/// A shuffled row of more than 4,096 entries has its order stored in another way than its neighbour.
+fn a_left_row_too_long_for_shifts_keeps_its_order(comm: &Comm, device: &Device) -> Result<()> {
+    let rng = &mut Rng::with_seed(25);
+    let mut side = |nodes| side_of_nodes(comm, rng, nodes, 2);
+    let (m, k, n) = (&side(2)?, &side(2100)?, &side(2)?);
+    let (of_a, a) = of_blocks::<f64>(rng, [m, k], device, |i, j| i == 0 || j % 30 == 0)?;
+    let (of_b, b) = of_blocks(rng, [k, n], device, |i, j| i % 2 == j)?;
+    let expected = dense(Op::Plain, &of_a, &of_b, [m, k, n]);
+    assert_same_bits(&all_entries(&product(Op::Plain, &a, &b)?)?, &expected);
     Ok(())
 }
 

@@ -261,7 +261,7 @@ fn compare_cycles<S: Scalar>(
     nodes.retain(|_| random_rank(comm, rng) == comm.rank());
     let mut ids = Vec::from_iter(nodes.into_iter().flat_map(|first| first..first + block as u64));
     let expected = cycle(whole, serial.device())?;
-    // A small budget cuts the coarse matrices' sums into many windows.
+    // A small budget cuts the coarse matrices' sums into many windows, and their messages into rounds.
     let device = &device.with_scratch_budget(20_000);
     assert_same_bits(&cycle(&Map::from_ids(comm, ids.clone())?, device)?, &expected);
     ids.sort_unstable();
@@ -269,24 +269,47 @@ fn compare_cycles<S: Scalar>(
     Ok(())
 }
 
-/// Tetrahedra have the shortest rows, and so the most to keep for each entry.
+/// Tetrahedra have the shortest rows, and so the most to keep for each entry. Elasticity has the most
+/// to send. Four slabs of either have as much border as blocks of about 40,000 rows.
 fn memory_stays_below_two_matrices() {
-    let measure = |comm: &Comm| {
-        let mesh = Mesh::unit_box(comm, Shape::Tetrahedron, &[48; 3], Order::First)?;
-        let a = diffusion(&mesh, &Device::host(comm)?.with_threads(1)?)?;
-        let (updated, peak) = peak_during(|| Multigrid::new(&a)?.update(|_| Ok(())));
+    let measure = |comm: &Comm, shape: Shape, is_shuffled: bool| {
+        let (device, is_elastic) =
+            (Device::host(comm)?.with_threads(1)?, shape == Shape::Hexahedron);
+        let mesh =
+            Mesh::unit_box(comm, shape, &[if is_elastic { 24 } else { 48 }; 3], Order::First)?;
+        let (mut a, motions) = if is_elastic {
+            let space = Space::displacement(&mesh, &device)?;
+            (fixed(&space, &elasticity()?, "xmin".into())?, Some(space.near_null_space()?))
+        } else {
+            (diffusion(&mesh, &device)?, None)
+        };
+        if is_shuffled {
+            let mut ids = Vec::from_iter(a.graph().row_map().ids());
+            Rng::with_seed(5).shuffle(&mut ids);
+            let map = Map::from_ids(comm, ids)?;
+            a = a.redistribute(&map, &map)?;
+        }
+        let (updated, peak) = peak_during(|| {
+            let block = if is_elastic { 3 } else { 1 };
+            Multigrid::with_nodes(&a, block, motions.as_ref())?.update(|_| Ok(()))
+        });
         let (graph, values) = (a.graph(), a.values().host()?);
         let pattern =
             size_of_val(&*graph.offsets().host()?) + size_of_val(&*graph.columns().host()?);
         updated.map(|()| peak as f64 / (pattern + size_of_val(&*values)) as f64)
     };
-    // The plans are mostly ordinals, and with wide ones the manual promises this for one rank only.
-    let most_ranks = if cfg!(feature = "local-ordinal-64") { 1 } else { 2 };
-    for ranks in 1..=most_ranks {
+    // Ids that do not ascend cost arrays of ordinals. The manual allows more for wide ones on several ranks.
+    let shuffled_ranks = if cfg!(feature = "local-ordinal-64") { 1 } else { 2 };
+    for case @ (ranks, shape, is_shuffled) in [
+        (shuffled_ranks, Shape::Tetrahedron, true),
+        (4, Shape::Tetrahedron, false),
+        (4, Shape::Hexahedron, false),
+    ] {
         // A message counts for its sender's thread until the end, so only the mean is right.
-        let of_ranks = sparsemble::run_in_process(ranks, measure).unwrap();
-        let matrices = of_ranks.iter().sum::<f64>() / ranks as f64;
-        assert!((1.0..2.0).contains(&matrices), "{matrices} on {ranks} ranks");
+        let of_ranks = sparsemble::run_in_process(ranks, |comm| measure(comm, shape, is_shuffled));
+        let matrices = of_ranks.unwrap().iter().sum::<f64>() / ranks as f64;
+        println!("{matrices} matrices for {case:?}");
+        assert!((1.0..2.0).contains(&matrices), "{matrices} for {case:?}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 pub use unite::unite;
 
-use super::{Factors, Refill, Shape, Stretch};
+use super::{Factors, Refill, Stretch};
 use crate::device::cuda::{Grid, KernelArg, Program, WARP, kernel_file};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -51,7 +51,8 @@ struct LeftView {
 #[repr(C)]
 struct OrderView {
     numbers: u64,
-    slots: PatternView,
+    orders: PatternView,
+    shifts: u64,
 }
 
 /// `Stretch` in `multiply.cu`.
@@ -74,11 +75,12 @@ struct RightView {
     received: u64,
     window: StretchView,
     places: u64,
+    first_listed: usize,
 }
 
 const _: () = assert!(size_of::<TermsView>() == 48 && size_of::<LeftView>() == 48);
-const _: () = assert!(size_of::<StretchView>() == 40 && size_of::<RightView>() == 72);
-const _: () = assert!(size_of::<OrderView>() == 32);
+const _: () = assert!(size_of::<StretchView>() == 40 && size_of::<RightView>() == 80);
+const _: () = assert!(size_of::<OrderView>() == 40);
 
 fn address<T>(buffer: Option<&Buffer<T>>) -> u64 {
     buffer.map_or(0, |buffer| buffer.address(0))
@@ -99,8 +101,10 @@ impl Stretch<'_> {
     }
 }
 
-fn program<S: Scalar>([m, k, n]: Shape) -> Program<'static> {
+fn program<S: Scalar>(factors: &Factors) -> Program<'static> {
+    let ([m, k, n], has_order) = (factors.shape, usize::from(factors.order.is_some()));
     let program = kernel_file!("rows/product/multiply.cu").scalar::<S>();
+    let program = program.define("HAS_ORDER", has_order);
     program.define("BLOCK_HEIGHT", m).define("BLOCK_DEPTH", k).define("BLOCK_WIDTH", n)
 }
 
@@ -121,15 +125,20 @@ pub fn multiply<S: Scalar>(
     };
     let order = factors.order.as_ref().map_or(OrderView::zeroed(), |order| OrderView {
         numbers: order.numbers.address(0),
-        slots: order.slots.view(),
+        orders: order.of_entries.border.orders.view(),
+        shifts: address(order.of_entries.shifts()),
     });
     let window = refill.window.as_ref();
     let right = RightView {
         own: refill.right.own.address(0),
         own_blocks: refill.own_blocks(factors, values),
         received: refill.right.received.address(0),
-        window: window.map_or(StretchView::zeroed(), |window| window.stretch.view()),
-        places: address(window.and_then(|window| window.places)),
+        window: window.map_or(StretchView::zeroed(), |window| StretchView {
+            end: window.end,
+            ..window.stretch.view()
+        }),
+        places: address(window.map(|window| &window.places.listed)),
+        first_listed: window.map_or(0, |window| window.places.first_listed),
     };
 
     // Shared memory has room for rows that are somewhat longer than the mean.
@@ -164,17 +173,19 @@ pub fn multiply<S: Scalar>(
     ];
     // SAFETY: the factors are valid, the pattern has an entry for each of their terms, and
     // `own_blocks` has checked the values.
-    unsafe { program::<S>(factors.shape).launch(device, "multiply_rows", grid, &arguments) }
+    unsafe { program::<S>(factors).launch(device, "multiply_rows", grid, &arguments) }
 }
 
 pub fn pick<S: Scalar>(
     device: &Device,
     values: &Buffer<S>,
-    entries: &Buffer<Offset>,
+    origins: &Buffer<Offset>,
+    starts: &Buffer<Offset>,
     picked: &mut Buffer<S>,
 ) -> Result<()> {
-    let (program, count) = (kernel_file!("rows/product/pick.cu").scalar::<S>(), entries.len());
-    let arguments: [&dyn KernelArg; _] = [values, entries, &count, picked.of_len(count)];
-    // SAFETY: the entries are valid, and there is room for each.
+    let (program, count) = (kernel_file!("rows/product/pick.cu").scalar::<S>(), picked.len());
+    let arguments: [&dyn KernelArg; _] =
+        [values, origins, starts.of_len(origins.len() + 1), &origins.len(), picked, &count];
+    // SAFETY: the runs are valid, and fill `picked`.
     unsafe { program.launch(device, "pick", Grid::covering(count), &arguments) }
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use sums::{Blocks, RowSums, Singles, Term};
 pub use unite::unite;
 
-use super::{Factors, Refill, Window};
+use super::order::Steps;
+use super::{Factors, Places, Refill, Window, count_while};
 use crate::device::simd::vectorized;
 use crate::device::{Buffer, Device};
 use crate::error::Result;
@@ -65,27 +66,25 @@ impl<'a, S: Scalar> Product<'a, S> {
         let Self { factors, pattern, refill, .. } = *self;
         let (rows, starts) = (refill.rows.rows.map(Buffer::on_host), refill.rows.starts.on_host());
         let (mut sums, size) = (Sums::new(factors)?, factors.shape[0] * Sums::BLOCK[1]);
-        let height = factors.terms.rows();
         let mut found = Vec::new();
         vectorized(
             #[inline(always)]
             || {
                 for position in positions.clone() {
                     let row = rows.map_or(position, |rows| rows[position] as usize);
-                    if row >= height {
-                        continue;
-                    }
-                    let order = factors.order.as_ref().map_or(&[][..], |order| order.of_row(row));
+                    let (span, depth) = (factors.terms.span(row), Sums::BLOCK[0]);
+                    let order = factors.order.as_ref().map_or(Steps::Stored, |order| {
+                        order.of_row(row, span.start * factors.shape[0] * depth)
+                    });
                     let columns = pattern.row(row);
                     let start = (starts[position] - starts[positions.start]) as usize;
                     let values = &mut values[start * size..][..columns.len() * size];
                     if !refill.resumes() {
                         values.fill(S::zero());
                     }
-                    if order.is_empty() && self.is_all_here(row) {
-                        let span = factors.terms.span(row);
+                    if matches!(order, Steps::Stored) && self.is_all_here(row) {
                         sums.add(columns, values, span.len(), self.stored_terms(Sums::BLOCK, span));
-                    } else if let steps = self.steps(row, order)
+                    } else if let steps = self.steps(row, order, depth)
                         && !steps.is_empty()
                     {
                         self.add_scattered(row, order, steps, &mut found, &mut sums, values);
@@ -102,7 +101,7 @@ impl<'a, S: Scalar> Product<'a, S> {
     fn add_scattered<Sums: RowSums<S>>(
         &self,
         row: usize,
-        order: &[LocalOrdinal],
+        order: Steps<'_>,
         steps: Range<usize>,
         found: &mut Vec<Term<'a, S>>,
         sums: &mut Sums,
@@ -111,7 +110,8 @@ impl<'a, S: Scalar> Product<'a, S> {
         let (term, columns) = (self.terms(Sums::BLOCK, row), self.pattern.row(row));
         let most = columns.len().max(FOUND_AT_ONCE);
         for first in steps.clone().step_by(most) {
-            let some = (first..steps.end.min(first + most)).map(|step| term(slot_at(order, step)));
+            let some = first..steps.end.min(first + most);
+            let some = some.map(|step| term(order.slot(step, Sums::BLOCK[0])));
             found.clear();
             found.extend(some.inspect(Term::prefetch));
             let found = &found[..];
@@ -134,20 +134,13 @@ impl<'a, S: Scalar> Product<'a, S> {
 
     /// The steps of a row's sum whose terms lie in the window.
     #[inline(always)]
-    fn steps(&self, row: usize, order: &[LocalOrdinal]) -> Range<usize> {
+    fn steps(&self, row: usize, order: Steps<'_>, depth: usize) -> Range<usize> {
         let middles = self.factors.terms.row(row);
-        let Some(Window { stretch, places }) = &self.refill.window else { return 0..middles.len() };
-        let places = places.map(Buffer::on_host);
-        let below = |end: usize| {
-            let is_below = |&middle: &LocalOrdinal| place_of(places, middle as usize) < end;
-            match (order, middles) {
-                ([], [first, ..]) if !is_below(first) => 0,
-                ([], [.., last]) if is_below(last) => middles.len(),
-                ([], _) => middles.partition_point(is_below),
-                _ => order.partition_point(|&slot| is_below(&middles[slot as usize])),
-            }
-        };
-        below(stretch.positions.start)..below(stretch.positions.end)
+        let Some(window) = &self.refill.window else { return 0..middles.len() };
+        let place_of = window.places.reader();
+        let place_at = |step| place_of(middles[order.slot(step, depth)] as usize);
+        let below = |end: usize| count_while(middles.len(), |step| place_at(step) < end);
+        below(window.stretch.positions.start)..below(window.end)
     }
 
     /// A whole row's terms, if both factors are all here and in order.
@@ -181,8 +174,8 @@ impl<'a, S: Scalar> Product<'a, S> {
         let (span, left_starts) = (factors.terms.span(row), factors.left_offsets().on_host());
         let (starts, columns) = (factors.right.offsets.on_host(), factors.right.columns.on_host());
         let slots = factors.transposed.as_ref().map(|left| &left.slots.on_host()[span.clone()]);
-        let window = refill.window.as_ref().map(|Window { stretch, places }| {
-            (stretch.starts.on_host(), stretch.blocks.start, places.map(Buffer::on_host))
+        let window = refill.window.as_ref().map(|Window { stretch, places, .. }| {
+            (stretch.starts.on_host(), stretch.blocks.start, places.reader())
         });
         let (held, received) = (refill.right.own.on_host(), refill.right.received.on_host());
         let (middles, conjugates) = (factors.terms.row(row), refill.conjugates_left);
@@ -202,8 +195,8 @@ impl<'a, S: Scalar> Product<'a, S> {
             let (end, start) = (starts[middle + 1] as usize, starts[middle] as usize);
             let right = match window {
                 _ if start >= own => &received[(start - own) * k * n..],
-                Some((starts, before, places)) => {
-                    &held[(starts[place_of(places, middle)] as usize - before) * k * n..]
+                Some((starts, before, place_of)) => {
+                    &held[(starts[place_of(middle)] as usize - before) * k * n..]
                 }
                 None => &held[start * k * n..],
             };
@@ -213,25 +206,27 @@ impl<'a, S: Scalar> Product<'a, S> {
     }
 }
 
-/// The slot of the term that a row with this `order` takes in a step.
-#[inline(always)]
-fn slot_at(order: &[LocalOrdinal], step: usize) -> usize {
-    order.get(step).map_or(step, |&slot| slot as usize)
-}
-
-#[inline(always)]
-fn place_of(places: Option<&[LocalOrdinal]>, middle: usize) -> usize {
-    places.map_or(middle, |places| places[middle] as usize)
+impl Places {
+    /// Gives the place of a middle row.
+    #[inline(always)]
+    fn reader(&self) -> impl Fn(usize) -> usize + Copy {
+        let (first, listed) = (self.first_listed, self.listed.on_host());
+        #[inline(always)]
+        move |middle| listed.get(middle.wrapping_sub(first)).map_or(middle, |&place| place as usize)
+    }
 }
 
 pub fn pick<S: Scalar>(
     _: &Device,
     values: &Buffer<S>,
-    entries: &Buffer<Offset>,
+    origins: &Buffer<Offset>,
+    starts: &Buffer<Offset>,
     picked: &mut Buffer<S>,
 ) -> Result<()> {
-    for (picked, &entry) in picked.on_host_mut().iter_mut().zip(entries.on_host()) {
-        *picked = values.on_host()[entry as usize];
+    let (values, picked) = (values.on_host(), picked.on_host_mut());
+    for (&origin, bounds) in origins.on_host().iter().zip(starts.on_host().windows(2)) {
+        let run = &mut picked[bounds[0] as usize..bounds[1] as usize];
+        run.copy_from_slice(&values[origin as usize..][..run.len()]);
     }
     Ok(())
 }

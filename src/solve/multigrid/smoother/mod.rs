@@ -33,8 +33,9 @@ pub(super) struct Smoother<S> {
     /// The reciprocal of each row's *spread*, its moduli's sum over its diagonal entry, when that
     /// estimate was made.
     dominance: Option<Vector<f64>>,
-    /// A product with A, and a step.
-    work: Mutex<[Vector<S>; 2]>,
+    /// A product with A, and a step. Until [`make_ready`](Self::make_ready), their memory is free for
+    /// coarsening.
+    work: Option<Mutex<[Vector<S>; 2]>>,
 }
 
 /// `steps = of_residual D⁻¹ (b - product) + of_step steps`, which is then added to `x`. Without a
@@ -53,19 +54,17 @@ pub(crate) struct Step<'a, S> {
 impl<S: Scalar> Smoother<S> {
     /// `a` must consist of full blocks. Collective.
     pub fn new(a: &CrsMatrix<S>, rows: &Rows<S>, node_size: usize) -> Result<Self> {
-        let (map, device) = (a.graph().row_map(), a.device());
-        let allocate = || {
-            let work = Mutex::new([Vector::zeros(map, device)?, Vector::zeros(map, device)?]);
-            let inverses = Buffer::for_overwrite(map.len() * node_size, device)?;
-            Ok(Self { node_size, inverses, largest_eigenvalue: 1.0, dominance: None, work })
-        };
-        let mut smoother = comm_of(a).agree(allocate())?;
+        let inverses = Buffer::for_overwrite(a.graph().row_map().len() * node_size, a.device());
+        let inverses = comm_of(a).agree(inverses)?;
+        let mut smoother =
+            Self { node_size, inverses, largest_eigenvalue: 1.0, dominance: None, work: None };
         smoother.update(a, rows).map(|()| smoother)
     }
 
     /// Takes new values on the same graph. Collective.
     pub fn update(&mut self, a: &CrsMatrix<S>, rows: &Rows<S>) -> Result<()> {
         let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
+        self.work = None;
         let compare = || {
             let (mut scratch, mut spreads) = (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
             scratch.reciprocal()?;
@@ -80,19 +79,23 @@ impl<S: Scalar> Smoother<S> {
             check_rows(a)?;
         }
 
-        let Self { node_size, inverses, work, .. } = self;
-        let vectors = work.get_mut().unwrap_or_else(PoisonError::into_inner);
-        comm.agree(invert_blocks(device, a, *node_size, inverses, &mut vectors[0].values))?;
+        let (node_size, inverses, vectors) =
+            (self.node_size, &mut self.inverses, &mut two_vectors(a)?);
+        comm.agree(invert_blocks(device, a, node_size, inverses, &mut vectors[0].values))?;
         prepare(a)?;
         if !growth.is_some_and(|growth| growth <= MOST_GROWTH) {
             self.dominance = None;
             // By Gershgorin's theorem, no eigenvalue of a matrix of single rows exceeds a spread.
-            let enough =
-                if *node_size == 1 { widest / (MARGIN * TOLERATED) } else { f64::INFINITY };
-            self.largest_eigenvalue = lanczos(a, inverses, *node_size, vectors, enough)?;
+            let enough = if node_size == 1 { widest / (MARGIN * TOLERATED) } else { f64::INFINITY };
+            self.largest_eigenvalue = lanczos(a, inverses, node_size, vectors, enough)?;
             self.dominance = Some(comm.agree(spreads.reciprocal()).map(|()| spreads)?);
         }
         Ok(())
+    }
+
+    /// Must follow each update. Collective.
+    pub fn make_ready(&mut self, a: &CrsMatrix<S>) -> Result<()> {
+        two_vectors(a).map(|vectors| self.work = Some(vectors.into()))
     }
 
     /// Smooths from a zero `x`, lets `correct` improve it from the residual, and smooths again.
@@ -104,7 +107,8 @@ impl<S: Scalar> Smoother<S> {
         x: &mut Vector<S>,
         correct: impl FnOnce(&Vector<S>, &mut Vector<S>) -> Result<()>,
     ) -> Result<()> {
-        let [product, z] = &mut *self.work.lock().unwrap_or_else(PoisonError::into_inner);
+        let work = self.work.as_ref().expect("it has been made ready");
+        let [product, z] = &mut *work.lock().unwrap_or_else(PoisonError::into_inner);
         for k in 1..=DEGREE {
             self.step(k, b, (k > 1).then_some(product), z, x)?;
             a.apply(x, product)?;
@@ -156,6 +160,12 @@ back_ends! {
     fn invert_blocks<S: Scalar>(device, a: &CrsMatrix<S>, size: usize, inverses: &mut Buffer<S>, rough: &mut Buffer<S>) -> Result<()>;
 
     fn take_step<S: Scalar>(device, step: Step<'_, S>) -> Result<()>;
+}
+
+/// Collective.
+fn two_vectors<S: Scalar>(a: &CrsMatrix<S>) -> Result<[Vector<S>; 2]> {
+    let zeros = || Vector::zeros(a.graph().row_map(), a.device());
+    comm_of(a).agree(zeros().and_then(|first| Ok([first, zeros()?])))
 }
 
 /// The largest eigenvalue of D⁻¹ A, from the coefficients of CG on the first vector. It stops early at

@@ -24,10 +24,16 @@ pub(super) struct Transfer<S> {
 }
 
 impl<S: Scalar> Transfer<S> {
-    /// Collective.
-    pub fn new(a: &CrsMatrix<S>, prolongator: CrsMatrix<S>, watch: &mut Stopwatch) -> Result<Self> {
+    /// The finest level has `finest` entries on this rank. Collective.
+    pub fn new(
+        a: &CrsMatrix<S>,
+        prolongator: CrsMatrix<S>,
+        finest: usize,
+        watch: &mut Stopwatch,
+    ) -> Result<Self> {
         let (comm, graph, device) = (comm_of(a), prolongator.graph(), a.device());
-        let (mut restriction, galerkin) = GalerkinProduct::with_transpose(a.graph(), &prolongator)?;
+        let (mut restriction, galerkin) =
+            GalerkinProduct::with_transpose(a.graph(), &prolongator, finest)?;
         watch.lap("coarse graph");
         if S::IS_COMPLEX {
             comm.agree(conjugate(device, &mut restriction.values))?;
@@ -52,7 +58,6 @@ impl<S: Scalar> Transfer<S> {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         self.galerkin.multiply_with([&self.restriction, a, &self.prolongator], coarse)?;
-        self.galerkin.free_buffers();
         watch.lap("coarse values");
         self.hold_floating_rows(a, coarse).inspect(|()| watch.lap("floating rows"))
     }
