@@ -21,14 +21,11 @@ use crate::scalar::Scalar;
 
 const OPERATION: &str = "GalerkinProduct::new";
 
-/// The *room* for values of `A P` is this fraction of `A`'s, unless a window of it would be too small
-/// to be worth its pass over the result.
-const ROOMS_IN_A: usize = 10;
-const LEAST_ROOM: usize = 1 << 15;
+/// A window takes at most this fraction of `A`'s values, unless that is too small to be worth its
+/// pass over the result.
+const WINDOWS_IN_A: usize = 6;
+const LEAST_WINDOW_LEN: usize = 1 << 17;
 
-/// Other ranks' rows are held throughout, and a window has the rest of the room. But it has at least
-/// this fraction, and so has a round of messages.
-const LEAST_IN_ROOM: usize = 3;
 const MOST_ROUNDS: usize = 8;
 
 /// The plan of `C = Pᴴ (A P)`, which for real values is PETSc's `MatPtAP`.
@@ -42,8 +39,6 @@ pub struct GalerkinProduct {
     outer: Outer,
     /// The rows of `A P` that other ranks need.
     rounds: Rounds,
-    /// Whether the buffers of messages are kept for the next product.
-    keeps_buffers: bool,
     /// The most values in a window.
     window_len: usize,
     windows: Windows,
@@ -61,23 +56,29 @@ impl GalerkinProduct {
     pub fn new(a: &CrsGraph, p: &CrsGraph) -> Result<Self> {
         let [of_a, of_p] = Self::nodes(a, p)?;
         let lefts = [Left::Transposed(&of_p), Left::Plain(&of_a, a)];
-        Self::with_plans(a, p, Galerkin::new(OPERATION, lefts, &of_p)?, None)
+        let window_len = (a.pattern().entries() / WINDOWS_IN_A).max(LEAST_WINDOW_LEN);
+        Self::with_plans(a, p, Galerkin::new(OPERATION, lefts, &of_p)?, window_len, 1)
     }
 
     /// The transpose of `p`, and a plan for [`multiply_with`](Self::multiply_with) it. That is
-    /// smaller than one that reads `p` by columns, and keeps no buffers. Its room is that of a matrix
-    /// with `finest` entries on this rank. Collective.
+    /// smaller than one that reads `p` by columns, and keeps no buffers. A window has about `room`
+    /// values, and so has a round of messages. Collective.
     pub(crate) fn with_transpose<S: Scalar>(
         a: &CrsGraph,
         p: &CrsMatrix<S>,
-        finest: usize,
+        room: usize,
     ) -> Result<(CrsMatrix<S>, Self)> {
         let [of_a, of_p] = Self::nodes(a, p.graph())?;
         let (r, [fine, coarse]) = (p.transpose_blocks(of_p.block)?, of_p.block);
         let of_r = p.comm().agree(NodeGraph::new(r.graph(), [coarse, fine]))?;
         let lefts = [Left::Plain(&of_r, r.graph()), Left::Plain(&of_a, a)];
         let plans = Galerkin::new(OPERATION, lefts, &of_p)?;
-        Ok((r, Self::with_plans(a, p.graph(), plans, Some(finest))?))
+        let route = &plans.outer.right.link.route;
+        let values = (route.incoming_len() + route.outgoing_len()) * plans.inner.block_size();
+        let rounds =
+            values.div_ceil(room.min(a.device().scratch_budget().div_ceil(size_of::<S>())).max(1));
+        let rounds = p.comm().all_reduce(rounds.min(MOST_ROUNDS), usize::max);
+        Ok((r, Self::with_plans(a, p.graph(), plans, room, rounds)?))
     }
 
     /// Both graphs, in the largest blocks that suit the product. Collective.
@@ -100,26 +101,18 @@ impl GalerkinProduct {
         a: &CrsGraph,
         p: &CrsGraph,
         plans: Galerkin,
-        finest: Option<usize>,
+        window_len: usize,
+        rounds: usize,
     ) -> Result<Self> {
         let (comm, device) = (a.row_map().comm(), a.device());
         let Galerkin { inner, outer, windows, sent, result } = plans;
         let c = CrsGraph::new(comm.agree(result.expanded())?)?;
-
-        let room = (finest.unwrap_or(a.pattern().entries()) / ROOMS_IN_A).max(LEAST_ROOM);
-        let (least, route) = (room / LEAST_IN_ROOM, &outer.right.link.route);
-        let [incoming, outgoing] =
-            [route.incoming_len(), route.outgoing_len()].map(|blocks| blocks * inner.block_size());
-        let (keeps_buffers, window_len) =
-            (finest.is_none(), room.saturating_sub(incoming).max(least));
-        let round_len = least.min(device.scratch_budget().div_ceil(size_of::<f64>())).max(1);
-        let rounds = if keeps_buffers { 1 } else { (incoming + outgoing).div_ceil(round_len) };
-        let rounds = comm.all_reduce(rounds.min(MOST_ROUNDS), usize::max);
+        let route = &outer.right.link.route;
         let rounds = Rounds::new(device, &outer.factors.right, (route, &sent), rounds)?;
         let outer =
             Outer { factors: outer.factors, pattern: outer.result.pattern, left: outer.left };
         let graphs = [a.clone(), p.clone(), c];
-        Ok(Self { graphs, inner, outer, rounds, keeps_buffers, window_len, windows })
+        Ok(Self { graphs, inner, outer, rounds, window_len, windows })
     }
 
     /// The product's graph, whose rows and columns are on `p`'s domain map.
@@ -176,7 +169,8 @@ impl GalerkinProduct {
         };
         let comm = self.graph().row_map().comm();
         let block_size = inner.block_size();
-        let received = &self.rounds.exchange(block_size, self.keeps_buffers, multiply_inner)?;
+        // The buffers of messages are kept for the next product, but not with a stored transpose.
+        let received = &self.rounds.exchange(block_size, outer.left.is_some(), multiply_inner)?;
 
         c.history.clear();
         let mut multiply_windows = || {

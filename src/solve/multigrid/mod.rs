@@ -105,8 +105,8 @@ impl<S: Scalar, M: Borrow<CrsMatrix<S>>> Multigrid<S, M> {
         let finest = a.borrow();
         let (graph, mut watch) = (finest.graph().clone(), Stopwatch::start(finest.device()));
         comm_of(finest).agree(check_square("Multigrid", finest))?;
-        let (lent, entries) = (Matrix::Lent(finest), finest.values().len());
-        let mut levels = setup::levels(lent, block_size, guide, entries, &mut watch)?;
+        let (lent, room) = (Matrix::Lent(finest), setup::room(finest));
+        let mut levels = setup::levels(lent, block_size, guide, room, &mut watch)?;
         levels::make_ready(&mut levels, finest)?;
         Ok(Self { a, graph, levels, is_current: true, laps: watch.laps })
     }

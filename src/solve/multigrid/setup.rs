@@ -17,6 +17,12 @@ use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 /// Each coarser level halves this, since its rows have more and smaller entries.
 const THRESHOLDS: [f64; 2] = [0.02, 0.05];
 
+/// The values of scratch memory for the coarse matrices' products: a tenth of the `finest` matrix's,
+/// unless that would make more passes than it is worth.
+pub(super) fn room<S: Scalar>(finest: &CrsMatrix<S>) -> usize {
+    (finest.values().len() / 10).max(1 << 15)
+}
+
 /// What tells how to coarsen a level.
 pub(super) enum Guide<'a, S> {
     /// The user's prolongator, and the near-null space of the level that it comes from.
@@ -47,13 +53,12 @@ impl<S> Deref for Matrix<'_, S> {
 /// The way to the next level, the size of its nodes, and its guide.
 type Next<'a, S> = (CrsMatrix<S>, usize, Guide<'a, S>);
 
-/// The level of `a`, and all coarser ones. Their scratch memory is in proportion to the `finest`
-/// level's entries on this rank. Collective.
+/// The level of `a`, and all coarser ones. Each has the same `room`. Collective.
 pub(super) fn levels<S: Scalar>(
     mut a: Matrix<'_, S>,
     node_size: usize,
     guide: Guide<'_, S>,
-    finest: usize,
+    room: usize,
     watch: &mut Stopwatch,
 ) -> Result<Vec<Level<S>>> {
     let vectors = match guide {
@@ -93,11 +98,11 @@ pub(super) fn levels<S: Scalar>(
     let (mut levels, mut transfer) = (Vec::new(), None);
     if let Some((prolongator, coarse_size, guide)) = next {
         watch.lap("prolongator");
-        let transfer = transfer.insert(Transfer::new(&a, prolongator, finest, watch)?);
+        let transfer = transfer.insert(Transfer::new(&a, prolongator, room, watch)?);
         let mut coarse = comm_of(&a).agree(CrsMatrix::zeros(transfer.coarse_graph()))?;
         transfer.coarsen(&a, &mut coarse, watch)?;
         watch.level += 1;
-        levels = self::levels(Matrix::Own(coarse), coarse_size, guide, finest, watch)?;
+        levels = self::levels(Matrix::Own(coarse), coarse_size, guide, room, watch)?;
         watch.level -= 1;
     }
     let own = if let Matrix::Own(a) = a { Some(a) } else { None };

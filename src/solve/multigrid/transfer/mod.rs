@@ -24,16 +24,16 @@ pub(super) struct Transfer<S> {
 }
 
 impl<S: Scalar> Transfer<S> {
-    /// The finest level has `finest` entries on this rank. Collective.
+    /// Coarsening takes scratch memory for about `room` values. Collective.
     pub fn new(
         a: &CrsMatrix<S>,
         prolongator: CrsMatrix<S>,
-        finest: usize,
+        room: usize,
         watch: &mut Stopwatch,
     ) -> Result<Self> {
         let (comm, graph, device) = (comm_of(a), prolongator.graph(), a.device());
         let (mut restriction, galerkin) =
-            GalerkinProduct::with_transpose(a.graph(), &prolongator, finest)?;
+            GalerkinProduct::with_transpose(a.graph(), &prolongator, room)?;
         watch.lap("coarse graph");
         if S::IS_COMPLEX {
             comm.agree(conjugate(device, &mut restriction.values))?;
