@@ -144,6 +144,7 @@ impl GalerkinProduct {
         let received = &r.comm().agree(Buffer::zeros(0, r.device()))?;
         let multiplied = self.multiply_by(Values { own: &r.values, received }, a, p, c);
         self.inner.right.link.free_spares();
+        self.rounds.free_spares();
         multiplied
     }
 
@@ -169,8 +170,7 @@ impl GalerkinProduct {
         };
         let comm = self.graph().row_map().comm();
         let block_size = inner.block_size();
-        // The buffers of messages are kept for the next product, but not with a stored transpose.
-        let received = &self.rounds.exchange(block_size, outer.left.is_some(), multiply_inner)?;
+        let received = self.rounds.exchange(block_size, multiply_inner)?;
 
         c.history.clear();
         let mut multiply_windows = || {
@@ -184,7 +184,7 @@ impl GalerkinProduct {
                 let refill = Refill {
                     left,
                     conjugates_left: outer.left.is_some(),
-                    right: Values { own: &held, received },
+                    right: Values { own: &held, received: received.values() },
                     window: Some(window),
                     rows: Stretch::whole(&outer.pattern),
                 };

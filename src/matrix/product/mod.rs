@@ -25,6 +25,7 @@ use crate::scalar::Scalar;
 /// has the same bits on any ranks and device. If both factors consist of dense blocks, such as the
 /// 3 by 3 and 3 by 6 of elasticity, it works on those. The plan takes at most 12 bytes for each
 /// entry or block of `A` and 4 for each of `B` and `C`, with those that come from other ranks.
+/// Unless `A` is transposed, it also makes the plan of `A`'s products with vectors.
 ///
 /// ```
 /// use sparsemble::{Comm, CrsMatrix, Device, Map, MatrixProduct, Op};

@@ -1,7 +1,8 @@
-//! Sending rows of a product as they are computed, so that a rank never holds all that it sends.
+//! Sending rows of a product as they are computed, so that a rank need not hold all that it sends.
 
 use std::ops::Range;
 
+use super::plan::Arrived;
 use crate::comm::{Comm, Route};
 use crate::device::{Buffer, Device, Link};
 use crate::error::Result;
@@ -78,30 +79,51 @@ impl Rounds {
     }
 
     /// Sends what `compute` makes of the rows, and returns all that arrives, in the order of the whole
-    /// route. Collective.
+    /// route. Only a single round keeps its buffers for the next call. Collective.
     pub fn exchange<S: Scalar>(
         &self,
         block_size: usize,
-        keeps_buffers: bool,
         compute: impl Fn(Stretch<'_>, &mut Buffer<S>) -> Result<()>,
-    ) -> Result<Buffer<S>> {
+    ) -> Result<Received<S>> {
         let Self { comm, device, rows, starts, .. } = self;
-        let mut all =
-            comm.agree(Buffer::for_overwrite(self.incoming_blocks * block_size, device))?;
-        for Round { positions, blocks, link, places } in &self.rounds {
+        let send = |Round { positions, blocks, link, .. }: &Round| {
             let (positions, blocks) = (positions.clone(), blocks.clone());
             let stretch = Stretch { positions, rows: Some(rows), starts, blocks };
-            let arrived = link.exchange(block_size, |outgoing| compute(stretch, outgoing))?;
+            link.exchange(block_size, |outgoing| compute(stretch, outgoing))
+        };
+        if let [only] = &self.rounds[..] {
+            return send(only).map(Received::AtOnce);
+        }
+        let mut all =
+            comm.agree(Buffer::for_overwrite(self.incoming_blocks * block_size, device))?;
+        for round @ Round { link, places, .. } in &self.rounds {
+            let arrived = send(round)?;
             let copied = link.route.sources().zip(places).try_for_each(|((_, blocks), place)| {
                 let values = blocks.start * block_size..blocks.end * block_size;
                 all.copy_from(place * block_size, &arrived.incoming, values)
             });
             drop(arrived);
-            if !keeps_buffers {
-                link.free_spares();
-            }
+            link.free_spares();
             comm.agree(copied)?;
         }
-        Ok(all)
+        Ok(Received::Gathered(all))
+    }
+
+    pub fn free_spares(&self) {
+        self.rounds.iter().for_each(|round| round.link.free_spares());
+    }
+}
+
+pub(super) enum Received<S: Scalar> {
+    AtOnce(Arrived<S>),
+    Gathered(Buffer<S>),
+}
+
+impl<S: Scalar> Received<S> {
+    pub fn values(&self) -> &Buffer<S> {
+        match self {
+            Self::AtOnce(channel) => &channel.incoming,
+            Self::Gathered(all) => all,
+        }
     }
 }

@@ -79,7 +79,7 @@ pub(super) fn update<S: Scalar>(
                 *old = inverses::of_matrix(a).inspect(|_| watch.lap("inverse"))?
             }
             Solver::Smoother(old) => {
-                old.update(a, &Rows::of(a)?).inspect(|()| watch.lap("smoother"))?
+                old.update(a, Rows::of(a)?).inspect(|()| watch.lap("smoother"))?
             }
         }
         if let (Some(transfer), [Level { own: Some(coarse), .. }, ..]) = (transfer, &mut *coarser) {

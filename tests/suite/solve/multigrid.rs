@@ -298,7 +298,7 @@ fn memory_stays_below_two_matrices() {
             size_of_val(&*graph.offsets().host()?) + size_of_val(&*graph.columns().host()?);
         updated.map(|()| peak as f64 / (pattern + size_of_val(&*values)) as f64)
     };
-    // Ids that do not ascend cost arrays of ordinals. The manual allows more for wide ones on several ranks.
+    // Ids that do not ascend cost arrays of ordinals. Wide ones take tetrahedra past the limit on two ranks.
     let shuffled_ranks = if cfg!(feature = "local-ordinal-64") { 1 } else { 2 };
     for case @ (ranks, shape, is_shuffled) in [
         (shuffled_ranks, Shape::Tetrahedron, true),

@@ -4,6 +4,7 @@
 mod cuda;
 mod host;
 
+use std::borrow::Borrow;
 use std::ops::RangeInclusive;
 use std::sync::{Mutex, PoisonError};
 
@@ -61,11 +62,12 @@ impl<S: Scalar> Smoother<S> {
         smoother.update(a, rows).map(|()| smoother)
     }
 
-    /// Takes new values on the same graph. Collective.
-    pub fn update(&mut self, a: &CrsMatrix<S>, rows: &Rows<S>) -> Result<()> {
+    /// Takes new values on the same graph. Owned `rows` are freed early. Collective.
+    pub fn update(&mut self, a: &CrsMatrix<S>, rows: impl Borrow<Rows<S>>) -> Result<()> {
         let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
         self.work = None;
         let compare = || {
+            let rows = rows.borrow();
             let (mut scratch, mut spreads) = (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
             scratch.reciprocal()?;
             spreads.assign_product(&rows.sizes, &scratch)?;
@@ -73,6 +75,7 @@ impl<S: Scalar> Smoother<S> {
             Ok((spreads, grown.transpose()?.map(|()| scratch)))
         };
         let (mut spreads, growth) = comm.agree(compare())?;
+        drop(rows);
         let (widest, growth) =
             (spreads.norm_inf()?, growth.map(|growth| growth.norm_inf()).transpose()?);
         if !widest.is_finite() {
