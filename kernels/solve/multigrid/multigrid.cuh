@@ -26,6 +26,13 @@ __device__ __forceinline__ GlobalOrdinal scrambled(GlobalOrdinal id) {
 
 __device__ __forceinline__ Scalar scaled(Scalar value, double factor) { return multiply(value, Scalar(factor)); }
 
+__device__ __forceinline__ Scalar reciprocal(Scalar value) {
+    const double inverse = 1 / modulus(value);
+    return scaled(scaled(conjugate(value), inverse), inverse);
+}
+
+__device__ __forceinline__ double pivot_share(Scalar pivot, Scalar diagonal) { return fmax(modulus(pivot) / modulus(diagonal), 0.0); }
+
 template <class Real>
 __device__ __forceinline__ void set_parts(Real& value, double part) { value = Real(part); }
 template <class Real>

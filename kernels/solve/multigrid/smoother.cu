@@ -1,11 +1,6 @@
 // The inverse node blocks, and the steps of the smoother; see `solve::multigrid::smoother` in Rust.
 #include "solve/multigrid/multigrid.cuh"
 
-__device__ __forceinline__ Scalar reciprocal(Scalar value) {
-    const double inverse = 1 / modulus(value);
-    return scaled(scaled(conjugate(value), inverse), inverse);
-}
-
 // As `inverses::invert` in Rust.
 __device__ void invert(Scalar (&matrix)[node_size][node_size], double negligible) {
     Scalar diagonal[node_size];
@@ -15,7 +10,7 @@ __device__ void invert(Scalar (&matrix)[node_size][node_size], double negligible
         int k = -1;
         double share = 0;
         for (int other = 0; other < node_size; ++other) {
-            const double own = modulus(matrix[other][other]) / modulus(diagonal[other]);
+            const double own = pivot_share(matrix[other][other], diagonal[other]);
             if (!is_done[other] && (k < 0 || own > share)) k = other, share = own;
         }
         is_done[k] = true;

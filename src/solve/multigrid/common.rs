@@ -17,6 +17,14 @@ impl<S: Scalar> Rows<S> {
         let read = || Ok(Self { diagonal: a.diagonal()?, sizes: a.row_sizes()? });
         a.graph().row_map().comm().agree(read())
     }
+
+    /// Each row's size over the modulus of its diagonal entry.
+    pub fn spreads(&self) -> Result<Vector<f64>> {
+        let mut inverses = self.diagonal.moduli()?;
+        inverses.reciprocal()?;
+        let mut spreads = Vector::zeros(inverses.map(), inverses.device())?;
+        spreads.assign_product(&self.sizes, &inverses).map(|()| spreads)
+    }
 }
 
 /// A level, as the steps that coarsen it see it.

@@ -29,7 +29,7 @@ impl<S: Scalar> Solver<S> {
         watch: &mut Stopwatch,
     ) -> Result<Self> {
         if a.graph().row_map().global_len() <= COARSEST_ROWS {
-            inverses::of_matrix(a).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
+            inverses::of_matrix(a, rows).map(Self::Inverse).inspect(|_| watch.lap("inverse"))
         } else {
             let smoother = Smoother::new(a, rows, node_size).inspect(|_| watch.lap("smoother"))?;
             Ok(Self::Smoother(Box::new(smoother)))
@@ -76,7 +76,7 @@ pub(super) fn update<S: Scalar>(
         let a = own.as_ref().unwrap_or(finest);
         match solver {
             Solver::Inverse(old) => {
-                *old = inverses::of_matrix(a).inspect(|_| watch.lap("inverse"))?
+                *old = inverses::of_matrix(a, &Rows::of(a)?).inspect(|_| watch.lap("inverse"))?
             }
             Solver::Smoother(old) => {
                 old.update(a, Rows::of(a)?).inspect(|()| watch.lap("smoother"))?

@@ -174,13 +174,18 @@ fn prepare<S: Scalar>(a: &CrsMatrix<S>) -> Result<()> {
     comm_of(a).agree(graph.row_order().and_then(|_| halo.channel::<S>(1).map(drop)))
 }
 
-/// Names a row that multigrid cannot work with, if there is one. It copies to the host. Collective.
-fn check_rows<S: Scalar>(a: &CrsMatrix<S>) -> Result<()> {
+/// The greatest of `a`'s `spreads`, or an error that names a row that multigrid cannot work with.
+/// Collective.
+fn widest_spread<S: Scalar>(a: &CrsMatrix<S>, spreads: &Vector<f64>) -> Result<f64> {
+    let widest = spreads.norm_inf()?;
+    if widest.is_finite() {
+        return Ok(widest);
+    }
     let check = || {
         let (diagonal, sizes) = (a.diagonal()?.to_vec()?, a.row_sizes()?.to_vec()?);
         let mut rows = a.graph().row_map().ids().zip(diagonal).zip(sizes);
         match rows.find(|((_, d), size)| d.is_zero() || !size.is_finite()) {
-            None => Ok(()),
+            None => Ok(widest),
             Some(((row, _), _)) => Err(error!(
                 Breakdown,
                 "Multigrid: row {row} has a zero on the diagonal or a value that is not finite; \

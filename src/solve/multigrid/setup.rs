@@ -9,7 +9,7 @@ use super::nodes::{self, Nodes};
 use super::smoother::Smoother;
 use super::stopwatch::Stopwatch;
 use super::transfer::Transfer;
-use super::{COARSEST_ROWS, comm_of, prolongator, tentative};
+use super::{COARSEST_ROWS, comm_of, inverses, prolongator, tentative};
 use crate::device::cuda::{Program, kernel_file};
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
@@ -115,6 +115,7 @@ fn programs<S: Scalar>(finest: Shape) -> Vec<Program<'static>> {
     let mut programs = vec![
         kernel_file!("solve/multigrid/nodes.cu"),
         kernel_file!("solve/multigrid/transfer.cu").scalar::<S>(),
+        inverses::program::<S>(),
     ];
     let coarse = Shape { node_size: finest.vectors, ..finest };
     for shape in

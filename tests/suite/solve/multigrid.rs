@@ -11,7 +11,7 @@ use sparsemble::{
     Vector,
 };
 
-use super::{floating_grid, matrix, problem, rows, to, tridiagonal};
+use super::{floating_grid, matrix, problem, residual, rows, to, tridiagonal};
 use crate::harness::{Suite, named, peak_during};
 use crate::model::*;
 
@@ -21,6 +21,8 @@ pub fn register(suite: &mut Suite) {
         named![
             elasticity_needs_the_rigid_motions,
             the_cycle_is_hermitian_and_has_the_bits_of_one_rank,
+            a_small_matrix_is_inverted_with_the_bits_of_one_rank,
+            a_small_singular_matrix_solves_what_is_consistent,
             second_order_coarsens_to_first_order,
             an_update_follows_the_values,
             cg_applies_a_strong_preconditioner_once_an_iteration,
@@ -266,6 +268,65 @@ fn compare_cycles<S: Scalar>(
     assert_same_bits(&cycle(&Map::from_ids(comm, ids.clone())?, device)?, &expected);
     ids.sort_unstable();
     assert_same_bits(&cycle(&Map::from_ids(comm, ids)?, device)?, &expected);
+    Ok(())
+}
+
+/// Up to the 256 rows of a coarsest level, with lengths around a warp's.
+fn a_small_matrix_is_inverted_with_the_bits_of_one_rank(
+    comm: &Comm,
+    device: &Device,
+) -> Result<()> {
+    let rng = &mut Rng::with_seed(256);
+    for size in [1, 2, 33, 256] {
+        compare_inverses::<f64>(comm, device, rng, size)?;
+    }
+    compare_inverses::<f32>(comm, device, rng, 95)?;
+    compare_inverses::<Complex<f64>>(comm, device, rng, 64)
+}
+
+/// Inverts the matrix of random springs, which are all held a little.
+fn compare_inverses<S: Scalar>(
+    comm: &Comm,
+    device: &Device,
+    rng: &mut Rng,
+    size: usize,
+) -> Result<()> {
+    let ids = scattered_ids(rng, size);
+    let mut entries = Entries::from_iter(ids.iter().map(|&id| ((id, id), S::one())));
+    for _ in 0..3 * size {
+        let (i, j, coupling) = (pick(rng, &ids), pick(rng, &ids), S::from_parts(rng.f64(), 0.3));
+        let own = S::from_real(coupling.modulus());
+        for (place, value) in
+            [((i, i), own), ((j, j), own), ((i, j), -coupling), ((j, i), -coupling.conjugate())]
+        {
+            *entries.entry(place).or_insert(S::zero()) += value;
+        }
+    }
+    let solve = |map: &Map, device: &Device| {
+        let a = matrix_of(CrsMatrixBuilder::new(map), map.comm(), &entries, device)?;
+        let b = Vector::from_fn(map, device, |id| S::from_parts(1.0 + (id % 7) as f64, 1.0))?;
+        let mut x = Vector::zeros(map, device)?;
+        Multigrid::new(&a)?.apply(&b, &mut x)?;
+        assert!(residual(&a, &b, &x)? < 100.0 * S::EPSILON, "{size} rows");
+        all_values(&x)
+    };
+    let alone = Comm::serial();
+    let expected = solve(&Map::from_ids(&alone, ids.clone())?, &Device::host(&alone)?)?;
+    assert_same_bits(&solve(&random_map(comm, rng, &ids)?, device)?, &expected);
+    Ok(())
+}
+
+/// Equal springs make many pivots tie, and the last one vanishes.
+fn a_small_singular_matrix_solves_what_is_consistent(comm: &Comm, device: &Device) -> Result<()> {
+    let solve = |comm: &Comm, device: &Device| {
+        let a = floating_grid(comm, device, [10, 2], 1.0)?;
+        let [_, b, mut x] = problem(&a)?;
+        Multigrid::new(&a)?.apply(&b, &mut x)?;
+        assert!(residual(&a, &b, &x)? < 1e-13);
+        all_values(&x)
+    };
+    let alone = Comm::serial();
+    assert_same_bits(&solve(comm, device)?, &solve(&alone, &Device::host(&alone)?)?);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Mutex, PoisonError};
 
 use super::common::{Rows, negligible};
-use super::{check_rows, comm_of, prepare};
+use super::{comm_of, prepare, widest_spread};
 use crate::device::back_ends;
 use crate::{Buffer, CrsMatrix, Result, Scalar, Vector};
 
@@ -66,21 +66,15 @@ impl<S: Scalar> Smoother<S> {
     pub fn update(&mut self, a: &CrsMatrix<S>, rows: impl Borrow<Rows<S>>) -> Result<()> {
         let (comm, map, device) = (comm_of(a), a.graph().row_map(), a.device());
         self.work = None;
-        let compare = || {
-            let rows = rows.borrow();
-            let (mut scratch, mut spreads) = (rows.diagonal.moduli()?, Vector::zeros(map, device)?);
-            scratch.reciprocal()?;
-            spreads.assign_product(&rows.sizes, &scratch)?;
-            let grown = self.dominance.as_ref().map(|old| scratch.assign_product(&spreads, old));
-            Ok((spreads, grown.transpose()?.map(|()| scratch)))
-        };
-        let (mut spreads, growth) = comm.agree(compare())?;
+        let mut spreads = comm.agree(rows.borrow().spreads())?;
         drop(rows);
-        let (widest, growth) =
-            (spreads.norm_inf()?, growth.map(|growth| growth.norm_inf()).transpose()?);
-        if !widest.is_finite() {
-            check_rows(a)?;
-        }
+        let widest = widest_spread(a, &spreads)?;
+        let growth_since = |old| {
+            let mut growth = Vector::zeros(map, device)?;
+            growth.assign_product(&spreads, old).map(|()| growth)
+        };
+        let growth = self.dominance.as_ref().map(|old| comm.agree(growth_since(old))?.norm_inf());
+        let growth = growth.transpose()?;
 
         let (node_size, inverses, vectors) =
             (self.node_size, &mut self.inverses, &mut two_vectors(a)?);
